@@ -1,0 +1,101 @@
+// Package abi holds the JSON messages that Motley and its plugins exchange.
+// Go plugins use them through the aliases in package sdk.
+//
+// Both sides ignore fields that they do not know.
+package abi
+
+import "encoding/json"
+
+// Version is the ABI version that a Description declares.
+const Version = 1
+
+// The functions that a module exports. Only describe and claim are required.
+const (
+	ExportDescribe  = "describe"
+	ExportConfigure = "configure"
+	ExportClaim     = "claim"
+	ExportGroups    = "groups"
+	ExportCreate    = "create"
+	ExportFinish    = "finish"
+	ExportResize    = "resize"
+	ExportDelete    = "delete"
+)
+
+// TimeoutKey is the Extism config key that holds the milliseconds left to the current call.
+const TimeoutKey = "motley.timeout"
+
+// Description is the output of describe.
+type Description struct {
+	ABI     int    `json:"abi"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Prefixes limits claim to provider IDs that start with one of them.
+	// Without any, the plugin is asked about every node.
+	Prefixes []string `json:"prefixes,omitempty"`
+	// Exports names the exports that work, for modules that also export stubs.
+	// When it is absent, all do.
+	Exports []string `json:"exports,omitempty"`
+}
+
+// Settings is the input of configure, which runs once in every new instance of a module.
+type Settings struct {
+	// Config is the manifest's config with its references filled in. It is always a JSON object.
+	Config json.RawMessage `json:"config"`
+	// ClusterName is the host's --cluster-name, or empty.
+	ClusterName string `json:"clusterName,omitempty"`
+	// Grants lists the named HTTP grants whose credential, if they take one, is set.
+	Grants []string `json:"grants,omitempty"`
+}
+
+// Node is the input of claim.
+type Node struct {
+	ProviderID  string            `json:"providerID"`
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+// Claim is the output of claim.
+type Claim struct {
+	Claimed bool `json:"claimed"`
+	// Instance is the node's Instance.ID in the listing. It defaults to the provider ID.
+	Instance string `json:"instance,omitempty"`
+	// Reason tells people what kind of node this is.
+	Reason string `json:"reason,omitempty"`
+}
+
+// CreateRequest is the input of create. The output is the new Instance.
+type CreateRequest struct {
+	Group string `json:"group"`
+	// Name is the machine's name, a DNS label, and the idempotency key.
+	Name string `json:"name"`
+	// Retry is set when an earlier attempt with this name may have reached the cloud.
+	Retry bool `json:"retry,omitempty"`
+}
+
+// InstanceRef is the input of delete, which has no output, and of finish, whose output is the Instance.
+type InstanceRef struct {
+	Group string `json:"group"`
+	ID    string `json:"id"`
+	Name  string `json:"name,omitempty"`
+}
+
+// ResizeRequest is the input of resize: set the group's size to To if it is still From.
+type ResizeRequest struct {
+	Group string `json:"group"`
+	From  int    `json:"from"`
+	To    int    `json:"to"`
+}
+
+// Resized is the output of resize.
+type Resized struct {
+	// Size is the size that the group has now, whether or not the call changed it.
+	Size int `json:"size"`
+}
+
+// HTTPRequest is the first argument of the Extism import http_request.
+type HTTPRequest struct {
+	URL     string            `json:"url"`
+	Method  string            `json:"method"`
+	Headers map[string]string `json:"headers"`
+}

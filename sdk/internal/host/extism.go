@@ -1,0 +1,48 @@
+//go:build wasip1
+
+package host
+
+import (
+	"encoding/json"
+
+	pdk "github.com/extism/go-pdk"
+
+	"github.com/motley/motley/sdk/abi"
+)
+
+type platform struct{}
+
+func (platform) Do(req abi.HTTPRequest, body []byte) (Response, error) {
+	method := pdk.MethodGet
+	for method.String() != req.Method {
+		if method++; method.String() == "" {
+			return Response{}, &abi.Error{Kind: abi.Misconfigured, Message: "unknown HTTP method " + req.Method}
+		}
+	}
+	out := pdk.NewHTTPRequest(method, req.URL).SetBody(body)
+	for key, value := range req.Headers {
+		out.SetHeader(key, value)
+	}
+	res := out.Send()
+	// go-pdk would keep every page of a listing in the host until the call ends.
+	block := res.Memory()
+	defer block.Free()
+
+	if res.Status() == 0 {
+		failure := &abi.Error{}
+		if err := json.Unmarshal(res.Body(), failure); err != nil {
+			return Response{}, err
+		}
+		return Response{}, failure
+	}
+	return Response{Status: int(res.Status()), Header: res.Headers(), Body: res.Body()}, nil
+}
+
+func (platform) Log(level Level, line string) {
+	block := pdk.AllocateString(line)
+	defer block.Free()
+	pdk.LogMemory(pdk.LogLevel(level), block)
+}
+
+func (platform) Var(key string) []byte           { return pdk.GetVar(key) }
+func (platform) SetVar(key string, value []byte) { pdk.SetVar(key, value) }

@@ -1,0 +1,48 @@
+// Package host is the SDK's way out of a plugin: the Extism imports in a module, a stand-in under go test.
+package host
+
+import (
+	"context"
+
+	"github.com/motley/motley/sdk/abi"
+)
+
+// Level is a log level, numbered as Extism does.
+type Level int
+
+// The log levels.
+const (
+	Debug Level = iota + 1
+	Info
+	Warn
+)
+
+// Response is a whole HTTP response.
+type Response struct {
+	Status int
+	Header map[string]string
+	Body   []byte
+}
+
+// Host is what a plugin can ask for.
+type Host interface {
+	Do(req abi.HTTPRequest, body []byte) (Response, error)
+	Log(level Level, line string)
+	Var(key string) []byte
+	SetVar(key string, value []byte)
+}
+
+type contextKey struct{}
+
+// With returns a context whose SDK calls go to h.
+func With(ctx context.Context, h Host) context.Context {
+	return context.WithValue(ctx, contextKey{}, h)
+}
+
+// From returns the host of ctx, or the platform's.
+func From(ctx context.Context) Host {
+	if h, ok := ctx.Value(contextKey{}).(Host); ok {
+		return h
+	}
+	return platform{}
+}

@@ -1,0 +1,117 @@
+// Package sdk is what a Motley plugin imports.
+//
+// A plugin is a main package that passes a [Plugin] to [Register] from init.
+// That alone claims nodes. To scale, the same value also implements [Lister],
+// [Deleter], and [Creator] or [Resizer]; to read settings, [Configurer].
+//
+// The host runs several instances of a module side by side, one call at a time
+// in each, and may throw any of them away between calls. Keep state in the
+// cloud; [Remember] is for what can be looked up again.
+package sdk
+
+import (
+	"context"
+
+	"github.com/motley/motley/sdk/abi"
+)
+
+// Info introduces a plugin.
+type Info struct {
+	Name    string
+	Version string
+	// Prefixes limits Claim to provider IDs that start with one of them.
+	// Without any, the plugin is asked about every node.
+	Prefixes []string
+}
+
+// Plugin says which nodes belong to a cloud.
+type Plugin interface {
+	Describe() Info
+	// Claim must depend on the node and the settings alone: the host remembers
+	// the answer, and refuses HTTP meanwhile.
+	Claim(ctx context.Context, node Node) Claim
+}
+
+// Configurer is a plugin with settings.
+type Configurer interface {
+	// Configure runs first in every instance, without network. An error rejects
+	// the new settings, and the last good ones serve on.
+	Configure(ctx context.Context, settings Settings) error
+}
+
+// Lister is a plugin with groups.
+type Lister interface {
+	// List returns every group with every instance, or an error. A partial list
+	// would look like missing machines. It must change nothing in the cloud:
+	// standby replicas and trials of new versions call it too.
+	List(ctx context.Context) (Listing, error)
+}
+
+// Creator is a plugin that makes machines one by one.
+type Creator interface {
+	// Create orders one machine and returns without waiting for it to boot.
+	// Whatever makes List find the machine, such as a label, must be in the order itself.
+	//
+	// After a Transient or unclassified error the host calls again with the same
+	// name. If a machine of that name exists, return it instead of making another.
+	Create(ctx context.Context, req CreateRequest) (Instance, error)
+}
+
+// Finisher is a Creator whose machines take more than one step to make.
+type Finisher interface {
+	// Finish takes the next step for an instance that Create, List or Finish marked
+	// Unfinished, and returns its state. It must be safe to repeat.
+	//
+	// The host also calls it when a new machine is missing from the listing, to learn why.
+	// An error that is not Transient fails the machine, which is then deleted.
+	Finish(ctx context.Context, instance InstanceRef) (Instance, error)
+}
+
+// Resizer is a plugin whose cloud runs the groups itself. Such a group has a Size.
+type Resizer interface {
+	// Resize reads the group's size, sets it to req.To only if it equals req.From,
+	// and returns the size that the group then has.
+	//
+	// A lower size cancels capacity that is not filled yet, and must never cost
+	// a machine. If that cannot be ruled out, return an error: the host stops
+	// counting the capacity, and adopts a machine that arrives all the same.
+	Resize(ctx context.Context, req ResizeRequest) (size int, err error)
+}
+
+// Deleter is a plugin that removes machines.
+type Deleter interface {
+	// Delete removes exactly this machine, without waiting for it to go, and
+	// lowers the group's Size by one if it has one. For a machine that is already
+	// gone or going, change nothing and return nil or a NotFound error.
+	// The host calls again after a Transient or unclassified error.
+	Delete(ctx context.Context, instance InstanceRef) error
+}
+
+// The messages of the ABI. Their fields are documented in package [abi].
+type (
+	Settings      = abi.Settings
+	Node          = abi.Node
+	Claim         = abi.Claim
+	Listing       = abi.Listing
+	Group         = abi.Group
+	Instance      = abi.Instance
+	State         = abi.State
+	Fixed         = abi.Fixed
+	Template      = abi.Template
+	Taint         = abi.Taint
+	Options       = abi.Options
+	Problem       = abi.Problem
+	CreateRequest = abi.CreateRequest
+	ResizeRequest = abi.ResizeRequest
+	InstanceRef   = abi.InstanceRef
+)
+
+// The states of an instance. A stopped machine that still exists is Running.
+const (
+	Creating = abi.Creating
+	Running  = abi.Running
+	Deleting = abi.Deleting
+)
+
+// Register makes p the module's plugin. Call it from init: a module's main never runs.
+func Register(p Plugin) { register(p) }
