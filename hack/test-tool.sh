@@ -1,0 +1,79 @@
+#!/bin/sh
+# Prints the path of each named program that the tests run, and obtains it first if need be:
+# from KUBEBUILDER_ASSETS, else from conda-forge, else through Go. What it obtains stays in .cache/tools.
+set -eu
+
+kubernetes=1.34.3
+helm=3.22.2
+setup_envtest=0.25.3
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.cache/tools
+
+fail() {
+	echo "$0: $*" >&2
+	exit 1
+}
+
+# Each from_* function fills the directory $1/bin.
+
+from_conda() {
+	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+		"kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" etcd kubernetes-helm
+}
+
+from_setup_envtest() {
+	GOBIN=$1 go install "sigs.k8s.io/controller-runtime/tools/setup-envtest@v$setup_envtest"
+	# Not every patch release has an envtest archive.
+	assets=$("$1/setup-envtest" use "${kubernetes%.*}.x" --print path)
+	ln -s "$assets" "$1/bin"
+}
+
+from_helm_module() {
+	GOBIN=$1/bin go install "helm.sh/helm/v3/cmd/helm@v$helm"
+}
+
+# envtest's archives have no scheduler. Kubernetes' go.mod points at directories that its module
+# lacks, so a module of our own names the published version of each.
+from_kubernetes_module() (
+	mkdir -p "$1" && cd "$1"
+	go mod init scheduler
+	go mod edit -require "k8s.io/kubernetes@v$kubernetes"
+	sed -n "s|^[[:space:]]*\(k8s.io/[^ ]*\) => ./staging/.*|replace \1 => \1 v0.${kubernetes#1.}|p" \
+		"$(go list -mod=mod -m -f '{{.GoMod}}' k8s.io/kubernetes)" >>go.mod
+	go build -mod=mod -o bin/ k8s.io/kubernetes/cmd/kube-scheduler
+)
+
+# Test packages run side by side, so a directory gets its name only once it is complete.
+obtain() {
+	dir=$tools/$1-$2
+	if [ ! -x "$dir/bin/$name" ]; then
+		echo "obtaining $name ($1 $2)" >&2
+		mkdir -p "$tools"
+		work=$(mktemp -d "$dir.XXXXXX")
+		trap 'rm -rf "$work"' EXIT
+		"from_$1" "$work/root" >&2
+		trap - EXIT
+		ln -sfn "${work##*/}/root" "$dir"
+	fi
+	echo "$dir/bin/$name"
+}
+
+[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler and helm"
+for name; do
+	case $name in
+	etcd | kube-apiserver | kubectl) source=setup_envtest version=$kubernetes ;;
+	kube-scheduler) source=kubernetes_module version=$kubernetes ;;
+	helm) source=helm_module version=$helm ;;
+	*) fail "unknown program $name" ;;
+	esac
+
+	if [ -n "${KUBEBUILDER_ASSETS:-}" ] && [ -x "$KUBEBUILDER_ASSETS/$name" ]; then
+		echo "$KUBEBUILDER_ASSETS/$name"
+	elif [ -n "${KUBEBUILDER_ASSETS:-}" ] && [ $source = setup_envtest ]; then
+		fail "KUBEBUILDER_ASSETS is $KUBEBUILDER_ASSETS, which has no $name"
+	elif command -v micromamba >/dev/null; then
+		obtain conda "$kubernetes"
+	else
+		obtain $source "$version"
+	fi
+done
