@@ -1,0 +1,144 @@
+{{- range list "nodes" "node-group-auto-discovery" "cluster-name" }}
+{{- if hasKey $.Values.autoscaler.flags . }}
+{{- fail (printf "autoscaler.flags.%s: Cluster Autoscaler ignores it here; set the top-level value %s" . (camelcase . | untitle)) }}
+{{- end }}
+{{- end }}
+{{- range list "cloud-provider" "cloud-config" "namespace" "address" "leader-elect" "leader-elect-resource-name" "status-config-map-name" }}
+{{- if hasKey $.Values.autoscaler.flags . }}
+{{- fail (printf "autoscaler.flags.%s: the chart's RBAC, probes and sidecar depend on it, so it cannot be changed" .) }}
+{{- end }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "motley.metadata" (list . .Release.Name) }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "motley.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "motley.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+    spec:
+      serviceAccountName: {{ quote .Release.Name }}
+      priorityClassName: {{ quote .Values.priorityClassName }}
+      imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
+      nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
+      tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      affinity: {{- toYaml .Values.affinity | nindent 8 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "motley.selector" . | nindent 14 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        # A native sidecar: it starts before Cluster Autoscaler and stops after it.
+        - name: motley
+          restartPolicy: Always
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            # Whoever reaches this port can delete machines, so it stays inside the pod.
+            - --listen=127.0.0.1:8086
+            - --http=:8087
+            - --plugins=/etc/motley/plugins
+            - --cache-dir=/var/cache/motley
+            {{- include "motley.flags" (dict
+                  "namespace" .Release.Namespace
+                  "cluster-name" .Values.clusterName
+                  "nodes" .Values.nodes
+                  "node-group-auto-discovery" .Values.nodeGroupAutoDiscovery
+                  "allow-override" .Values.allowOverride
+                  "allow-url" .Values.allowURLs
+                  "gpu-label" .Values.gpuLabel
+                  "log-level" .Values.logLevel
+                  "log-format" .Values.logFormat) | trim | nindent 12 }}
+          env: {{- toYaml .Values.env | nindent 12 }}
+          {{- with .Values.envFromSecrets }}
+          envFrom:
+            {{- range . }}
+            - secretRef: {name: {{ quote . }}}
+            {{- end }}
+          {{- end }}
+          ports:
+            - {name: motley-http, containerPort: 8087}
+          # /healthz answers while modules compile, however long that takes. Only readiness waits for them.
+          startupProbe:
+            httpGet: {path: /healthz, port: 8087}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: 8087}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8087}
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- include "motley.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - {name: plugins, mountPath: /etc/motley/plugins, readOnly: true}
+            - {name: cache, mountPath: /var/cache/motley}
+            {{- range $i, $mount := .Values.secretMounts }}
+            - {name: secret-{{ $i }}, mountPath: {{ quote $mount.mountPath }}, readOnly: true}
+            {{- end }}
+      containers:
+        - name: cluster-autoscaler
+          image: {{ printf "%s:%s" .Values.autoscaler.image.repository .Values.autoscaler.image.tag | quote }}
+          imagePullPolicy: {{ .Values.autoscaler.image.pullPolicy }}
+          command: [/cluster-autoscaler]
+          args:
+            # The interface for out-of-tree providers, and the file that holds the sidecar's address.
+            - --cloud-provider=externalgrpc
+            - --cloud-config=/etc/cluster-autoscaler/cloud-config.yaml
+            # Its Lease and its status go where RBAC allows them and Motley looks.
+            - --namespace={{ .Release.Namespace }}
+            # Two active autoscalers would each buy machines for the same pods.
+            - --leader-elect=true
+            - --address=:8085
+            {{- include "motley.flags" .Values.autoscaler.flags | trim | nindent 12 }}
+          ports:
+            - {name: autoscaler-http, containerPort: 8085}
+          livenessProbe:
+            httpGet: {path: /health-check, port: 8085}
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.autoscaler.resources | nindent 12 }}
+          securityContext: {{- include "motley.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - {name: cloud-config, mountPath: /etc/cluster-autoscaler, readOnly: true}
+      # None is a ConfigMap: these files are trusted, and writing ConfigMaps is not.
+      volumes:
+        - name: plugins
+          projected:
+            sources:
+              - secret: {name: {{ .Release.Name }}-manifests}
+              {{- with .Values.pluginsSecret }}
+              - secret: {name: {{ quote . }}}
+              {{- end }}
+        - name: cloud-config
+          secret: {secretName: {{ .Release.Name }}-cloud-config}
+        - name: cache
+          emptyDir: {}
+        {{- range $i, $mount := .Values.secretMounts }}
+        - name: secret-{{ $i }}
+          secret: {secretName: {{ quote $mount.secretName }}}
+        {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "motley.metadata" (list . .Release.Name) }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "motley.selector" . | nindent 6 }}
+{{- end }}

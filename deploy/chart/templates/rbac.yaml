@@ -1,0 +1,56 @@
+{{- define "motley.clusterRules" -}}
+# Cluster Autoscaler taints and drains nodes,
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+# and reads what the scheduler reads.
+- apiGroups: [""]
+  resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, services]
+  verbs: [get, list, watch]
+- {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get, list, watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+- apiGroups: [storage.k8s.io]
+  resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+  verbs: [get, list, watch]
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaims, resourceslices], verbs: [get, list, watch]}
+{{- end }}
+
+{{- define "motley.namespaceRules" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [get, update]}
+# Plugins, and the priority expander's settings.
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [motley-status], verbs: [patch]}
+{{- /* A rule with no names would cover every Secret. */}}
+{{- with .Values.readableSecrets }}
+- {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}
+{{- end }}
+{{- end }}
+
+{{- define "motley.machineRules" -}}
+- apiGroups: [cluster.x-k8s.io, cluster.k8s.io]
+  resources: [machinedeployments, machinesets, machines]
+  verbs: [get, list]
+- apiGroups: [cluster.x-k8s.io, cluster.k8s.io]
+  resources: [machinedeployments, machines]
+  verbs: [patch]
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+{{ include "motley.metadata" (list . .Release.Name) }}
+  annotations: {{- toYaml .Values.serviceAccount.annotations | nindent 4 }}
+{{- include "motley.grant" (list . "autoscaler" "" (include "motley.clusterRules" .)) }}
+{{- include "motley.grant" (list . "namespace" .Release.Namespace (include "motley.namespaceRules" .)) }}
+
+{{- $machines := .Values.machineDeployments.enabled }}
+{{- range .Values.nodeGroupAutoDiscovery }}
+{{- $machines = or $machines (trim . | lower | hasPrefix "clusterapi:") }}
+{{- end }}
+{{- if $machines }}
+{{- range .Values.machineDeployments.namespaces | default (list "") }}
+{{- include "motley.grant" (list $ "machines" . (include "motley.machineRules" $)) }}
+{{- end }}
+{{- end }}

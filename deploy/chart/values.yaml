@@ -1,0 +1,90 @@
+# Required. Marks the machines that this cluster owns, so that two clusters can share a cloud account.
+clusterName: ""
+
+image:
+  # Required. No image is published: build one with `make image` and push it.
+  repository: ""
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# Motley's --nodes, such as 0:10:cpx32:fsn1:workers (Hetzner) or 0:10:my-group (AWS).
+nodes: []
+# Motley's --node-group-auto-discovery, such as asg:tag=k8s.io/cluster-autoscaler/enabled.
+nodeGroupAutoDiscovery: []
+
+# Motley's environment. It decides where credentials go, so none of it can come from a ConfigMap.
+env: []
+#  - name: HCLOUD_TOKEN
+#    valueFrom: {secretKeyRef: {name: hcloud, key: token}}
+# Secrets whose keys all become variables.
+envFromSecrets: []
+# Secrets that Motley sees as files. Unlike variables, these can change without a restart.
+secretMounts: []
+#  - {secretName: hcloud-pools, mountPath: /etc/hcloud}
+# The only Secrets that Motley can get from the API server, for {$secret: NAME/KEY} in manifests.
+readableSecrets: []
+
+# The operator's manifests, by plugin name, as YAML or as text. They become --plugins.
+manifests: {}
+#  robot: {disabled: true}
+# A Secret of your own whose keys (NAME.yaml, NAME.wasm.zst) join that directory.
+pluginsSecret: ""
+# Plugins whose module a ConfigMap may replace, inheriting their settings and grants.
+allowOverride: []
+# Plain HTTP or loopback URLs that a ConfigMap's manifest may grant.
+allowURLs: []
+
+machineDeployments:
+  # Grants access to MachineDeployments and their Machines. A clusterapi: discovery spec does so too;
+  # set this when a manifest turns the plugin on.
+  enabled: false
+  # Confines that access to these namespaces. Empty means all.
+  namespaces: []
+
+gpuLabel: ""
+logLevel: info
+logFormat: json
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  # Compiling a large module takes the most. A CPU limit would slow Cluster Autoscaler's calls meanwhile.
+  limits: {memory: 1Gi}
+
+autoscaler:
+  image:
+    repository: registry.k8s.io/autoscaling/cluster-autoscaler
+    # Match the cluster's minor version.
+    tag: v1.36.1
+    pullPolicy: IfNotPresent
+  # Cluster Autoscaler's flags, without the dashes. A list repeats a flag, and null removes one.
+  flags:
+    # Without it a group stays below its minimum until pending pods happen to fill it.
+    enforce-node-group-min-size: true
+    # By default all scaling halts while over 45% of the nodes are unready, counting nodes in no group.
+    # With this, an outage of dedicated servers cannot stop the pools that should take their pods.
+    max-total-unready-percentage: 100
+    # Motley reads that ConfigMap to tell you when Cluster Autoscaler has halted.
+    write-status-configmap: true
+  resources:
+    requests: {cpu: 100m, memory: 300Mi}
+    limits: {memory: 1Gi}
+
+# One replica leads and the other stands by.
+replicas: 2
+serviceAccount:
+  # For a cloud identity, such as eks.amazonaws.com/role-arn.
+  annotations: {}
+imagePullSecrets: []
+priorityClassName: system-cluster-critical
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+# Both need the Prometheus Operator.
+monitoring:
+  podMonitor: false
+  alerts: false
+  # Labels by which your Prometheus selects them.
+  labels: {}

@@ -1,0 +1,44 @@
+# Adds Motley to a Cluster Autoscaler Deployment. Apply resources.yaml first, and edit the lines marked CHANGE.
+spec:
+  template:
+    spec:
+      initContainers:
+        - name: motley
+          restartPolicy: Always
+          image: example.com/motley:0.1.0 # CHANGE
+          args:
+            - serve
+            - --http=:8087
+            - --namespace=kube-system
+            - --cache-dir=/var/cache/motley
+            - --cluster-name=example # CHANGE
+            - --nodes=0:10:cpx32:fsn1:workers # CHANGE to Cluster Autoscaler's --nodes and --node-group-auto-discovery
+          env: # CHANGE to Cluster Autoscaler's HCLOUD_ or AWS_ variables
+            - name: HCLOUD_TOKEN
+              valueFrom: {secretKeyRef: {name: hcloud, key: token}}
+            - name: HCLOUD_CLUSTER_CONFIG
+              valueFrom: {secretKeyRef: {name: hcloud, key: clusterConfig}}
+          startupProbe: {httpGet: {path: /healthz, port: 8087}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60}
+          livenessProbe: {httpGet: {path: /healthz, port: 8087}, timeoutSeconds: 5, failureThreshold: 6}
+          readinessProbe: {httpGet: {path: /readyz, port: 8087}, timeoutSeconds: 5}
+          resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: motley-cache, mountPath: /var/cache/motley}
+      containers:
+        - name: cluster-autoscaler # CHANGE if yours has another name
+          # These follow the flags in `command`, and the later flag wins. If yours are in `args`, repeat them here.
+          args:
+            - --cloud-provider=externalgrpc
+            - --cloud-config=/etc/motley/cloud-config.yaml
+            - --enforce-node-group-min-size=true
+            - --max-total-unready-percentage=100
+          volumeMounts:
+            - {name: motley-cloud-config, mountPath: /etc/motley, readOnly: true}
+      volumes:
+        - {name: motley-cache, emptyDir: {}}
+        - {name: motley-cloud-config, secret: {secretName: motley-cloud-config}}

@@ -1,0 +1,25 @@
+# What deployment.yaml needs beside it.
+apiVersion: v1
+kind: Secret
+metadata: {name: motley-cloud-config, namespace: kube-system}
+stringData:
+  cloud-config.yaml: "address: 127.0.0.1:8086"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: motley-status, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: motley, namespace: kube-system}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [motley-status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: motley, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: motley}
+subjects:
+  - {kind: ServiceAccount, name: cluster-autoscaler, namespace: kube-system} # CHANGE if yours has another name
