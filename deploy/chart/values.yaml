@@ -41,6 +41,8 @@ machineDeployments:
   enabled: false
   # Confines that access to these namespaces. Empty means all.
   namespaces: []
+  # Add yours if you set CAPI_GROUP to another.
+  apiGroups: [cluster.x-k8s.io, cluster.k8s.io]
 
 gpuLabel: ""
 logLevel: info

@@ -8,6 +8,7 @@ spec:
           image: example.com/motley:0.1.0 # CHANGE
           args:
             - serve
+            - --listen=127.0.0.1:8086
             - --http=:8087
             - --namespace=kube-system
             - --cache-dir=/var/cache/motley

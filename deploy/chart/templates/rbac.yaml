@@ -30,12 +30,12 @@
 {{- end }}
 
 {{- define "motley.machineRules" -}}
-- apiGroups: [cluster.x-k8s.io, cluster.k8s.io]
-  resources: [machinedeployments, machinesets, machines]
-  verbs: [get, list]
-- apiGroups: [cluster.x-k8s.io, cluster.k8s.io]
-  resources: [machinedeployments, machines]
-  verbs: [patch]
+{{- $groups := toJson .Values.machineDeployments.apiGroups -}}
+- {apiGroups: {{ $groups }}, resources: [machinedeployments], verbs: [get, list, patch]}
+- {apiGroups: {{ $groups }}, resources: [machinesets], verbs: [list]}
+- {apiGroups: {{ $groups }}, resources: [machines], verbs: [get, list, patch, delete]}
+# A group at zero takes its capacity from its machine template, whose kind depends on the cloud.
+- {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
 {{- end -}}
 
 apiVersion: v1
