@@ -1,0 +1,199 @@
+package main
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/motley/motley/sdk"
+)
+
+// serverType is what pools need of a catalogue entry.
+type serverType struct {
+	Name, Architecture string
+	Cores, DiskGB      int64
+	MemoryGB           float64
+	Offers             []offer
+}
+
+// offer is a server type in one location.
+type offer struct {
+	Location    string
+	HourlyPrice float64
+	Unavailable bool  `json:",omitempty"`
+	RetiredAt   int64 `json:",omitempty"`
+}
+
+func (o offer) retired() bool { return o.RetiredAt != 0 && age(o.RetiredAt) > 0 }
+
+func (t serverType) offerIn(location string) (offer, bool) {
+	if i := slices.IndexFunc(t.Offers, func(o offer) bool { return o.Location == location }); i >= 0 {
+		return t.Offers[i], true
+	}
+	return offer{}, false
+}
+
+// nodeArch is the architecture as Kubernetes and imagesForArch spell it.
+func (t serverType) nodeArch() string {
+	if t.Architecture == "arm" {
+		return "arm64"
+	}
+	return "amd64"
+}
+
+func (l *lookups) catalogue() ([]serverType, error) {
+	life := func([]serverType) time.Duration { return l.life(true, catalogueLife) }
+	return lookUp(l, "catalogue", life, func() (types []serverType, err error) {
+		entries, err := fetchAll(l.ctx, "/server_types?", "server_types")
+		for _, entry := range entries {
+			types = append(types, parseServerType(entry))
+		}
+		return types, err
+	})
+}
+
+func parseServerType(entry gjson.Result) serverType {
+	keys := entry.Map()
+	t := serverType{
+		Name: keys["name"].Str, Architecture: cmp.Or(keys["architecture"].Str, "x86"),
+		Cores: keys["cores"].Int(), MemoryGB: keys["memory"].Float(), DiskGB: keys["disk"].Int(),
+	}
+	prices, locations := map[string]float64{}, keys["locations"].Array()
+	for _, price := range keys["prices"].Array() {
+		location := price.Get("location").Str
+		prices[location] = price.Get("price_hourly.net").Float()
+		if len(locations) == 0 { // Older replies tell locations only by their prices.
+			t.Offers = append(t.Offers, offer{Location: location, HourlyPrice: prices[location], RetiredAt: retiredAt(entry)})
+		}
+	}
+	for _, location := range locations {
+		name := location.Get("name").Str
+		t.Offers = append(t.Offers, offer{
+			Location: name, HourlyPrice: prices[name], Unavailable: location.Get("available").Type == gjson.False, RetiredAt: retiredAt(location),
+		})
+	}
+	return t
+}
+
+func retiredAt(entry gjson.Result) int64 {
+	return unixTime(entry.Get("deprecation.unavailable_after").Str)
+}
+
+// unixTime is zero for a time that is absent.
+func unixTime(text string) int64 {
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return 0
+	}
+	return at.Unix()
+}
+
+func date(unix int64) string { return time.Unix(unix, 0).UTC().Format(time.DateOnly) }
+
+// image has the ID zero if nothing matched.
+type image struct {
+	ID           int64
+	Architecture string
+	RetiredAt    int64
+	BySelector   bool
+}
+
+// image tries ref as an ID, a name and then a label selector, in the in-tree provider's order.
+func (l *lookups) image(ref, architecture string) (image, error) {
+	life := func(found image) time.Duration {
+		switch {
+		case !found.BySelector:
+			return l.life(found.ID != 0, resourceLife)
+		case l.listing:
+			return selectorLife
+		}
+		return time.Minute // A scale-up gets the snapshot that is newest now.
+	}
+	return lookUp(l, "image/"+architecture+"/"+ref, life, func() (image, error) {
+		if asID(ref) != 0 {
+			entry, err := fetch(l.ctx, "/images/"+ref, "image")
+			if sdk.KindOf(err) != sdk.NotFound {
+				return parseImage(entry), err
+			}
+		}
+		query := "/images?architecture=" + url.QueryEscape(architecture)
+		if !strings.ContainsAny(ref, "=!,( ") {
+			named, err := fetch(l.ctx, query+"&include_deprecated=true&name="+url.QueryEscape(ref), "images")
+			if found := parseImage(named.Get("0")); err != nil || found.ID != 0 {
+				return found, err
+			}
+		}
+		newest, err := fetch(l.ctx, query+"&type=snapshot&status=available&sort=created:desc&label_selector="+url.QueryEscape(ref), "images")
+		if hasCode(err, "invalid_input") {
+			return image{}, nil
+		}
+		found := parseImage(newest.Get("0"))
+		found.BySelector = found.ID != 0
+		return found, err
+	})
+}
+
+func parseImage(entry gjson.Result) image {
+	return image{ID: entry.Get("id").Int(), Architecture: entry.Get("architecture").Str, RetiredAt: retiredAt(entry)}
+}
+
+// resource is a network, firewall, SSH key or placement group. It has the ID zero if nothing matched.
+type resource struct {
+	ID      int64
+	Name    string
+	Subnets []string `json:",omitempty"`
+	// Others counts a placement group's servers that are in no pool.
+	Others int `json:",omitempty"`
+}
+
+// hasSubnetAt compares only the first address, as the in-tree provider does.
+func (r resource) hasSubnetAt(ipRange string) bool {
+	address, _, _ := strings.Cut(ipRange, "/")
+	return slices.ContainsFunc(r.Subnets, func(subnet string) bool { return strings.HasPrefix(subnet, address+"/") })
+}
+
+// resource finds ref, an ID or a name, in a collection. One list serves every pool.
+// A network that lacks the subnet, if one is given, is read again as soon as a missing one would be.
+func (l *lookups) resource(collection, ref, subnet string) (resource, error) {
+	life := func(all []resource) time.Duration {
+		found := pick(all, ref)
+		return l.life(found.ID != 0 && (subnet == "" || found.hasSubnetAt(subnet)), resourceLife)
+	}
+	all, err := lookUp(l, collection, life, func() (all []resource, err error) {
+		entries, err := fetchAll(l.ctx, "/"+collection+"?", collection)
+		for _, entry := range entries {
+			all = append(all, l.parseResource(entry.Map()))
+		}
+		return all, err
+	})
+	return pick(all, ref), err
+}
+
+func (l *lookups) parseResource(keys map[string]gjson.Result) resource {
+	parsed := resource{ID: keys["id"].Int(), Name: keys["name"].Str}
+	for _, subnet := range keys["subnets"].Array() {
+		parsed.Subnets = append(parsed.Subnets, subnet.Get("ip_range").Str)
+	}
+	for _, id := range keys["servers"].Array() {
+		if l.listing && !l.members[id.Int()] {
+			parsed.Others++
+		}
+	}
+	return parsed
+}
+
+func pick(all []resource, ref string) (found resource) {
+	for _, candidate := range all {
+		if candidate.ID == asID(ref) {
+			return candidate
+		}
+		if candidate.Name == ref {
+			found = candidate
+		}
+	}
+	return found
+}

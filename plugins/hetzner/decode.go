@@ -1,0 +1,141 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/motley/motley/sdk"
+)
+
+const settingsFix = "Correct the setting; docs/hetzner.md lists every key."
+
+// findings collects what is wrong, so that all of it is reported at once.
+type findings []string
+
+func (f *findings) addf(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
+
+func (f findings) String() string { return strings.Join(f, "; ") }
+
+func (f findings) problems() (problems []sdk.Problem) {
+	for _, cause := range f {
+		problems = append(problems, sdk.Problem{Cause: cause, Fix: settingsFix})
+	}
+	return problems
+}
+
+// decoder reads settings key by key, where encoding/json would stop at the first fault.
+type decoder struct {
+	wrong, ignored *findings
+	// unknown is one of the two: the in-tree provider's formats may hold keys of other tools.
+	unknown *findings
+}
+
+// fields maps an object's keys to their targets: pointers, nested fields, or a visitor.
+type fields map[string]any
+
+type visitor = func(path string, value gjson.Result)
+
+// decode stores value in target. Keys match in any case and null is unset, as in the in-tree provider.
+func (d decoder) decode(path string, value gjson.Result, target any) {
+	if value.Type == gjson.Null {
+		return
+	}
+	switch target := target.(type) {
+	case visitor:
+		target(path, value)
+	case fields:
+		d.entries(path, value, func(key, path string, value gjson.Result) {
+			for name, field := range target {
+				if strings.EqualFold(name, key) {
+					d.decode(path, value, field)
+					return
+				}
+			}
+			d.unknown.addf("%s is not a known key", path)
+		})
+	case map[string]string:
+		d.entries(path, value, func(key, path string, value gjson.Result) {
+			var text string
+			d.decode(path, value, &text)
+			target[key] = text
+		})
+	case *[]string:
+		for _, item := range value.Array() { // A single value is a list of one.
+			var text string
+			if d.decode(path, item, &text); strings.TrimSpace(text) != "" {
+				*target = append(*target, strings.TrimSpace(text))
+			}
+		}
+	default:
+		if err := decodeScalar(value, target); err != nil {
+			d.wrong.addf("%s %v", path, err)
+		}
+	}
+}
+
+func (d decoder) entries(path string, object gjson.Result, visit func(key, path string, value gjson.Result)) {
+	if object.Type == gjson.Null {
+		return
+	}
+	if !object.IsObject() {
+		d.wrong.addf("%s must be an object", path)
+		return
+	}
+	seen := map[string]bool{}
+	object.ForEach(func(key, value gjson.Result) bool {
+		if seen[key.Str] {
+			d.ignored.addf("%s.%s is given twice", path, key.Str)
+		}
+		seen[key.Str] = true
+		visit(key.Str, path+"."+key.Str, value)
+		return true
+	})
+}
+
+// verbatim is text whose surrounding white space counts.
+type verbatim string
+
+// decodeScalar also takes numbers and booleans as text, which is how references deliver them.
+// Its errors never quote the value, which may be a secret under the wrong key.
+func decodeScalar(value gjson.Result, target any) (err error) {
+	if value.Type == gjson.JSON {
+		return errors.New("must be a single value, not a list or an object")
+	}
+	text, want := strings.TrimSpace(value.String()), ""
+	switch target := target.(type) {
+	case *verbatim:
+		*target = verbatim(value.String())
+	case *string:
+		*target = text
+	case *bool:
+		want = "true or false"
+		*target, err = strconv.ParseBool(text)
+	case **bool:
+		*target = new(bool)
+		return decodeScalar(value, *target)
+	case *int:
+		want = "a whole number, zero or more"
+		if *target, err = strconv.Atoi(text); *target < 0 {
+			err = strconv.ErrRange
+		}
+	case *float64:
+		want = "a number"
+		*target, err = strconv.ParseFloat(text, 64)
+	case *time.Duration:
+		want = "a duration such as 10m"
+		if *target, err = time.ParseDuration(text); *target < 0 {
+			err = strconv.ErrRange
+		}
+	default:
+		panic(fmt.Sprintf("no decoder for %T", target))
+	}
+	if err != nil {
+		return errors.New("must be " + want)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/motley/motley/sdk"
+)
+
+// How long looked-up facts serve. With them an idle hour costs little more than its listings.
+const (
+	catalogueLife = 20 * time.Minute
+	resourceLife  = 2 * time.Hour
+	selectorLife  = 30 * time.Minute
+	// missingLife is the wait before looking again for something that did not exist.
+	missingLife = 2 * time.Minute
+	// failureLife is the wait before a listing repeats a lookup that failed.
+	failureLife = 30 * time.Second
+	// memoryLife is how long a fact may stand in for one that cannot be looked up again.
+	memoryLife = 7 * 24 * time.Hour
+
+	// requestTime is what a request that hangs takes from a call.
+	requestTime = 21 * time.Second
+)
+
+var errNoTime = sdk.Errorf(sdk.Transient, "the API is too slow to look everything up at once")
+
+// lookups serves one call with what changes rarely. Listings keep it fresh, so that creates need no request for it.
+type lookups struct {
+	ctx     context.Context //nolint:containedctx // It lives no longer than the call.
+	listing bool
+	epoch   int
+	// decoded spares each pool of a listing from recalling the same facts.
+	decoded map[string]any
+	// members holds the pools' servers during a listing.
+	members map[int64]bool
+}
+
+func newLookups(ctx context.Context) *lookups {
+	l := &lookups{ctx: ctx, decoded: map[string]any{}}
+	sdk.Recall(ctx, "epoch", &l.epoch)
+	return l
+}
+
+// doubt makes the next listing look everything up again.
+func (l *lookups) doubt() { sdk.Remember(l.ctx, "epoch", l.epoch+1, memoryLife) }
+
+// hasTime keeps an optional request from costing a listing its deadline.
+func hasTime(ctx context.Context) bool {
+	deadline, limited := ctx.Deadline()
+	return !limited || time.Until(deadline) > requestTime
+}
+
+type fact[T any] struct {
+	Value T
+	Known bool
+	Epoch int
+	// At and FailedAt are in Unix seconds.
+	At, FailedAt int64
+	Failure      *sdk.Error
+}
+
+func age(unix int64) time.Duration { return time.Since(time.Unix(unix, 0)) }
+
+// lookUp returns the fact under key, reading it if it is older than life allows. Through an outage the old value serves.
+func lookUp[T any](l *lookups, key string, life func(T) time.Duration, read func() (T, error)) (T, error) {
+	f, ok := l.decoded[key].(*fact[T])
+	if !ok {
+		f = &fact[T]{}
+		sdk.Recall(l.ctx, key, f)
+		l.decoded[key] = f
+	}
+	fresh := f.Known && age(f.At) < life(f.Value) && (f.Epoch == l.epoch || !l.listing)
+	resting := l.listing && f.Failure != nil && age(f.FailedAt) < failureLife
+	if !fresh && !resting {
+		value, err := f.Value, errNoTime
+		if !l.listing || hasTime(l.ctx) {
+			value, err = read()
+		}
+		if err == nil {
+			*f = fact[T]{Value: value, Known: true, Epoch: l.epoch, At: time.Now().Unix()}
+		} else {
+			f.Failure, f.FailedAt = flatten(err), time.Now().Unix()
+		}
+		sdk.Remember(l.ctx, key, f, memoryLife)
+	}
+	if !f.Known {
+		return f.Value, f.Failure
+	}
+	return f.Value, nil
+}
+
+// life is for facts that only a listing renews.
+func (l *lookups) life(found bool, whenFound time.Duration) time.Duration {
+	switch {
+	case !found:
+		return missingLife
+	case l.listing:
+		return whenFound
+	}
+	return memoryLife
+}
+
+// flatten gives err's whole text the kind and fix of the error that it wraps.
+func flatten(err error) *sdk.Error {
+	typed := &sdk.Error{Kind: sdk.Failed}
+	errors.As(err, &typed)
+	flat := *typed
+	flat.Message = err.Error()
+	return &flat
+}

@@ -1,0 +1,81 @@
+// Command hetzner is the plugin that scales pools of Hetzner Cloud servers.
+package main
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/motley/motley/sdk"
+)
+
+const (
+	version  = "0.1.0"
+	idPrefix = "hcloud://"
+	// poolLabel is the in-tree provider's, so that servers move between the two.
+	poolLabel    = "hcloud/node-group"
+	clusterLabel = "motley/cluster"
+)
+
+type plugin struct {
+	config
+	cluster  string
+	hasToken bool
+}
+
+func init() { sdk.Register(&plugin{}) }
+
+func main() {}
+
+func (*plugin) Describe() sdk.Info {
+	return sdk.Info{Name: "hetzner", Version: version, Prefixes: []string{idPrefix}}
+}
+
+func (*plugin) Claim(_ context.Context, node sdk.Node) sdk.Claim {
+	id, ok := serverID(node.ProviderID)
+	if !ok {
+		return sdk.Claim{}
+	}
+	return sdk.Claim{Claimed: true, Instance: instanceID(id), Reason: "Hetzner Cloud server " + decimal(id)}
+}
+
+func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
+	parsed, problems := parseConfig(string(settings.Config))
+	hasToken := slices.Contains(settings.Grants, grantName)
+	if hasToken && !isLabelValue(settings.ClusterName) {
+		problems.addf("--cluster-name %q cannot be a server label: %s", settings.ClusterName, labelValueRule)
+	}
+	if len(problems) > 0 {
+		return &sdk.Error{Kind: sdk.Misconfigured, Message: problems.String(), Fix: settingsFix}
+	}
+	*p = plugin{config: parsed, cluster: settings.ClusterName, hasToken: hasToken}
+	return nil
+}
+
+func (p *plugin) pool(name string) (*pool, error) {
+	if found := p.pools[name]; found != nil {
+		return found, nil
+	}
+	return nil, sdk.Errorf(sdk.Misconfigured, "there is no pool %q", name)
+}
+
+// serverID takes digits alone, so that hcloud://bm-42 is never cloud server 42.
+func serverID(providerID string) (int64, bool) {
+	digits, ok := strings.CutPrefix(providerID, idPrefix)
+	id := asID(digits)
+	return id, ok && id != 0
+}
+
+// asID returns the number that text spells, or zero for a name.
+func asID(text string) int64 {
+	id, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0
+	}
+	return int64(id)
+}
+
+func instanceID(id int64) string { return idPrefix + decimal(id) }
+
+func decimal(id int64) string { return strconv.FormatInt(id, 10) }

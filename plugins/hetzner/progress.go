@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/motley/motley/sdk"
+)
+
+const (
+	watchLife = 24 * time.Hour
+	// historiesPerListing spreads the reading of histories after a restart over several listings.
+	historiesPerListing = 10
+)
+
+// progress is what a server's actions say of its making.
+type progress struct {
+	// ran is also set when the actions are too few to tell. Such a server is never started or failed.
+	ran bool
+	// busy means that an action is under way, and starting that one of them boots it.
+	busy, starting bool
+	failure        *sdk.Error
+}
+
+func judge(actions []gjson.Result) (p progress) {
+	created := false
+	for _, action := range actions {
+		command, status := action.Get("command").Str, action.Get("status").Str
+		created = created || command == "create_server"
+		switch {
+		case status == "running":
+			p.busy, p.starting = true, p.starting || command == "start_server"
+		case status == "error" && (p.failure == nil || command == "create_server"):
+			p.failure = actionFailure(action)
+		case status == "success":
+			p.ran = p.ran || slices.Contains([]string{"start_server", "stop_server", "shutdown_server", "reboot_server", "reset_server"}, command)
+		}
+	}
+	p.ran = p.ran || !created
+	return p
+}
+
+func actionFailure(action gjson.Result) *sdk.Error {
+	code := action.Get("error.code").Str
+	kind, fix := classify(code, sdk.Failed)
+	if kind == sdk.Transient || kind == sdk.NotFound {
+		kind = sdk.Failed // Waiting does not mend an action that has ended.
+	}
+	return &sdk.Error{Kind: kind, Fix: fix, Message: fmt.Sprintf("%s failed: %s (%s)", action.Get("command").Str, action.Get("error.message").Str, code)}
+}
+
+func watchKey(serverID int64) string { return "actions/" + decimal(serverID) }
+
+func watched(ctx context.Context, serverID int64) (actionIDs []int64) {
+	sdk.Recall(ctx, watchKey(serverID), &actionIDs)
+	return actionIDs
+}
+
+// watch notes a server's actions, so that one request can follow those of many servers.
+func watch(ctx context.Context, serverID int64, actions []gjson.Result) {
+	ids := watched(ctx, serverID)
+	for _, action := range actions {
+		if id := action.Get("id").Int(); id != 0 && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	sdk.Remember(ctx, watchKey(serverID), ids, watchLife)
+}
+
+func fetchActions(ctx context.Context, ids []int64) (all []gjson.Result, err error) {
+	for batch := range slices.Chunk(ids, pageSize) {
+		path := "/actions?"
+		for _, id := range batch {
+			path += "id=" + decimal(id) + "&"
+		}
+		actions, err := fetchAll(ctx, path, "actions")
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, actions...)
+	}
+	return all, nil
+}
+
+// fetchProgress reads a server's own history, which holds what other replicas and people did too.
+func fetchProgress(ctx context.Context, s server) (progress, error) {
+	actions, err := fetchAll(ctx, serverPath(s.id)+"/actions?sort=id:asc&", "actions")
+	if err != nil && sdk.KindOf(err) != sdk.Transient {
+		// The history is closed to us, so the actions that we started are all there is to go by.
+		actions, err = fetchActions(ctx, watched(ctx, s.id))
+	}
+	if err != nil {
+		return progress{}, err
+	}
+	p := judge(actions)
+	if !p.ran {
+		watch(ctx, s.id, actions)
+	}
+	return p, nil
+}
+
+// surveyProgress judges as many of the servers as it cheaply can. The rest wait for the next listing.
+func surveyProgress(ctx context.Context, servers []server) map[int64]progress {
+	var (
+		ids     []int64
+		owner   = map[int64]int64{}
+		actions = map[int64][]gjson.Result{}
+		judged  = map[int64]progress{}
+	)
+	for _, s := range servers {
+		for _, id := range watched(ctx, s.id) {
+			ids, owner[id] = append(ids, id), s.id
+		}
+	}
+	if !hasTime(ctx) {
+		return judged
+	}
+	batch, err := fetchActions(ctx, ids)
+	for _, action := range batch {
+		serverID := owner[action.Get("id").Int()]
+		actions[serverID] = append(actions[serverID], action)
+	}
+	allowance := historiesPerListing
+	for _, s := range servers {
+		if len(actions[s.id]) > 0 {
+			judged[s.id] = judge(actions[s.id])
+		} else if allowance > 0 && sdk.KindOf(err) != sdk.Transient && hasTime(ctx) {
+			allowance--
+			var p progress
+			if p, err = fetchProgress(ctx, s); err == nil {
+				judged[s.id] = p
+			}
+		}
+	}
+	if err != nil {
+		sdk.Debugf(ctx, "cannot follow the actions of new servers: %v", err)
+	}
+	return judged
+}
+
+// instance describes a server of the pool.
+func (p *pool) instance(s server, made progress) sdk.Instance {
+	instance := sdk.Instance{ID: instanceID(s.id), Name: s.name, State: sdk.Running}
+	if s.status == "deleting" {
+		instance.State = sdk.Deleting
+	}
+	// Without a subnet range the create request starts the server, so nothing is left for us to do.
+	stopped := p.subnet == "" && s.status == "off" && !made.busy && made.failure == nil
+	if !s.mayBeNew() || made.ran || stopped {
+		return instance
+	}
+	instance.State, instance.Error = sdk.Creating, made.failure
+	if created := unixTime(s.created); instance.Error == nil && p.creationTimeout > 0 && created != 0 && age(created) > p.creationTimeout {
+		instance.Error = &sdk.Error{
+			Kind: sdk.Failed, Message: fmt.Sprintf("server %s has not started within %s", s.name, p.creationTimeout),
+			Fix: "Raise or unset creationTimeout (HCLOUD_SERVER_CREATION_TIMEOUT); large snapshots are slow.",
+		}
+	}
+	instance.Unfinished = instance.Error == nil && p.subnet != "" && !made.starting && s.status != "starting"
+	return instance
+}
