@@ -8,7 +8,11 @@ func init() { sdk.Register(&plugin{}) }
 
 func main() {}
 
-type plugin struct{}
+type plugin struct {
+	named []namedGroup
+	// tags select the discovered groups. Without any, none is discovered.
+	tags []tag
+}
 
 func (*plugin) Describe() sdk.Info {
 	return sdk.Info{Name: "aws-passthrough", Version: "0.1.0", Prefixes: []string{awsScheme, hybridScheme, instancePrefix}}

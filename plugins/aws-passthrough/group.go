@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/motley/motley/sdk"
+)
+
+// autoScalingGroup is an entry of DescribeAutoScalingGroups.
+type autoScalingGroup struct {
+	*element
+	name    string
+	desired int
+	members []member
+}
+
+type member struct {
+	id, zone, lifecycle string
+	protected           bool
+}
+
+// state is empty for an instance that the group has set aside and does not count.
+func (m member) state() sdk.State {
+	switch phase, _, _ := strings.Cut(m.lifecycle, ":"); phase {
+	case "Pending":
+		return sdk.Creating
+	case "Terminating", "Terminated":
+		return sdk.Deleting
+	case "EnteringStandby", "Standby", "Detaching", "Detached", "Warmed":
+		return ""
+	}
+	return sdk.Running
+}
+
+func (m member) counts() bool { return m.state() == sdk.Creating || m.state() == sdk.Running }
+
+func describeNamed(ctx context.Context, names ...string) (groups []autoScalingGroup, err error) {
+	for batch := range slices.Chunk(names, 100) {
+		found, err := describeGroups(ctx, numbered("AutoScalingGroupNames.member", batch...))
+		if err != nil {
+			return nil, err
+		}
+		groups = append(groups, found...)
+	}
+	return groups, nil
+}
+
+func describeTagged(ctx context.Context, tags []tag) ([]autoScalingGroup, error) {
+	if len(tags) == 0 {
+		return nil, nil // Without a filter AWS returns every group of the account.
+	}
+	params := url.Values{}
+	for i, tag := range tags {
+		name, value := "tag:"+tag.key, tag.value
+		if value == "" {
+			name, value = "tag-key", tag.key
+		}
+		filter := "Filters.member." + strconv.Itoa(i+1)
+		params.Set(filter+".Name", name)
+		params.Set(filter+".Values.member.1", value)
+	}
+	return describeGroups(ctx, params)
+}
+
+func describeGroups(ctx context.Context, params url.Values) ([]autoScalingGroup, error) {
+	params.Set("MaxRecords", "100")
+	entries, err := allPages(ctx, autoScaling.call, "DescribeAutoScalingGroups", params, "AutoScalingGroups")
+	groups := make([]autoScalingGroup, len(entries))
+	for i, entry := range entries {
+		groups[i] = autoScalingGroup{element: entry, name: entry.text("AutoScalingGroupName"), desired: entry.number("DesiredCapacity")}
+		for _, instance := range entry.list("Instances") {
+			groups[i].members = append(groups[i].members, member{
+				id:        instance.text("InstanceId"),
+				zone:      instance.text("AvailabilityZone"),
+				lifecycle: instance.text("LifecycleState"),
+				protected: instance.text("ProtectedFromScaleIn") == "true",
+			})
+		}
+	}
+	return groups, err
+}
+
+// filled is the number of instances that count towards the desired capacity.
+func (g autoScalingGroup) filled() (count int) {
+	for _, member := range g.members {
+		if member.counts() {
+			count++
+		}
+	}
+	return count
+}
+
+// size is above the desired capacity while the group has instances that it may not, or did not yet, take back.
+func (g autoScalingGroup) size() int { return max(g.desired, g.filled()) }
+
+func (g autoScalingGroup) overrides() []*element {
+	return g.list("MixedInstancesPolicy", "LaunchTemplate", "Overrides")
+}
+
+// weighted says why the desired capacity is not a number of nodes, if it is not.
+func (g autoScalingGroup) weighted() *sdk.Problem {
+	if unit := g.text("DesiredCapacityType"); unit != "" && unit != "units" {
+		return &sdk.Problem{
+			Cause: "the Auto Scaling group " + g.name + " is weighted: it counts its capacity in " + unit + ", not in instances",
+			Fix:   "Set its DesiredCapacityType to units.",
+		}
+	}
+	for _, override := range g.overrides() {
+		if weight := override.text("WeightedCapacity"); weight != "" && weight != "1" {
+			return &sdk.Problem{
+				Cause: "the Auto Scaling group " + g.name + " is weighted: an instance can count as " + weight,
+				Fix:   "Remove WeightedCapacity from its mixed instances policy.",
+			}
+		}
+	}
+	return nil
+}
+
+func (g autoScalingGroup) launchSuspended() bool {
+	return slices.ContainsFunc(g.list("SuspendedProcesses"), func(process *element) bool { return process.text("ProcessName") == "Launch" })
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/test/awssim"
+)
+
+const soldOut = "We currently do not have sufficient m5.large capacity in the Availability Zone you requested (eu-west-1a)."
+
+func TestResizeStartsFromTheRealSize(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Max: 9, Desired: 5})
+	size, err := a.resize(2, 3)
+	equal(t, []any{size, err, a.Desired("g")}, []any{5, nil, 5})
+	a.mustResize(5, 7)
+	equal(t, len(a.Instances()), 7)
+}
+
+func TestAFailedLaunchCarriesTheReason(t *testing.T) {
+	for message, kind := range map[string]sdk.Kind{
+		soldOut: sdk.SoldOut,
+		"You have requested more vCPU capacity than your current vCPU limit of 32 allows": sdk.OverQuota,
+		"Max spot instance count exceeded. Launching EC2 instance failed.":                sdk.OverQuota,
+		"The key pair 'a&b' does not exist":                                               sdk.Misconfigured,
+	} {
+		a := newAccount(t, awssim.Group{Name: "g", Max: 9, LaunchError: message})
+		a.mustResize(0, 2)
+		failure := a.group("g").Failure
+		equal(t, []any{failure.Kind, failure.Message}, []any{kind, message})
+	}
+}
+
+func TestOnlyAFailureSinceTheResizeCounts(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Max: 9, Desired: 1, LaunchError: soldOut})
+	mentions(t, a.group("g").Failure, soldOut)
+	a.SetManual(true)
+	a.mustResize(1, 3)
+	equal(t, a.group("g").Failure, nil)
+	a.Step()
+	mentions(t, a.group("g").Failure, soldOut)
+	a.Launch("g", 1)
+	equal(t, a.group("g").Failure, nil)
+}
+
+func TestCancellingDuringALaunchCostsNoInstance(t *testing.T) {
+	for _, protected := range []bool{false, true} {
+		a := newAccount(t, awssim.Group{Name: "g", Max: 10, Desired: 6, ProtectNewInstances: protected})
+		a.failLaunches(soldOut)
+		a.mustResize(6, 10)
+		a.Before("SetDesiredCapacity", func() { a.Launch("g", 2) })
+		_, err := a.resize(10, 6)
+		equal(t, a.Terminations(), nil)
+		if !protected {
+			mentions(t, err, "scale-in protection")
+			equal(t, a.Desired("g"), 10)
+			continue
+		}
+		equal(t, []any{err, a.Desired("g"), *a.group("g").Size}, []any{nil, 6, 8})
+		// The surplus goes by ID, and leaves the group at rest.
+		for _, instance := range a.Instances()[6:] {
+			equal(t, a.delete(instance.ID), nil)
+		}
+		equal(t, []int{a.Desired("g"), len(a.Instances())}, []int{6, 6})
+	}
+}
+
+// Whatever the mix of protection, launches and races, no instance in service is chosen by AWS.
+func TestNoResizeCostsARunningInstance(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		a := newAccount(t, awssim.Group{Name: "g", Max: 20, Desired: rapid.IntRange(0, 3).Draw(r, "running"), ProtectNewInstances: rapid.Bool().Draw(r, "protected")})
+		a.SetManual(true)
+		for _, instance := range a.Instances() {
+			a.UpdateInstance(instance.ID, func(i *awssim.Instance) {
+				i.Protected = rapid.IntRange(0, 3).Draw(r, "exposure") < 3
+				i.State = rapid.SampledFrom([]string{awssim.InService, awssim.InService, awssim.Pending}).Draw(r, "state")
+			})
+		}
+		running, unfilled := a.Desired("g"), rapid.IntRange(1, 3).Draw(r, "unfilled")
+		a.mustResize(running, running+unfilled)
+		a.Before("SetDesiredCapacity", func() { a.Launch("g", rapid.IntRange(0, unfilled).Draw(r, "late")) })
+		pending := false
+		for _, instance := range a.Instances() {
+			pending = pending || instance.State == awssim.Pending
+		}
+		_, err := a.resize(running+unfilled, rapid.IntRange(0, running+unfilled-1).Draw(r, "to"))
+		a.Step()
+		if len(a.Terminations()) > 0 || pending && err == nil {
+			r.Fatalf("terminated %v; pending %v; resize said %v", a.Terminations(), pending, err)
+		}
+	})
+}
+
+func TestDeleteDecrementsOnce(t *testing.T) {
+	const terminate = "TerminateInstanceInAutoScalingGroup"
+	for name, between := range map[string]func(*account, string){
+		"repeat":  func(*account, string) {},
+		"restart": func(a *account, _ string) { a.restart() },
+		"stale read": func(a *account, id string) {
+			a.UpdateInstance(id, func(i *awssim.Instance) { i.State = awssim.InService })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAccount(t, awssim.Group{Name: "g", Max: 5, Desired: 3})
+			a.SetManual(true)
+			id := a.Instances()[1].ID
+			equal(t, a.delete(id), nil)
+			between(a, id)
+			equal(t, a.delete(id), nil)
+			equal(t, []any{a.Desired("g"), a.Terminations()}, []any{2, []awssim.Termination{{ID: id}}})
+		})
+	}
+	t.Run("lost reply", func(t *testing.T) {
+		a := newAccount(t, awssim.Group{Name: "g", Max: 5, Desired: 3})
+		a.SetManual(true)
+		id := a.Instances()[1].ID
+		a.LoseReply(terminate)
+		equal(t, a.delete(id), error(&sdk.Error{Kind: sdk.Transient, Message: "autoscaling:" + terminate + ": connection lost", RetryAfterSeconds: 10}))
+		equal(t, a.delete(id), nil)
+		a.Step()
+		equal(t, sdk.KindOf(a.delete(id)), sdk.NotFound)
+		equal(t, []int{a.Desired("g"), len(a.Requests(terminate))}, []int{2, 1})
+	})
+}
+
+func TestDeleteTakesOnlyMembersInService(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Max: 5, Desired: 1}, awssim.Group{Name: "other", Max: 5, Desired: 1})
+	equal(t, sdk.KindOf(a.delete(a.Instances("other")[0].ID)), sdk.NotFound)
+	id := a.Instances("g")[0].ID
+	a.UpdateInstance(id, func(i *awssim.Instance) { i.State = awssim.Standby })
+	mentions(t, a.delete(id), "Standby")
+	equal(t, a.Terminations(), nil)
+}
+
+func TestADeniedChangeIsNamed(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Max: 5, Desired: 1})
+	a.SetDenied("SetDesiredCapacity", true)
+	_, err := a.resize(1, 2)
+	equal(t, sdk.KindOf(err), sdk.Unauthorized)
+	mentions(t, err, "Allow autoscaling:SetDesiredCapacity")
+	equal(t, a.delete(a.Instances()[0].ID), nil)
+}
