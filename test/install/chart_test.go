@@ -145,7 +145,7 @@ func permitted(t *testing.T, release, namespace, request string) bool {
 }
 
 func TestServiceAccountHasOnlyWhatItsValuesAskFor(t *testing.T) {
-	const deleteMachine = "delete machines.cluster.x-k8s.io a"
+	const markMachine = "patch machines.cluster.x-k8s.io a"
 	for name, c := range map[string]struct {
 		values                         string
 		allowed, denied, deniedOutside []string
@@ -154,7 +154,7 @@ func TestServiceAccountHasOnlyWhatItsValuesAskFor(t *testing.T) {
 			allowed: []string{"watch configmaps", "patch configmaps motley-status", "update configmaps cluster-autoscaler-status"},
 			denied: []string{
 				"create configmaps", "update configmaps acme", "patch configmaps acme", "delete configmaps acme",
-				"get secrets acme", "delete nodes a", "create pods", "list machinedeployments.cluster.k8s.io", deleteMachine,
+				"get secrets acme", "delete nodes a", "create pods", "list machinedeployments.cluster.k8s.io", markMachine,
 			},
 			deniedOutside: []string{"list configmaps", "create leases.coordination.k8s.io"},
 		},
@@ -166,13 +166,13 @@ func TestServiceAccountHasOnlyWhatItsValuesAskFor(t *testing.T) {
 		},
 		"discovery of MachineDeployments": {
 			values:  `nodeGroupAutoDiscovery: ["clusterapi:clusterName=a"]`,
-			allowed: []string{"patch machinedeployments.cluster.k8s.io a", deleteMachine},
-			denied:  []string{"delete machinedeployments.cluster.x-k8s.io a", "get kubeadmconfigs.bootstrap.cluster.x-k8s.io a"},
+			allowed: []string{"list machinedeployments.cluster.k8s.io", markMachine},
+			denied:  []string{"patch machinedeployments.cluster.x-k8s.io a", "delete machines.cluster.x-k8s.io a", "get kubeadmconfigs.bootstrap.cluster.x-k8s.io a"},
 		},
 		"MachineDeployments of one namespace": {
 			values:        "machineDeployments: {enabled: true, namespaces: [NAMESPACE]}",
-			allowed:       []string{deleteMachine},
-			deniedOutside: []string{deleteMachine},
+			allowed:       []string{markMachine},
+			deniedOutside: []string{markMachine},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -31,9 +31,10 @@
 
 {{- define "motley.machineRules" -}}
 {{- $groups := toJson .Values.machineDeployments.apiGroups -}}
-- {apiGroups: {{ $groups }}, resources: [machinedeployments], verbs: [get, list, patch]}
+- {apiGroups: {{ $groups }}, resources: [machinedeployments], verbs: [get, list]}
+- {apiGroups: {{ $groups }}, resources: [machinedeployments/scale], verbs: [patch]}
 - {apiGroups: {{ $groups }}, resources: [machinesets], verbs: [list]}
-- {apiGroups: {{ $groups }}, resources: [machines], verbs: [get, list, patch, delete]}
+- {apiGroups: {{ $groups }}, resources: [machines], verbs: [list, patch]}
 # A group at zero takes its capacity from its machine template, whose kind depends on the cloud.
 - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
 {{- end -}}
