@@ -62,6 +62,8 @@ type Claim struct {
 	Instance string `json:"instance,omitempty"`
 	// Reason tells people what kind of node this is.
 	Reason string `json:"reason,omitempty"`
+	// Pinned keeps the node from being scaled down even if a group lists it, as for a control plane.
+	Pinned bool `json:"pinned,omitempty"`
 }
 
 // CreateRequest is the input of create. The output is the new Instance.

@@ -18,7 +18,8 @@ type Group struct {
 	MinSize   int        `json:"minSize"`
 	MaxSize   int        `json:"maxSize"`
 	Instances []Instance `json:"instances"`
-	// Template describes a node that the group would add. A group that never had one cannot grow.
+	// Template describes a node that the group would add. Without one, the group
+	// grows only while it has a running machine, whose Node Cluster Autoscaler copies.
 	Template *Template `json:"template,omitempty"`
 
 	// Size is set for a group that the cloud runs, and is the number of machines it aims for.
@@ -66,7 +67,7 @@ type Instance struct {
 	// deleted, unless it ever joined the cluster.
 	Error *Error `json:"error,omitempty"`
 	// Adopted marks a machine that may belong to another cluster.
-	// It is deleted only once it has been seen as a Node of this one.
+	// It is deleted only when its Node is scaled down, never for lacking one.
 	Adopted bool `json:"adopted,omitempty"`
 }
 
