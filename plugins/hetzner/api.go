@@ -8,8 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -56,7 +55,7 @@ func classify(code string, otherwise sdk.Kind) (kind sdk.Kind, fix string) {
 }
 
 // send returns the body of a 2xx reply.
-func send(ctx context.Context, method, path string, in any) (string, error) {
+func send(ctx context.Context, method, path string, in any) (skim.Value, error) {
 	req := sdk.Request{Method: method, URL: "grant://" + grantName + path, Header: map[string]string{"User-Agent": "motley-hetzner/" + version}}
 	if in != nil {
 		body, err := json.Marshal(in)
@@ -73,14 +72,14 @@ func send(ctx context.Context, method, path string, in any) (string, error) {
 		route, _, _ := strings.Cut(path, "?")
 		return "", fmt.Errorf("%s %s: %w", method, route, err)
 	}
-	return string(res.Body), nil
+	return skim.Value(res.Body), nil
 }
 
 func refusal(res sdk.Response) error {
 	typed := &sdk.Error{}
 	errors.As(res.Err(), &typed)
-	failure := gjson.Get(string(res.Body), "error")
-	code := failure.Get("code").Str
+	failure := skim.Value(res.Body).Get("error")
+	code := failure.Get("code").Text()
 	if code == "" {
 		// Only Hetzner's own word proves that a server is gone.
 		if typed.Kind == sdk.NotFound {
@@ -92,30 +91,30 @@ func refusal(res sdk.Response) error {
 	}
 
 	typed.Kind, typed.Fix = classify(code, typed.Kind)
-	typed.Message = failure.Get("message").Str
+	typed.Message = failure.Get("message").Text()
 	if code == "rate_limit_exceeded" {
 		typed.Message = "the project's request limit is used up" // Hetzner's text can quote half the token.
 	}
-	for _, field := range failure.Get("details.fields").Array() {
-		for _, message := range field.Get("messages").Array() {
-			typed.Message += ", " + field.Get("name").Str + ": " + message.Str
+	for _, field := range failure.Get("details", "fields").Items() {
+		for _, message := range field.Get("messages").Items() {
+			typed.Message += ", " + field.Get("name").Text() + ": " + message.Text()
 		}
 	}
-	for _, limit := range failure.Get("details.limits").Array() {
-		typed.Message += ", limit: " + limit.Get("name").Str
+	for _, limit := range failure.Get("details", "limits").Items() {
+		typed.Message += ", limit: " + limit.Get("name").Text()
 	}
 	typed.Message += fmt.Sprintf(" (%s, HTTP %d)", code, res.Status)
 	return &apiError{code: code, typed: typed}
 }
 
 // fetch returns the value under key in the reply to a GET.
-func fetch(ctx context.Context, path, key string) (gjson.Result, error) {
+func fetch(ctx context.Context, path, key string) (skim.Value, error) {
 	body, err := send(ctx, "GET", path, nil)
 	if err != nil {
-		return gjson.Result{}, err
+		return "", err
 	}
-	value := gjson.Get(body, key)
-	if value.Type != gjson.JSON {
+	value := body.Get(key)
+	if !value.IsObject() && !value.IsArray() {
 		return value, malformed(key)
 	}
 	return value, nil
@@ -125,35 +124,49 @@ func malformed(what string) error {
 	return sdk.Errorf(sdk.Transient, "the API's reply has no readable %s", what)
 }
 
-// eachPage passes the body of every page to read, which returns the page's meta object.
+// eachPage has read take every entry of a paged collection, and calls pageDone, if set, after each page.
 // The path ends in ? or &.
-func eachPage(ctx context.Context, path string, read func(body string) (meta gjson.Result, err error)) error {
+func eachPage(ctx context.Context, path, collection string, read func(*skim.Cursor), pageDone func()) error {
 	for page := int64(1); ; {
 		body, err := send(ctx, "GET", path+"per_page="+decimal(pageSize)+"&page="+decimal(page), nil)
 		if err != nil {
 			return err
 		}
-		meta, err := read(body)
-		next := meta.Get("pagination.next_page").Int()
-		if err != nil || next == 0 {
-			return err
+		c, found, next := skim.NewCursor(string(body)), false, int64(0)
+		c.Object(func(key string) {
+			switch key {
+			case collection:
+				found = true
+				c.Array(func() { read(c) })
+			case "meta":
+				next = c.Value().Get("pagination", "next_page").Int()
+			}
+		})
+		if c.Broken() || !found || next != 0 && next <= page {
+			return malformed(collection)
 		}
-		if next <= page {
-			return malformed("next page")
+		if pageDone != nil {
+			pageDone()
 		}
-		page = next
+		if page = next; page == 0 {
+			return nil
+		}
 	}
 }
 
-// fetchAll returns the entries of a paged collection.
-func fetchAll(ctx context.Context, path, key string) (all []gjson.Result, err error) {
-	err = eachPage(ctx, path, func(body string) (gjson.Result, error) {
-		entries := gjson.Get(body, key)
-		if !entries.IsArray() || !strings.HasSuffix(entries.Raw, "]") {
-			return gjson.Result{}, malformed(key)
-		}
-		all = append(all, entries.Array()...)
-		return gjson.Get(body, "meta"), nil
-	})
+func fetchAll(ctx context.Context, path, collection string) (all []skim.Value, err error) {
+	err = eachPage(ctx, path, collection, func(c *skim.Cursor) { all = append(all, c.Value()) }, nil)
 	return all, err
+}
+
+// escape makes text a query value. Package net/url would cost the module 25 KB.
+func escape(text string) (escaped string) {
+	for _, b := range []byte(text) {
+		if strings.IndexByte(alphanumeric+"-_.", b) >= 0 {
+			escaped += string(b)
+		} else {
+			escaped += fmt.Sprintf("%%%02X", b)
+		}
+	}
+	return escaped
 }

@@ -2,13 +2,11 @@ package main
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -56,36 +54,35 @@ func (l *lookups) catalogue() ([]serverType, error) {
 	})
 }
 
-func parseServerType(entry gjson.Result) serverType {
-	keys := entry.Map()
+func parseServerType(entry skim.Value) serverType {
 	t := serverType{
-		Name: keys["name"].Str, Architecture: cmp.Or(keys["architecture"].Str, "x86"),
-		Cores: keys["cores"].Int(), MemoryGB: keys["memory"].Float(), DiskGB: keys["disk"].Int(),
+		Name: entry.Get("name").Text(), Architecture: cmp.Or(entry.Get("architecture").Text(), "x86"),
+		Cores: entry.Get("cores").Int(), MemoryGB: entry.Get("memory").Float(), DiskGB: entry.Get("disk").Int(),
 	}
-	prices, locations := map[string]float64{}, keys["locations"].Array()
-	for _, price := range keys["prices"].Array() {
-		location := price.Get("location").Str
-		prices[location] = price.Get("price_hourly.net").Float()
+	prices, locations := map[string]float64{}, entry.Get("locations").Items()
+	for _, price := range entry.Get("prices").Items() {
+		location := price.Get("location").Text()
+		prices[location] = price.Get("price_hourly", "net").Float()
 		if len(locations) == 0 { // Older replies tell locations only by their prices.
 			t.Offers = append(t.Offers, offer{Location: location, HourlyPrice: prices[location], RetiredAt: retiredAt(entry)})
 		}
 	}
 	for _, location := range locations {
-		name := location.Get("name").Str
+		name := location.Get("name").Text()
 		t.Offers = append(t.Offers, offer{
-			Location: name, HourlyPrice: prices[name], Unavailable: location.Get("available").Type == gjson.False, RetiredAt: retiredAt(location),
+			Location: name, HourlyPrice: prices[name], Unavailable: location.Get("available") == "false", RetiredAt: retiredAt(location),
 		})
 	}
 	return t
 }
 
-func retiredAt(entry gjson.Result) int64 {
-	return unixTime(entry.Get("deprecation.unavailable_after").Str)
+func retiredAt(entry skim.Value) int64 {
+	return unixTime(entry.Get("deprecation", "unavailable_after"))
 }
 
 // unixTime is zero for a time that is absent.
-func unixTime(text string) int64 {
-	at, err := time.Parse(time.RFC3339, text)
+func unixTime(value skim.Value) int64 {
+	at, err := time.Parse(time.RFC3339, value.Text())
 	if err != nil {
 		return 0
 	}
@@ -120,25 +117,25 @@ func (l *lookups) image(ref, architecture string) (image, error) {
 				return parseImage(entry), err
 			}
 		}
-		query := "/images?architecture=" + url.QueryEscape(architecture)
+		query := "/images?architecture=" + escape(architecture)
 		if !strings.ContainsAny(ref, "=!,( ") {
-			named, err := fetch(l.ctx, query+"&include_deprecated=true&name="+url.QueryEscape(ref), "images")
-			if found := parseImage(named.Get("0")); err != nil || found.ID != 0 {
+			named, err := fetch(l.ctx, query+"&include_deprecated=true&name="+escape(ref), "images")
+			if found := parseImage(named.First()); err != nil || found.ID != 0 {
 				return found, err
 			}
 		}
-		newest, err := fetch(l.ctx, query+"&type=snapshot&status=available&sort=created:desc&label_selector="+url.QueryEscape(ref), "images")
+		newest, err := fetch(l.ctx, query+"&type=snapshot&status=available&sort=created:desc&label_selector="+escape(ref), "images")
 		if hasCode(err, "invalid_input") {
 			return image{}, nil
 		}
-		found := parseImage(newest.Get("0"))
+		found := parseImage(newest.First())
 		found.BySelector = found.ID != 0
 		return found, err
 	})
 }
 
-func parseImage(entry gjson.Result) image {
-	return image{ID: entry.Get("id").Int(), Architecture: entry.Get("architecture").Str, RetiredAt: retiredAt(entry)}
+func parseImage(entry skim.Value) image {
+	return image{ID: entry.Get("id").Int(), Architecture: entry.Get("architecture").Text(), RetiredAt: retiredAt(entry)}
 }
 
 // resource is a network, firewall, SSH key or placement group. It has the ID zero if nothing matched.
@@ -166,19 +163,19 @@ func (l *lookups) resource(collection, ref, subnet string) (resource, error) {
 	all, err := lookUp(l, collection, life, func() (all []resource, err error) {
 		entries, err := fetchAll(l.ctx, "/"+collection+"?", collection)
 		for _, entry := range entries {
-			all = append(all, l.parseResource(entry.Map()))
+			all = append(all, l.parseResource(entry))
 		}
 		return all, err
 	})
 	return pick(all, ref), err
 }
 
-func (l *lookups) parseResource(keys map[string]gjson.Result) resource {
-	parsed := resource{ID: keys["id"].Int(), Name: keys["name"].Str}
-	for _, subnet := range keys["subnets"].Array() {
-		parsed.Subnets = append(parsed.Subnets, subnet.Get("ip_range").Str)
+func (l *lookups) parseResource(entry skim.Value) resource {
+	parsed := resource{ID: entry.Get("id").Int(), Name: entry.Get("name").Text()}
+	for _, subnet := range entry.Get("subnets").Items() {
+		parsed.Subnets = append(parsed.Subnets, subnet.Get("ip_range").Text())
 	}
-	for _, id := range keys["servers"].Array() {
+	for _, id := range entry.Get("servers").Items() {
 		if l.listing && !l.members[id.Int()] {
 			parsed.Others++
 		}

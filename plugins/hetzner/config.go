@@ -4,12 +4,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 )
 
 const (
@@ -35,10 +36,10 @@ func parseConfig(text string) (c config, problems findings) {
 	var (
 		specs                          []string
 		old                            legacy
-		defaults, clusterConfig, pools gjson.Result
+		defaults, clusterConfig, pools skim.Value
 	)
 	d := decoder{wrong: &problems, unknown: &problems, ignored: &c.warnings}
-	d.decode("config", gjson.Parse(text), fields{
+	d.decode("config", skim.Value(text), fields{
 		"nodes": &specs, "defaults": keep(&defaults), "clusterConfig": keep(&clusterConfig), "pools": keep(&pools),
 		"legacy": fields{
 			"cloudInit": &old.cloudInit, "image": &old.image, "fallbackImage": &old.fallbackImage,
@@ -49,8 +50,8 @@ func parseConfig(text string) (c config, problems findings) {
 	base := newPool()
 	old.applyTimeout(base, d)
 	d.decode("defaults", defaults, base.fields(d))
-	var nodeConfigs gjson.Result
-	if clusterConfig.Exists() {
+	var nodeConfigs skim.Value
+	if !clusterConfig.IsNull() {
 		nodeConfigs = applyClusterConfig(base, clusterConfig, d)
 		old.reportUnused(d)
 	} else {
@@ -71,7 +72,7 @@ func parseConfig(text string) (c config, problems findings) {
 			ensure(parts[4]).setSpec(parts[:4])
 		}
 	}
-	d.entries("pools", pools, func(name, _ string, value gjson.Result) { ensure(name).native = value })
+	d.entries("pools", pools, func(name, _ string, value skim.Value) { ensure(name).native = value })
 	c.applyNodeConfigs(nodeConfigs, d)
 	for _, p := range c.pools {
 		p.complete()
@@ -79,25 +80,25 @@ func parseConfig(text string) (c config, problems findings) {
 	return c, problems
 }
 
-func keep(target *gjson.Result) visitor {
-	return func(_ string, value gjson.Result) { *target = value }
+func keep(target *skim.Value) visitor {
+	return func(_ string, value skim.Value) { *target = value }
 }
 
 // applyClusterConfig sets the keys that all pools share, and returns the nodeConfigs.
-func applyClusterConfig(base *pool, value gjson.Result, d decoder) (nodeConfigs gjson.Result) {
-	if value.Type == gjson.String {
-		text, err := clusterConfigJSON(value.Str)
+func applyClusterConfig(base *pool, value skim.Value, d decoder) (nodeConfigs skim.Value) {
+	if value.IsString() {
+		text, err := clusterConfigJSON(value.Text())
 		if err != nil {
 			d.wrong.addf("%s %v", clusterConfigName, err)
 			return nodeConfigs
 		}
-		value = gjson.Parse(text)
+		value = skim.Value(text)
 	}
 	d.unknown = d.ignored
 	d.decode("clusterConfig", value, fields{
 		"imagesForArch": base.fields(d)["imagesForArch"], "defaultSubnetIPRange": &base.subnet, "nodeConfigs": keep(&nodeConfigs),
 	})
-	if !nodeConfigs.Exists() {
+	if nodeConfigs.IsNull() {
 		d.wrong.addf("%s has no nodeConfigs", clusterConfigName)
 	}
 	return nodeConfigs
@@ -116,15 +117,10 @@ func clusterConfigJSON(text string) (string, error) {
 		return clusterConfigJSON(decoded)
 	}
 	text = strings.TrimPrefix(text, byteOrderMark)
-	// gjson checks several times faster, but cannot say where the fault is.
-	if !gjson.Valid(text) {
-		var syntax *json.SyntaxError
-		if errors.As(json.Unmarshal([]byte(text), new(struct{})), &syntax) {
-			line := 1 + strings.Count(text[:syntax.Offset], "\n")
-			return "", errors.New("is not valid JSON: line " + strconv.Itoa(line) + ": " + syntax.Error())
-		}
+	if syntax := (*json.SyntaxError)(nil); !json.Valid([]byte(text)) && errors.As(json.Unmarshal([]byte(text), new(bool)), &syntax) {
+		return "", fmt.Errorf("is not valid JSON: line %d: %w", 1+strings.Count(text[:syntax.Offset], "\n"), syntax)
 	}
-	return text, nil
+	return strings.TrimSpace(text), nil
 }
 
 func decodeBase64(text string) (string, error) {
@@ -132,9 +128,9 @@ func decodeBase64(text string) (string, error) {
 	return string(decoded), err
 }
 
-func (c *config) applyNodeConfigs(nodeConfigs gjson.Result, d decoder) {
+func (c *config) applyNodeConfigs(nodeConfigs skim.Value, d decoder) {
 	var unused []string
-	d.entries("nodeConfigs", nodeConfigs, func(name, path string, value gjson.Result) {
+	d.entries("nodeConfigs", nodeConfigs, func(name, path string, value skim.Value) {
 		p := c.pools[name]
 		if p == nil {
 			unused = append(unused, name)
@@ -145,7 +141,7 @@ func (c *config) applyNodeConfigs(nodeConfigs gjson.Result, d decoder) {
 		own := decoder{wrong: &p.problems, unknown: &p.warnings, ignored: &p.warnings}
 		own.decode(path, value, p.fields(own))
 	})
-	if !nodeConfigs.Exists() {
+	if nodeConfigs.IsNull() {
 		return
 	}
 	for name, p := range c.pools {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
-	"github.com/tidwall/gjson"
 
 	"github.com/motley/motley/sdk"
 )
@@ -50,11 +49,11 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 		return sdk.Instance{}, fmt.Errorf("create %s in %s: %w", pool.serverType, pool.location, explainRefusal(l, pool, plan, err))
 	}
 
-	s := parseServer(gjson.Get(body, "server"))
+	s := parseServer(body.Get("server"))
 	if s.id <= 0 {
 		return sdk.Instance{}, malformed("server")
 	}
-	watch(ctx, s.id, append(gjson.Get(body, "next_actions").Array(), gjson.Get(body, "action")))
+	watch(ctx, s.id, append(body.Get("next_actions").Items(), body.Get("action")))
 	sdk.Remember(ctx, soldOutKey(pool), "", soldOutLife)
 	return pool.instance(s, progress{busy: true}), nil
 }
@@ -100,7 +99,7 @@ func explainRefusal(l *lookups, pool *pool, plan *plan, err error) error {
 	// A full placement group has no code of its own, and would be retried as a passing fault.
 	if plan.placement.ID != 0 && (hasCode(err, "service_error") || hasCode(err, "placement_error")) {
 		group, lookupErr := fetch(l.ctx, "/placement_groups/"+decimal(plan.placement.ID), "placement_group")
-		if lookupErr == nil && len(group.Get("servers").Array()) >= placementGroupSize {
+		if lookupErr == nil && len(group.Get("servers").Items()) >= placementGroupSize {
 			return &sdk.Error{
 				Kind: sdk.OverQuota, Message: fmt.Sprintf("placementGroup %q is full: it holds at most %d servers", pool.placementGroup, placementGroupSize),
 				Fix: "Lower the pool's maximum size, or give it another placement group.",

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -38,18 +37,18 @@ type decoder struct {
 // fields maps an object's keys to their targets: pointers, nested fields, or a visitor.
 type fields map[string]any
 
-type visitor = func(path string, value gjson.Result)
+type visitor = func(path string, value skim.Value)
 
 // decode stores value in target. Keys match in any case and null is unset, as in the in-tree provider.
-func (d decoder) decode(path string, value gjson.Result, target any) {
-	if value.Type == gjson.Null {
+func (d decoder) decode(path string, value skim.Value, target any) {
+	if value.IsNull() {
 		return
 	}
 	switch target := target.(type) {
 	case visitor:
 		target(path, value)
 	case fields:
-		d.entries(path, value, func(key, path string, value gjson.Result) {
+		d.entries(path, value, func(key, path string, value skim.Value) {
 			for name, field := range target {
 				if strings.EqualFold(name, key) {
 					d.decode(path, value, field)
@@ -59,16 +58,16 @@ func (d decoder) decode(path string, value gjson.Result, target any) {
 			d.unknown.addf("%s is not a known key", path)
 		})
 	case map[string]string:
-		d.entries(path, value, func(key, path string, value gjson.Result) {
+		d.entries(path, value, func(key, path string, value skim.Value) {
 			var text string
 			d.decode(path, value, &text)
 			target[key] = text
 		})
 	case *[]string:
-		for _, item := range value.Array() { // A single value is a list of one.
+		for _, item := range asList(value) {
 			var text string
-			if d.decode(path, item, &text); strings.TrimSpace(text) != "" {
-				*target = append(*target, strings.TrimSpace(text))
+			if d.decode(path, item, &text); text != "" {
+				*target = append(*target, text)
 			}
 		}
 	default:
@@ -78,8 +77,8 @@ func (d decoder) decode(path string, value gjson.Result, target any) {
 	}
 }
 
-func (d decoder) entries(path string, object gjson.Result, visit func(key, path string, value gjson.Result)) {
-	if object.Type == gjson.Null {
+func (d decoder) entries(path string, object skim.Value, visit func(key, path string, value skim.Value)) {
+	if object.IsNull() {
 		return
 	}
 	if !object.IsObject() {
@@ -87,14 +86,21 @@ func (d decoder) entries(path string, object gjson.Result, visit func(key, path 
 		return
 	}
 	seen := map[string]bool{}
-	object.ForEach(func(key, value gjson.Result) bool {
-		if seen[key.Str] {
-			d.ignored.addf("%s.%s is given twice", path, key.Str)
+	object.Each(func(key string, value skim.Value) {
+		if seen[key] {
+			d.ignored.addf("%s.%s is given twice", path, key)
 		}
-		seen[key.Str] = true
-		visit(key.Str, path+"."+key.Str, value)
-		return true
+		seen[key] = true
+		visit(key, path+"."+key, value)
 	})
+}
+
+// asList takes a single value as a list of one.
+func asList(value skim.Value) []skim.Value {
+	if value.IsArray() {
+		return value.Items()
+	}
+	return []skim.Value{value}
 }
 
 // verbatim is text whose surrounding white space counts.
@@ -102,14 +108,14 @@ type verbatim string
 
 // decodeScalar also takes numbers and booleans as text, which is how references deliver them.
 // Its errors never quote the value, which may be a secret under the wrong key.
-func decodeScalar(value gjson.Result, target any) (err error) {
-	if value.Type == gjson.JSON {
+func decodeScalar(value skim.Value, target any) (err error) {
+	if value.IsObject() || value.IsArray() {
 		return errors.New("must be a single value, not a list or an object")
 	}
-	text, want := strings.TrimSpace(value.String()), ""
+	text, want := strings.TrimSpace(value.Text()), ""
 	switch target := target.(type) {
 	case *verbatim:
-		*target = verbatim(value.String())
+		*target = verbatim(value.Text())
 	case *string:
 		*target = text
 	case *bool:

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
-	"github.com/tidwall/gjson"
 
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -67,7 +67,7 @@ func attach(ctx context.Context, pool *pool, s server) error {
 func act(ctx context.Context, s server, action string, body any) error {
 	reply, err := send(ctx, "POST", serverPath(s.id)+"/actions/"+action, body)
 	if err == nil {
-		watch(ctx, s.id, []gjson.Result{gjson.Get(reply, "action")})
+		watch(ctx, s.id, []skim.Value{reply.Get("action")})
 	}
 	return err
 }

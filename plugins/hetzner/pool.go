@@ -2,14 +2,12 @@ package main
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -44,7 +42,7 @@ type pool struct {
 
 	// The layers that apply last: the first four parts of --nodes, then the entry in pools.
 	spec   []string
-	native gjson.Result
+	native skim.Value
 
 	hasCloudInit  bool
 	cloudInitHint string
@@ -78,15 +76,15 @@ func (p *pool) fields(d decoder) fields {
 	return fields{
 		"minSize": p.guardShrinking(d, &p.minSize), "maxSize": p.guardShrinking(d, &p.maxSize),
 		"serverType": &p.serverType, "location": &p.location,
-		"image": func(path string, value gjson.Result) {
+		"image": func(path string, value skim.Value) {
 			d.decode(path, value, &p.images.amd64)
 			p.images.arm64 = p.images.amd64
 		},
-		"imagesForArch": func(path string, value gjson.Result) {
+		"imagesForArch": func(path string, value skim.Value) {
 			p.images = images{}
 			d.decode(path, value, fields{"amd64": &p.images.amd64, "arm64": &p.images.arm64})
 		},
-		"cloudInit": func(path string, value gjson.Result) {
+		"cloudInit": func(path string, value skim.Value) {
 			d.decode(path, value, &p.cloudInit)
 			p.hasCloudInit = true
 		},
@@ -105,7 +103,7 @@ func (p *pool) fields(d decoder) fields {
 
 // guardShrinking marks the pool if a setting that holds scale-down back cannot be read.
 func (p *pool) guardShrinking(d decoder, target any) visitor {
-	return func(path string, value gjson.Result) {
+	return func(path string, value skim.Value) {
 		before := len(*d.wrong)
 		d.decode(path, value, target)
 		p.shrinkUnsafe = p.shrinkUnsafe || len(*d.wrong) > before
@@ -114,7 +112,7 @@ func (p *pool) guardShrinking(d decoder, target any) visitor {
 
 func optionFields(d decoder, options *sdk.Options) fields {
 	share := func(target **float64) visitor {
-		return func(path string, value gjson.Result) {
+		return func(path string, value skim.Value) {
 			var number float64
 			if decodeScalar(value, &number) == nil && number >= 0 && number <= 1 {
 				*target = &number
@@ -124,7 +122,7 @@ func optionFields(d decoder, options *sdk.Options) fields {
 		}
 	}
 	duration := func(target *string) visitor {
-		return func(path string, value gjson.Result) {
+		return func(path string, value skim.Value) {
 			var length time.Duration
 			if decodeScalar(value, &length) == nil && length > 0 {
 				*target = length.String()
@@ -144,8 +142,8 @@ func optionFields(d decoder, options *sdk.Options) fields {
 }
 
 func (p *pool) taintList(d decoder) visitor {
-	return func(path string, list gjson.Result) {
-		for i, value := range list.Array() {
+	return func(path string, list skim.Value) {
+		for i, value := range asList(list) {
 			var taint sdk.Taint
 			path := path + "[" + strconv.Itoa(i) + "]"
 			d.decode(path, value, fields{"key": &taint.Key, "value": &taint.Value, "effect": &taint.Effect})
@@ -174,7 +172,7 @@ func (p *pool) complete() {
 	keys := p.fields(d)
 	for i, part := range p.spec {
 		key := []string{"minSize", "maxSize", "serverType", "location"}[i]
-		d.decode(key+" in --nodes", gjson.Result{Type: gjson.String, Str: part}, keys[key])
+		d.decode(key+" in --nodes", skim.Value(strconv.Quote(part)), keys[key])
 	}
 	d.decode("pools."+p.name, p.native, keys)
 	p.serverType, p.location = strings.ToLower(p.serverType), strings.ToLower(p.location)
@@ -233,12 +231,11 @@ func (p *pool) checkNetwork() {
 	if p.subnet == "" {
 		return
 	}
-	prefix, err := netip.ParsePrefix(p.subnet)
-	if err != nil {
+	masked, ok := maskRange(p.subnet)
+	if !ok {
 		p.problems.addf("subnetIPRange %q is not a range such as 10.0.1.0/24", p.subnet)
-		return
 	}
-	p.subnet = prefix.Masked().String()
+	p.subnet = masked
 }
 
 func (p *pool) checkLabels() {

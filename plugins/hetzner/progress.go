@@ -6,8 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -26,10 +25,10 @@ type progress struct {
 	failure        *sdk.Error
 }
 
-func judge(actions []gjson.Result) (p progress) {
+func judge(actions []skim.Value) (p progress) {
 	created := false
 	for _, action := range actions {
-		command, status := action.Get("command").Str, action.Get("status").Str
+		command, status := action.Get("command").Text(), action.Get("status").Text()
 		created = created || command == "create_server"
 		switch {
 		case status == "running":
@@ -44,13 +43,13 @@ func judge(actions []gjson.Result) (p progress) {
 	return p
 }
 
-func actionFailure(action gjson.Result) *sdk.Error {
-	code := action.Get("error.code").Str
+func actionFailure(action skim.Value) *sdk.Error {
+	code := action.Get("error", "code").Text()
 	kind, fix := classify(code, sdk.Failed)
 	if kind == sdk.Transient || kind == sdk.NotFound {
 		kind = sdk.Failed // Waiting does not mend an action that has ended.
 	}
-	return &sdk.Error{Kind: kind, Fix: fix, Message: fmt.Sprintf("%s failed: %s (%s)", action.Get("command").Str, action.Get("error.message").Str, code)}
+	return &sdk.Error{Kind: kind, Fix: fix, Message: fmt.Sprintf("%s failed: %s (%s)", action.Get("command").Text(), action.Get("error", "message").Text(), code)}
 }
 
 func watchKey(serverID int64) string { return "actions/" + decimal(serverID) }
@@ -61,7 +60,7 @@ func watched(ctx context.Context, serverID int64) (actionIDs []int64) {
 }
 
 // watch notes a server's actions, so that one request can follow those of many servers.
-func watch(ctx context.Context, serverID int64, actions []gjson.Result) {
+func watch(ctx context.Context, serverID int64, actions []skim.Value) {
 	ids := watched(ctx, serverID)
 	for _, action := range actions {
 		if id := action.Get("id").Int(); id != 0 && !slices.Contains(ids, id) {
@@ -72,7 +71,7 @@ func watch(ctx context.Context, serverID int64, actions []gjson.Result) {
 	sdk.Remember(ctx, watchKey(serverID), ids, watchLife)
 }
 
-func fetchActions(ctx context.Context, ids []int64) (all []gjson.Result, err error) {
+func fetchActions(ctx context.Context, ids []int64) (all []skim.Value, err error) {
 	for batch := range slices.Chunk(ids, pageSize) {
 		path := "/actions?"
 		for _, id := range batch {
@@ -109,7 +108,7 @@ func surveyProgress(ctx context.Context, servers []server) map[int64]progress {
 	var (
 		ids     []int64
 		owner   = map[int64]int64{}
-		actions = map[int64][]gjson.Result{}
+		actions = map[int64][]skim.Value{}
 		judged  = map[int64]progress{}
 	)
 	for _, s := range servers {

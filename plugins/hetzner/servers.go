@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"net/url"
+	"math"
 	"slices"
-	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -17,48 +15,41 @@ type server struct {
 	name, status  string
 	pool, cluster string
 	// These stay text, since only a server that is not running needs them.
-	created, privateNet string
+	created, privateNet skim.Value
 }
 
-func parseServer(entry gjson.Result) (s server) {
-	entry.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+func readServer(c *skim.Cursor) (s server) {
+	c.Object(func(key string) {
+		switch key {
 		case "id":
-			s.id = value.Int()
+			s.id = c.Value().Int()
 		case "name":
-			s.name = value.Str
+			s.name = c.Value().Text()
 		case "status":
-			s.status = value.Str
+			s.status = c.Value().Text()
 		case "created":
-			s.created = value.Str
+			s.created = c.Value()
 		case "private_net":
-			s.privateNet = value.Raw
+			s.privateNet = c.Value()
 		case "image":
-			s.image = value.Get("id").Int()
+			s.image = c.Value().Get("id").Int()
 		case "labels":
-			s.pool, s.cluster = value.Get(poolLabel).Str, value.Get(clusterLabel).Str
+			c.Value().Each(func(key string, value skim.Value) {
+				switch key {
+				case poolLabel:
+					s.pool = value.Text()
+				case clusterLabel:
+					s.cluster = value.Text()
+				}
+			})
 		}
-		return true
 	})
 	return s
 }
 
-func parseServerPage(body string) (servers []server, meta gjson.Result, err error) {
-	entries := gjson.Get(body, "servers")
-	if !entries.IsArray() || !strings.HasSuffix(entries.Raw, "]") {
-		return nil, meta, malformed("servers")
-	}
-	for _, entry := range entries.Array() {
-		s := parseServer(entry)
-		if s.id <= 0 {
-			return nil, meta, malformed("server")
-		}
-		servers = append(servers, s)
-	}
-	return servers, gjson.Get(body, "meta"), nil
-}
+func parseServer(entry skim.Value) server { return readServer(skim.NewCursor(string(entry))) }
 
-func (s server) isAttached() bool { return len(gjson.Parse(s.privateNet).Array()) > 0 }
+func (s server) isAttached() bool { return len(s.privateNet.Items()) > 0 }
 
 // mayBeNew is true for the statuses that a server has before its first boot, and may have again later.
 func (s server) mayBeNew() bool {
@@ -79,13 +70,12 @@ func fetchServer(ctx context.Context, id int64) (server, error) {
 }
 
 func findServer(ctx context.Context, name string) (s server, found bool, err error) {
-	entries, err := fetch(ctx, "/servers?name="+url.QueryEscape(name), "servers")
-	for _, entry := range entries.Array() {
-		if s = parseServer(entry); s.name == name {
-			return s, true, nil
+	err = eachPage(ctx, "/servers?name="+escape(name)+"&", "servers", func(c *skim.Cursor) {
+		if candidate := readServer(c); candidate.name == name {
+			s, found = candidate, true
 		}
-	}
-	return server{}, false, err
+	}, nil)
+	return s, found && err == nil, err
 }
 
 // roster is what one listing leaves for the next.
@@ -110,14 +100,14 @@ func (r roster) ran(id int64) bool {
 // So a known server whose ID falls between two pages is asked for by itself.
 func fetchPoolServers(ctx context.Context, known roster) ([]server, error) {
 	var (
-		all  []server
-		gaps [][2]int64
-		seen = map[int64]bool{}
+		all, page []server
+		gaps      [][2]int64
+		seen      = map[int64]bool{}
 	)
-	err := eachPage(ctx, "/servers?sort=id:asc&label_selector="+url.QueryEscape(poolLabel)+"&", func(body string) (gjson.Result, error) {
-		page, meta, err := parseServerPage(body)
+	read := func(c *skim.Cursor) { page = append(page, readServer(c)) }
+	err := eachPage(ctx, "/servers?sort=id:asc&label_selector="+escape(poolLabel)+"&", "servers", read, func() {
 		if len(all) > 0 {
-			gap := [2]int64{all[len(all)-1].id, 1<<63 - 1}
+			gap := [2]int64{all[len(all)-1].id, math.MaxInt64}
 			if len(page) > 0 {
 				gap[1] = page[0].id
 			}
@@ -128,10 +118,13 @@ func fetchPoolServers(ctx context.Context, known roster) ([]server, error) {
 				all, seen[s.id] = append(all, s), true
 			}
 		}
-		return meta, err
+		page = page[:0]
 	})
 	if err != nil {
 		return nil, err
+	}
+	if seen[0] {
+		return nil, malformed("server")
 	}
 	for _, id := range slices.Concat(known.Ran, known.New) {
 		if seen[id] || !slices.ContainsFunc(gaps, func(gap [2]int64) bool { return gap[0] < id && id < gap[1] }) {

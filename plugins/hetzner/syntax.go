@@ -1,14 +1,15 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 )
 
-// The syntax of Kubernetes labels and quantities, whose own packages are too big for a module.
+// The syntax of labels, quantities and IP ranges, whose own packages are too big for a module.
 
 const (
 	labelValueRule = "use up to 63 letters, digits and -_. with a letter or digit at each end"
@@ -48,8 +49,8 @@ var quantityUnits = map[string]float64{
 }
 
 func quantity(d decoder, target *float64) visitor {
-	return func(path string, value gjson.Result) {
-		text := strings.TrimSpace(value.String())
+	return func(path string, value skim.Value) {
+		text := strings.TrimSpace(value.Text())
 		unit := strings.TrimLeft(text, "0123456789.")
 		number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
 		if err != nil || quantityUnits[unit] == 0 {
@@ -58,4 +59,23 @@ func quantity(d decoder, target *float64) visitor {
 		}
 		*target = number * quantityUnits[unit]
 	}
+}
+
+// maskRange clears the host bits of an IPv4 range.
+func maskRange(text string) (masked string, ok bool) {
+	address, length, _ := strings.Cut(text, "/")
+	bits, err := strconv.ParseUint(length, 10, 8)
+	if err != nil || bits > 32 || strings.Count(address, ".") != 3 {
+		return "", false
+	}
+	var ip uint64
+	for _, part := range strings.Split(address, ".") {
+		octet, err := strconv.ParseUint(part, 10, 8)
+		if err != nil {
+			return "", false
+		}
+		ip = ip<<8 | octet
+	}
+	ip &^= 1<<(32-bits) - 1
+	return fmt.Sprintf("%d.%d.%d.%d/%d", ip>>24, byte(ip>>16), byte(ip>>8), byte(ip), bits), true
 }

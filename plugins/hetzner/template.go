@@ -7,8 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
 )
 
@@ -27,7 +26,7 @@ func template(p *pool, t serverType) *sdk.Template {
 		"node.kubernetes.io/instance-type":   t.Name,
 		"beta.kubernetes.io/instance-type":   t.Name,
 		"topology.kubernetes.io/region":      p.location,
-		"topology.kubernetes.io/zone":        cmp.Or(gjson.Parse(zones).Map()[p.location].Str, p.location),
+		"topology.kubernetes.io/zone":        cmp.Or(skim.Value(zones).Get(p.location).Text(), p.location),
 		"csi.hetzner.cloud/location":         p.location,
 		"instance.hetzner.cloud/provided-by": "cloud",
 		poolLabel:                            p.name,
