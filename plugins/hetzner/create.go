@@ -55,7 +55,7 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 	}
 	watch(ctx, s.id, append(body.Get("next_actions").Items(), body.Get("action")))
 	sdk.Remember(ctx, soldOutKey(pool), "", soldOutLife)
-	return pool.instance(s, progress{busy: true}), nil
+	return pool.instance(s, underWay), nil
 }
 
 func soldOutKey(p *pool) string { return "sold-out/" + p.serverType + "/" + p.location }
@@ -91,7 +91,7 @@ func (p *plugin) earlierAttempt(ctx context.Context, pool *pool, name string) (i
 	if s.pool != pool.name || s.cluster != p.cluster {
 		return instance, false, sdk.Errorf(sdk.Misconfigured, "the name %s belongs to server %d, which is not in pool %q of this cluster", name, s.id, pool.name)
 	}
-	return pool.instance(s, progress{busy: true}), true, nil
+	return pool.instance(s, underWay), true, nil
 }
 
 // explainRefusal sharpens a failed create's error, and notes what other calls should learn from it.

@@ -25,7 +25,8 @@ func (p *plugin) Finish(ctx context.Context, ref sdk.InstanceRef) (sdk.Instance,
 	}
 
 	// Listings follow the actions of a server that is on its way.
-	made := progress{busy: true, ran: p.isAdopted(s) || recallRoster(ctx).ran(s.id)}
+	made := underWay
+	made.ran = p.isAdopted(s) || recallRoster(ctx).ran(s.id)
 	if s.status == "off" && !made.ran {
 		if made, err = fetchProgress(ctx, s); err != nil {
 			return sdk.Instance{}, err

@@ -106,13 +106,11 @@ func (p *plugin) instances(ctx context.Context, members []server, known roster) 
 	for _, s := range members {
 		made, ok := judged[s.id]
 		if !ok {
-			made = progress{ran: !doubtful(s), busy: true}
+			made = underWay
+			made.ran = !doubtful(s)
 		}
 		instance := p.pools[s.pool].instance(s, made)
 		instance.Adopted = p.isAdopted(s)
-		if !ok {
-			instance.Error = nil // Its age alone does not show that it never ran.
-		}
 		byPool[s.pool] = append(byPool[s.pool], instance)
 		if made.ran && (s.status != "unknown" || known.ran(s.id)) {
 			next.Ran = append(next.Ran, s.id)

@@ -80,6 +80,9 @@ func lookUp[T any](l *lookups, key string, life func(T) time.Duration, read func
 		}
 		if err == nil {
 			*f = fact[T]{Value: value, Known: true, Epoch: l.epoch, At: time.Now().Unix()}
+			if !l.listing {
+				f.Epoch = -1 // A listing knows more, such as whose a placement group's servers are.
+			}
 		} else {
 			f.Failure, f.FailedAt = flatten(err), time.Now().Unix()
 		}

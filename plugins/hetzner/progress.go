@@ -12,6 +12,8 @@ import (
 
 const (
 	watchLife = 24 * time.Hour
+	// recent is the age up to which a stopped server without a network counts as half-made.
+	recent = 15 * time.Minute
 	// historiesPerListing spreads the reading of histories after a restart over several listings.
 	historiesPerListing = 10
 )
@@ -23,13 +25,15 @@ type progress struct {
 	// busy means that an action is under way, and starting that one of them boots it.
 	busy, starting bool
 	failure        *sdk.Error
+	// unread means that the actions were not looked at, so the server's age proves nothing.
+	unread bool
 }
 
+var underWay = progress{busy: true, unread: true}
+
 func judge(actions []skim.Value) (p progress) {
-	created := false
 	for _, action := range actions {
 		command, status := action.Get("command").Text(), action.Get("status").Text()
-		created = created || command == "create_server"
 		switch {
 		case status == "running":
 			p.busy, p.starting = true, p.starting || command == "start_server"
@@ -39,7 +43,6 @@ func judge(actions []skim.Value) (p progress) {
 			p.ran = p.ran || slices.Contains([]string{"start_server", "stop_server", "shutdown_server", "reboot_server", "reset_server"}, command)
 		}
 	}
-	p.ran = p.ran || !created
 	return p
 }
 
@@ -90,17 +93,26 @@ func fetchActions(ctx context.Context, ids []int64) (all []skim.Value, err error
 func fetchProgress(ctx context.Context, s server) (progress, error) {
 	actions, err := fetchAll(ctx, serverPath(s.id)+"/actions?sort=id:asc&", "actions")
 	if err != nil && sdk.KindOf(err) != sdk.Transient {
-		// The history is closed to us, so the actions that we started are all there is to go by.
-		actions, err = fetchActions(ctx, watched(ctx, s.id))
+		return guessProgress(ctx, s)
 	}
 	if err != nil {
 		return progress{}, err
 	}
 	p := judge(actions)
-	if !p.ran {
+	whole := slices.ContainsFunc(actions, func(action skim.Value) bool { return action.Get("command").Text() == "create_server" })
+	if p.ran = p.ran || !whole; !p.ran {
 		watch(ctx, s.id, actions)
 	}
 	return p, nil
+}
+
+// guessProgress does without the history, which a proxy in front of the API may not pass.
+func guessProgress(ctx context.Context, s server) (progress, error) {
+	if ids := watched(ctx, s.id); len(ids) > 0 {
+		actions, err := fetchActions(ctx, ids)
+		return judge(actions), err
+	}
+	return progress{ran: s.isAttached() || age(unixTime(s.created)) > recent, busy: s.status != "off", unread: true}, nil
 }
 
 // surveyProgress judges as many of the servers as it cheaply can. The rest wait for the next listing.
@@ -154,7 +166,7 @@ func (p *pool) instance(s server, made progress) sdk.Instance {
 		return instance
 	}
 	instance.State, instance.Error = sdk.Creating, made.failure
-	if created := unixTime(s.created); instance.Error == nil && p.creationTimeout > 0 && created != 0 && age(created) > p.creationTimeout {
+	if created := unixTime(s.created); instance.Error == nil && !made.unread && p.creationTimeout > 0 && created != 0 && age(created) > p.creationTimeout {
 		instance.Error = &sdk.Error{
 			Kind: sdk.Failed, Message: fmt.Sprintf("server %s has not started within %s", s.name, p.creationTimeout),
 			Fix: "Raise or unset creationTimeout (HCLOUD_SERVER_CREATION_TIMEOUT); large snapshots are slow.",
