@@ -136,7 +136,7 @@ func (p *plugin) plans(ctx context.Context, members []server) map[string]*plan {
 	}
 	outdated := map[string]string{}
 	for _, s := range members {
-		if image := plans[s.pool].image; image != 0 && s.image != image && !s.mayBeNew() && s.status != "deleting" {
+		if image := plans[s.pool].image; image != 0 && s.image != 0 && s.image != image && !s.mayBeNew() && s.status != "deleting" {
 			outdated[s.pool] = appendName(outdated[s.pool], s.name)
 		}
 	}
