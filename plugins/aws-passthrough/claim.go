@@ -51,7 +51,7 @@ var otherOwners = []struct{ label, kind string }{
 func claimInstance(id string, labels map[string]string) sdk.Claim {
 	for _, owner := range otherOwners {
 		if _, ok := labels[owner.label]; ok {
-			return sdk.Claim{Claimed: true, Instance: id, Reason: owner.kind}
+			return sdk.Claim{Claimed: true, Instance: id, Reason: owner.kind, Pinned: true}
 		}
 	}
 	return sdk.Claim{Claimed: true, Instance: id, Reason: "EC2 instance"}

@@ -35,7 +35,7 @@ func TestClaimNamesOtherOwners(t *testing.T) {
 		"node-role.kubernetes.io/control-plane": "EC2 instance of the control plane",
 	} {
 		got := new(plugin).Claim(t.Context(), sdk.Node{ProviderID: "aws:///eu-west-1a/i-0abc", Labels: map[string]string{label: ""}})
-		if want := (sdk.Claim{Claimed: true, Instance: "i-0abc", Reason: reason}); got != want {
+		if want := (sdk.Claim{Claimed: true, Instance: "i-0abc", Reason: reason, Pinned: true}); got != want {
 			t.Errorf("%s: got %+v, want %+v", label, got, want)
 		}
 	}

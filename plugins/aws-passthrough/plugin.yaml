@@ -7,7 +7,9 @@ config:
 http:
   - name: autoscaling
     aws: {service: autoscaling}
+    url: {$env: AWS_ENDPOINT_URL_AUTO_SCALING}
     methods: [POST]
   - name: ec2
     aws: {service: ec2}
+    url: {$env: AWS_ENDPOINT_URL_EC2}
     methods: [POST]

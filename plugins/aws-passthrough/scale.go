@@ -27,7 +27,7 @@ func current(ctx context.Context, name string) (autoScalingGroup, error) {
 }
 
 func (*plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (int, error) {
-	if req.To >= req.From {
+	if req.To > req.From {
 		dismissFailures(ctx, req.Group) // First, to keep the read and the write close together.
 	}
 	group, err := current(ctx, req.Group)

@@ -77,13 +77,13 @@ func (t tag) apply(template *sdk.Template, group *sdk.Group) error {
 		template.Capacity[name] = value
 		return nil
 	case kind == "taint":
-		taint, err := parseTaint(name + "=" + value)
+		taint, err := sdk.ParseTaint(name + "=" + value)
 		if err == nil {
 			template.Taints = append(template.Taints, taint)
 		}
 		return err
 	case kind == "autoscaling-options":
-		return setOption(group, name, value)
+		return group.SetOption(name, value)
 	}
 	return sdk.Errorf(sdk.Misconfigured, "it is none of label/KEY, taint/KEY, resources/NAME and autoscaling-options/NAME")
 }
