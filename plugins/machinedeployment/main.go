@@ -1,0 +1,44 @@
+// Command machinedeployment is the Motley plugin for the MachineDeployments of Cluster API and KubeOne.
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/motley/motley/sdk"
+)
+
+const (
+	clusterAPIGroup = "cluster.x-k8s.io"
+	kubeOneGroup    = "cluster.k8s.io"
+)
+
+func init() { sdk.Register(&plugin{apiGroups: []string{clusterAPIGroup, kubeOneGroup}}) }
+
+func main() {}
+
+type plugin struct {
+	apiGroups []string
+	// version is empty for the one that the API server prefers.
+	version     string
+	defaultArch string
+	// A MachineDeployment is scaled if any of these selects it.
+	selectors []selector
+}
+
+func (*plugin) Describe() sdk.Info { return sdk.Info{Name: "machinedeployment", Version: "0.1.0"} }
+
+// Claim goes by the annotation that machine controllers put on a Node, as a Machine may have no provider ID.
+func (p *plugin) Claim(_ context.Context, node sdk.Node) sdk.Claim {
+	for _, group := range p.apiGroups {
+		namespace, name, qualified := strings.Cut(node.Annotations[group+"/machine"], "/")
+		if !qualified {
+			namespace, name = node.Annotations[group+"/cluster-namespace"], namespace
+		}
+		if namespace != "" && name != "" {
+			id := namespace + "/" + name
+			return sdk.Claim{Claimed: true, Instance: id, Reason: "Machine " + id}
+		}
+	}
+	return sdk.Claim{}
+}

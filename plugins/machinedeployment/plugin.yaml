@@ -1,0 +1,27 @@
+name: machinedeployment
+order: 10
+groupPrefix: ""
+when: {$flag: node-group-auto-discovery, $match: '^\s*(?i:clusterapi):'}
+config:
+  discovery: {$flag: node-group-auto-discovery, $match: '^\s*(?i:clusterapi):'}
+  group: {$env: CAPI_GROUP}
+  version: {$env: CAPI_VERSION}
+  defaultArch: {$env: CAPI_SCALE_ZERO_DEFAULT_ARCH}
+http:
+  - name: read
+    kubernetes: true
+    paths:
+      - /apis/*
+      - /apis/*/*/machinedeployments
+      - /apis/*/*/machinesets
+      - /apis/*/*/machines
+      - /apis/*/*/namespaces/*/machinedeployments
+      - /apis/*/*/namespaces/*/machinesets
+      - /apis/*/*/namespaces/*/machines
+      - /apis/infrastructure.cluster.x-k8s.io/*/namespaces/*/*/*
+  - name: write
+    kubernetes: true
+    methods: [PATCH]
+    paths:
+      - /apis/*/*/namespaces/*/machinedeployments/*/scale
+      - /apis/*/*/namespaces/*/machines/*

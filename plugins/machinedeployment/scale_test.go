@@ -1,0 +1,175 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/test/machines"
+)
+
+func TestResize(t *testing.T) {
+	forEachAPI(t, func(f *fixture) {
+		f.Add("pool", 1, 0, 9)
+		f.grow(machines.Join, 2)
+		f.expect(len(f.Machines()), 3)
+
+		f.atWrite(1, func(func()) { f.Patch("MachineDeployment", "pool", `{"spec": {"replicas": 7}}`) })
+		size, err := f.resize(3, 4)
+		f.expect([]any{size, err}, []any{7, nil})
+
+		_, err = f.resize(7, 3)
+		f.expectText(err, "replicas without a Machine stay")
+		f.expectOutcome(7)
+	})
+}
+
+func TestDeleteTakesTheNamedMachineOnce(t *testing.T) {
+	forEachAPI(t, func(f *fixture) {
+		f.Add("pool", 2, 0, 9)
+		// Repeated before the controller acts, while the Machine is going, and when it is gone.
+		f.expect(f.delete("pool-002"), nil)
+		f.expect(f.pool().Instances[1].State, sdk.Deleting)
+		for range 3 {
+			f.expect(f.delete("pool-002"), nil)
+			f.expectOutcome(1, "pool-002")
+		}
+		f.expect(f.delete("pool-001"), nil)
+		f.expectOutcome(0, "pool-001", "pool-002")
+	})
+}
+
+func TestDeleteSurvivesAFaultAtEveryWrite(t *testing.T) {
+	faults := map[string]func(f *fixture, send func()){
+		"lost request": func(*fixture, func()) { panic(http.ErrAbortHandler) },
+		"lost reply":   func(_ *fixture, send func()) { send(); panic(http.ErrAbortHandler) },
+		"conflict": func(f *fixture, _ func()) {
+			f.annotate("MachineDeployment", "pool", "touched", "yes")
+			f.annotate("Machine", "pool-003", "touched", "yes")
+		},
+	}
+	for name, fault := range faults {
+		for write := 1; write <= 2; write++ {
+			for _, controllerActs := range []bool{false, true} {
+				t.Run(fmt.Sprint(name, " at ", write, " ", controllerActs), func(t *testing.T) {
+					f := newFixture(t, machines.KubeOne)
+					f.Add("pool", 3, 0, 9)
+					f.atWrite(write, func(send func()) { fault(f, send) })
+					f.expect(f.delete("pool-003") == nil, name == "conflict")
+					if controllerActs {
+						f.Step()
+					}
+					f.expect(f.delete("pool-003"), nil)
+					f.expectOutcome(2, "pool-003")
+				})
+			}
+		}
+	}
+}
+
+func TestDeleteKeepsARaiseThatRacesWithIt(t *testing.T) {
+	forEachAPI(t, func(f *fixture) {
+		f.Add("pool", 3, 0, 9)
+		f.atWrite(2, func(func()) { f.Patch("MachineDeployment", "pool", `{"spec": {"replicas": 5}}`) })
+		f.expect(sdk.KindOf(f.delete("pool-002")), sdk.Transient)
+		f.Step()
+		f.expect(f.delete("pool-002"), nil)
+
+		_, err := f.resize(4, 5)
+		f.expect(sdk.KindOf(err), sdk.Transient)
+		f.expectOutcome(4, "pool-002")
+	})
+}
+
+func TestAnAbandonedDeleteCostsNoMachine(t *testing.T) {
+	forEachAPI(t, func(f *fixture) {
+		f.Add("pool", 3, 0, 9)
+		f.atWrite(2, func(func()) { panic(http.ErrAbortHandler) })
+		f.expect(sdk.KindOf(f.delete("pool-001")), sdk.Transient)
+		f.expect(f.pool().Instances[0].State, sdk.Running)
+		f.expect(f.delete("pool-003"), nil)
+		f.expectOutcome(2, "pool-003")
+	})
+}
+
+func TestFailedMachinesGoByName(t *testing.T) {
+	forEachAPI(t, func(f *fixture) {
+		f.Add("pool", 1, 0, 9)
+		f.grow(machines.Fail, 2)
+		err := f.delete("pool-003")
+		f.Step()
+		if f.api == machines.ClusterAPI {
+			f.expect([]any{err, f.Deleted()}, []any{nil, []string{"pool-003"}})
+		} else {
+			f.expectText(err, "pool-002 could go instead")
+			f.expect(len(f.Deleted()), 0)
+		}
+		f.expect([]error{f.delete("pool-002"), f.delete("pool-003")}, []error{nil, nil})
+		f.expectOutcome(1, "pool-002", "pool-003")
+	})
+}
+
+func TestDeleteRefusesWhenAnotherMachineCouldGo(t *testing.T) {
+	for cause, arrange := range map[string]func(*fixture){
+		"rollout":                     func(f *fixture) { f.BeginRollout("pool") },
+		"pool-001 has the annotation": func(f *fixture) { f.annotate("Machine", "pool-001", "cluster.k8s.io/delete-machine", "yes") },
+		"pool-001 is unhealthy":       func(f *fixture) { f.Patch("Machine", "pool-001", `{"status": {"errorReason": "UpdateError"}}`) },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			f := newFixture(t, machines.KubeOne)
+			f.Add("pool", 2, 0, 9)
+			arrange(f)
+			err := f.delete("pool-002")
+			f.expect(sdk.KindOf(err), sdk.Misconfigured)
+			f.expectText(err, cause)
+			f.Step()
+			f.expect([]any{f.Replicas("pool"), len(f.Deleted()), f.Machines()[1].Marked}, []any{2, 0, false})
+
+			group := f.pool()
+			f.expect([]int{group.MinSize, group.MaxSize}, []int{len(f.Machines()), 9})
+			f.expectText(group.Warnings, cause)
+		})
+	}
+}
+
+func TestDeleteLeavesOtherDeploymentsAlone(t *testing.T) {
+	f := newFixture(t, machines.ClusterAPI)
+	f.Add("pool", 1, 0, 9)
+	f.Add("rest", 1, 0, 9)
+	f.expect(f.delete("rest-002"), nil)
+	f.expectOutcome(1)
+}
+
+func TestARefusedDecrementTakesTheMarkBack(t *testing.T) {
+	f := newFixture(t, machines.ClusterAPI)
+	f.Add("pool", 2, 0, 9)
+	f.intercept = func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/scale") {
+			r.Header.Set("Impersonate-User", "nobody")
+		}
+		server.ServeHTTP(w, r)
+	}
+	err := f.delete("pool-002")
+	f.expect(sdk.KindOf(err), sdk.Unauthorized)
+	f.expectText(err, "machinedeployments/scale")
+	f.expectOutcome(2)
+}
+
+func TestAPausedGroupIsFrozen(t *testing.T) {
+	for _, pause := range [][2]string{
+		{"pool", `{"spec": {"paused": true}}`},
+		{"pool", `{"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}}`},
+		{"pool/status", `{"status": {"conditions": [{"type": "Paused", "status": "True"}]}}`},
+	} {
+		f := newFixture(t, machines.ClusterAPI)
+		f.Add("pool", 1, 0, 9)
+		f.Patch("MachineDeployment", pause[0], pause[1])
+		_, err := f.resize(1, 2)
+		for _, refusal := range []any{f.pool().Frozen, err, f.delete("pool-001")} {
+			f.expectText(refusal, "paused")
+		}
+		f.expectOutcome(1)
+	}
+}
