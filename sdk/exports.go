@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -17,7 +18,13 @@ import (
 
 var registered Plugin
 
-func register(p Plugin) { registered = p }
+// stackLimit makes endless recursion a quick and clear stack overflow. Go's own limit is past any plugin's memory.
+const stackLimit = 2 << 20
+
+func register(p Plugin) {
+	debug.SetMaxStack(stackLimit)
+	registered = p
+}
 
 type nothing struct{}
 

@@ -101,3 +101,11 @@ type HTTPRequest struct {
 	Method  string            `json:"method"`
 	Headers map[string]string `json:"headers"`
 }
+
+// HTTPResponse is what the imports http_request, http_status_code and http_headers return between them.
+type HTTPResponse struct {
+	Status int
+	// Header has lower-case keys.
+	Header map[string]string
+	Body   []byte
+}

@@ -32,7 +32,7 @@ type standIn struct {
 	vars map[string][]byte
 }
 
-func (s *standIn) Do(out abi.HTTPRequest, body []byte) (res host.Response, err error) {
+func (s *standIn) Do(out abi.HTTPRequest, body []byte) (res abi.HTTPResponse, err error) {
 	if s.cloud == nil {
 		return res, &abi.Error{Kind: abi.Misconfigured, Message: "this test gave sdktest.Context no cloud"}
 	}
@@ -57,7 +57,7 @@ func (s *standIn) Do(out abi.HTTPRequest, body []byte) (res host.Response, err e
 	}()
 	recorder := httptest.NewRecorder()
 	s.cloud.ServeHTTP(recorder, req)
-	res = host.Response{Status: recorder.Code, Header: map[string]string{}, Body: recorder.Body.Bytes()}
+	res = abi.HTTPResponse{Status: recorder.Code, Header: map[string]string{}, Body: recorder.Body.Bytes()}
 	for key, values := range recorder.Header() {
 		res.Header[strings.ToLower(key)] = strings.Join(values, ",")
 	}

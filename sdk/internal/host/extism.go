@@ -12,11 +12,11 @@ import (
 
 type platform struct{}
 
-func (platform) Do(req abi.HTTPRequest, body []byte) (Response, error) {
+func (platform) Do(req abi.HTTPRequest, body []byte) (abi.HTTPResponse, error) {
 	method := pdk.MethodGet
 	for method.String() != req.Method {
 		if method++; method.String() == "" {
-			return Response{}, &abi.Error{Kind: abi.Misconfigured, Message: "unknown HTTP method " + req.Method}
+			return abi.HTTPResponse{}, &abi.Error{Kind: abi.Misconfigured, Message: "unknown HTTP method " + req.Method}
 		}
 	}
 	out := pdk.NewHTTPRequest(method, req.URL).SetBody(body)
@@ -31,11 +31,11 @@ func (platform) Do(req abi.HTTPRequest, body []byte) (Response, error) {
 	if res.Status() == 0 {
 		failure := &abi.Error{}
 		if err := json.Unmarshal(res.Body(), failure); err != nil {
-			return Response{}, err
+			return abi.HTTPResponse{}, err
 		}
-		return Response{}, failure
+		return abi.HTTPResponse{}, failure
 	}
-	return Response{Status: int(res.Status()), Header: res.Headers(), Body: res.Body()}, nil
+	return abi.HTTPResponse{Status: int(res.Status()), Header: res.Headers(), Body: res.Body()}, nil
 }
 
 func (platform) Log(level Level, line string) {

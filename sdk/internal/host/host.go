@@ -17,16 +17,9 @@ const (
 	Warn
 )
 
-// Response is a whole HTTP response.
-type Response struct {
-	Status int
-	Header map[string]string
-	Body   []byte
-}
-
 // Host is what a plugin can ask for.
 type Host interface {
-	Do(req abi.HTTPRequest, body []byte) (Response, error)
+	Do(req abi.HTTPRequest, body []byte) (abi.HTTPResponse, error)
 	Log(level Level, line string)
 	Var(key string) []byte
 	SetVar(key string, value []byte)

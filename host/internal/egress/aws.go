@@ -1,0 +1,92 @@
+package egress
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/motley/motley/sdk/abi"
+)
+
+// AWS signs requests with SigV4. The credential chain is looked up at the first request,
+// so a plugin that nobody has configured never touches the metadata service.
+type AWS struct {
+	Service string
+	// Region defaults to the chain's.
+	Region string
+
+	mu     sync.Mutex
+	config *aws.Config
+}
+
+func (a *AWS) load(ctx context.Context) (*aws.Config, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.config != nil {
+		return a.config, nil
+	}
+	loaded, err := config.LoadDefaultConfig(ctx, config.WithRegion(a.Region), config.WithEC2IMDSRegion())
+	if err == nil && loaded.Region == "" {
+		err = errors.New("no region is set")
+	}
+	if err != nil {
+		return nil, &abi.Error{Kind: abi.Misconfigured, Message: "loading the AWS configuration: " + err.Error(), Fix: "Set AWS_REGION, and check AWS_PROFILE."}
+	}
+	a.config = &loaded
+	return a.config, nil
+}
+
+func (a *AWS) endpoint(ctx context.Context) (*url.URL, error) {
+	loaded, err := a.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	address := fmt.Sprintf("https://%s.%s.amazonaws.com", a.Service, loaded.Region)
+	if strings.HasPrefix(loaded.Region, "cn-") {
+		address += ".cn"
+	}
+	if loaded.BaseEndpoint != nil {
+		address = *loaded.BaseEndpoint
+	}
+	endpoint, err := ParsePrefix(address)
+	if err != nil {
+		return nil, denied("the AWS endpoint: %v", err)
+	}
+	return endpoint, nil
+}
+
+func (a *AWS) attach(req *http.Request, body []byte) ([]string, error) {
+	ctx := req.Context()
+	loaded, err := a.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := loaded.Credentials.Retrieve(ctx)
+	if err != nil {
+		failure := unauthorized(fmt.Errorf("getting AWS credentials: %w", err))
+		var network *net.OpError
+		var reply interface{ HTTPStatusCode() int }
+		if errors.As(err, &network) || ctx.Err() != nil || (errors.As(err, &reply) && reply.HTTPStatusCode() >= 500) {
+			failure.Kind = abi.Transient
+		}
+		return nil, failure
+	}
+	hash := sha256.Sum256(body)
+	// AWS checks the date against its own clock, so this is never an injected one.
+	if err := v4.NewSigner().SignHTTP(ctx, keys, req, hex.EncodeToString(hash[:]), a.Service, loaded.Region, time.Now()); err != nil {
+		return nil, unauthorized(err)
+	}
+	return []string{keys.SecretAccessKey, keys.SessionToken, keys.AccessKeyID}, nil
+}

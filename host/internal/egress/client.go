@@ -1,0 +1,276 @@
+package egress
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"k8s.io/client-go/rest"
+
+	"github.com/motley/motley/sdk/abi"
+)
+
+const (
+	grantScheme    = "grant"
+	largestRequest = 4 << 20
+	maxRedirects   = 5
+)
+
+// Headers that decide where a request goes or how it is framed. Accept-Encoding and Range would also let a reply slip past masking.
+var hostHeaders = []string{"Host", "Connection", "Content-Length", "Transfer-Encoding", "Upgrade", "Te", "Accept-Encoding", "Range", "Proxy-Authorization", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
+// Gateway holds what the clients of one plugin share from revision to revision.
+type Gateway struct {
+	Network   Network
+	Now       func() time.Time
+	UserAgent string
+	// Observe hears of every request: "2xx" to "5xx", "refused" by the host, or "error".
+	Observe func(plugin, outcome string)
+
+	mu         sync.Mutex
+	allowances map[string]map[string]*allowance // by plugin and grant
+}
+
+// Limits bound one request.
+type Limits struct {
+	Timeout      time.Duration
+	ResponseSize int
+}
+
+// Client sends one revision's requests.
+type Client struct {
+	gateway *Gateway
+	plugin  string
+	limits  Limits
+	routes  []*route
+}
+
+type route struct {
+	Grant
+	transport http.RoundTripper
+	allowance *allowance
+}
+
+// Client returns a client that can use these grants and nothing else.
+func (g *Gateway) Client(plugin string, grants []Grant, limits Limits) (*Client, error) {
+	c := &Client{gateway: g, plugin: plugin, limits: limits}
+	for i, grant := range grants {
+		r := &route{Grant: grant, allowance: g.allowance(plugin, cmp.Or(grant.Name, strconv.Itoa(i)))}
+		var err error
+		if cluster, ok := grant.Credential.(Kubernetes); ok {
+			r.transport, err = rest.TransportFor(cluster.Config)
+		} else {
+			r.transport, err = g.Network.transport(grant)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("http[%d]: %w", i, err)
+		}
+		c.routes = append(c.routes, r)
+	}
+	return c, nil
+}
+
+func (g *Gateway) allowance(plugin, grant string) *allowance {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.allowances == nil {
+		g.allowances = map[string]map[string]*allowance{}
+	}
+	if g.allowances[plugin] == nil {
+		g.allowances[plugin] = map[string]*allowance{}
+	}
+	if g.allowances[plugin][grant] == nil {
+		g.allowances[plugin][grant] = &allowance{}
+	}
+	return g.allowances[plugin][grant]
+}
+
+// Forget drops the budgets of a plugin that is gone.
+func (g *Gateway) Forget(plugin string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.allowances, plugin)
+}
+
+// Close drops the client's idle connections.
+func (c *Client) Close() {
+	for _, r := range c.routes {
+		if _, shared := r.Credential.(Kubernetes); !shared {
+			r.transport.(*http.Transport).CloseIdleConnections()
+		}
+	}
+}
+
+// Do sends a request and reads its whole reply. Its error is an *abi.Error.
+func (c *Client) Do(ctx context.Context, req abi.HTTPRequest, body []byte) (abi.HTTPResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.limits.Timeout)
+	defer cancel()
+	// The transport may still be sending after an early reply, when the guest has its buffer back.
+	res, err := c.follow(ctx, req, bytes.Clone(body))
+	if err == nil {
+		c.gateway.Observe(c.plugin, strconv.Itoa(min(res.Status/100, 5))+"xx")
+		return res, nil
+	}
+	outcome := "refused"
+	var typed *abi.Error
+	var untrusted *tls.CertificateVerificationError
+	switch {
+	case errors.As(err, &typed):
+	case errors.As(err, &untrusted):
+		outcome, typed = "error", &abi.Error{Kind: abi.Misconfigured, Message: err.Error(), Fix: "Check the grant's url, or give it a caBundle."}
+	case ctx.Err() != nil:
+		outcome, typed = "error", &abi.Error{Kind: abi.Transient, Message: fmt.Sprintf("no reply within %v", c.limits.Timeout)}
+	default:
+		outcome, typed = "error", &abi.Error{Kind: abi.Transient, Message: err.Error()}
+	}
+	c.gateway.Observe(c.plugin, outcome)
+	return abi.HTTPResponse{}, typed
+}
+
+// follow checks each redirect as a request of its own, so each carries only its own grant's credential.
+func (c *Client) follow(ctx context.Context, req abi.HTTPRequest, body []byte) (abi.HTTPResponse, error) {
+	method := strings.ToUpper(cmp.Or(req.Method, http.MethodGet))
+	target, err := url.Parse(req.URL)
+	if err != nil {
+		return abi.HTTPResponse{}, denied("bad URL: %v", errors.Unwrap(err))
+	}
+	if len(body) > largestRequest {
+		return abi.HTTPResponse{}, denied("the request's body is over the limit of %d MiB", largestRequest>>20)
+	}
+	for range maxRedirects + 1 {
+		r, resolved, err := c.match(ctx, method, target)
+		if err != nil {
+			return abi.HTTPResponse{}, err
+		}
+		res, err := c.send(ctx, r, method, resolved, req.Headers, body)
+		// Only 307 and 308 keep the method. To repeat a POST as a GET would pass off a read as the change.
+		keepsMethod := res.Status == http.StatusTemporaryRedirect || res.Status == http.StatusPermanentRedirect
+		reads := method == http.MethodGet || method == http.MethodHead
+		if err != nil || res.Status/100 != 3 || res.Header["location"] == "" || (!keepsMethod && !reads) {
+			return res, err
+		}
+		if target, err = resolved.Parse(res.Header["location"]); err != nil || target.Scheme == grantScheme {
+			return abi.HTTPResponse{}, denied("%s redirects to a bad URL", resolved.Host)
+		}
+	}
+	return abi.HTTPResponse{}, denied("more than %d redirects", maxRedirects)
+}
+
+// match finds the first grant that covers a request, and the URL that it comes to.
+func (c *Client) match(ctx context.Context, method string, target *url.URL) (*route, *url.URL, error) {
+	named := target.Scheme == grantScheme
+	for _, r := range c.routes {
+		base := r.URL
+		if named && !strings.EqualFold(r.Name, target.Host) {
+			continue
+		}
+		if base == nil {
+			// Finding such an endpoint can mean looking up an identity, which must wait until it is asked for by name.
+			if !named {
+				continue
+			}
+			var err error
+			if base, err = r.Credential.(endpointer).endpoint(ctx); err != nil {
+				return nil, nil, err
+			}
+		}
+		resolved := target
+		if named {
+			resolved = &url.URL{
+				Scheme: base.Scheme, Host: base.Host, RawQuery: target.RawQuery,
+				Path: base.Path + target.Path, RawPath: base.EscapedPath() + target.EscapedPath(),
+			}
+		}
+		if r.covers(method, resolved, base) {
+			return r, resolved, nil
+		}
+	}
+	return nil, nil, denied("no grant covers %s %s://%s%s", method, target.Scheme, target.Host, target.EscapedPath())
+}
+
+func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, headers map[string]string, body []byte) (abi.HTTPResponse, error) {
+	req, err := c.newRequest(ctx, method, u, headers, body)
+	if err != nil {
+		return abi.HTTPResponse{}, err
+	}
+	var secrets []string
+	if r.Credential != nil {
+		if secrets, err = r.Credential.attach(req, body); err != nil {
+			return abi.HTTPResponse{}, err
+		}
+	}
+	latches := r.StopOnUnauthorized && len(secrets) > 0
+	if latches && r.allowance.wasRefused(secrets[0]) {
+		return abi.HTTPResponse{}, unauthorized(fmt.Errorf("%s refused the login, which is not tried again until the credentials change", u.Host))
+	}
+	if err := r.allowance.take(r.Budget, c.gateway.Now()); err != nil {
+		return abi.HTTPResponse{}, err
+	}
+
+	res, err := r.transport.RoundTrip(req)
+	if err != nil {
+		if typed := (*abi.Error)(nil); errors.As(err, &typed) {
+			return abi.HTTPResponse{}, typed
+		}
+		return abi.HTTPResponse{}, maskedError{err, secrets}
+	}
+	defer res.Body.Close()
+	r.allowance.heed(res, r.Budget, c.gateway.Now())
+	if latches && res.StatusCode == http.StatusUnauthorized {
+		r.allowance.refuse(secrets[0])
+	}
+	return c.read(res, secrets)
+}
+
+func (c *Client) newRequest(ctx context.Context, method string, u *url.URL, headers map[string]string, body []byte) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, denied("bad request: %v", err)
+	}
+	req.Header.Set("User-Agent", c.gateway.UserAgent+" "+c.plugin)
+	for name, value := range headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, denied("the header %.80q has a character that HTTP does not allow", name)
+		}
+		req.Header.Set(name, value)
+	}
+	for _, name := range hostHeaders {
+		req.Header.Del(name)
+	}
+	return req, nil
+}
+
+func (c *Client) read(res *http.Response, secrets []string) (abi.HTTPResponse, error) {
+	limit := c.limits.ResponseSize
+	body, err := io.ReadAll(io.LimitReader(res.Body, int64(limit)+1))
+	if err != nil {
+		return abi.HTTPResponse{}, maskedError{err, secrets}
+	}
+	if len(body) > limit {
+		return abi.HTTPResponse{}, &abi.Error{
+			Kind: abi.Failed, Message: fmt.Sprintf("the reply is over the limit of %d MiB", limit>>20),
+			Fix: "Raise limits.responseMiB in the plugin's manifest.",
+		}
+	}
+	failed := res.StatusCode >= http.StatusBadRequest
+	reply := abi.HTTPResponse{Status: res.StatusCode, Header: map[string]string{}, Body: mask(body, secrets, failed)}
+	// A session cookie is as good as the credential that earned it.
+	if len(secrets) > 0 {
+		res.Header.Del("Set-Cookie")
+	}
+	for name, values := range res.Header {
+		reply.Header[strings.ToLower(name)] = string(mask([]byte(strings.Join(values, ",")), secrets, failed))
+	}
+	return reply, nil
+}

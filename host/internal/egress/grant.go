@@ -1,0 +1,115 @@
+// Package egress makes plugins' HTTP requests: only those that a grant covers,
+// within its budget, and with a credential that the plugin never sees.
+package egress
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Grant lets a plugin send some requests.
+type Grant struct {
+	Name string
+	// URL is nil where the Credential knows the endpoint.
+	URL     *url.URL
+	Paths   []string
+	Methods []string
+	// Credential may be nil.
+	Credential Credential
+	CABundle   string
+	Budget     Budget
+	// StopOnUnauthorized holds a credential back once the server has refused it.
+	StopOnUnauthorized bool
+	// Operator is set for a URL that the operator wrote or allowed.
+	// Only such a grant reaches loopback or goes through the environment's proxy.
+	Operator bool
+}
+
+// Budget limits a grant's requests. Zero fields limit nothing.
+type Budget struct {
+	PerHour        int `json:"perHour"`
+	Burst          int `json:"burst"`
+	ReservePercent int `json:"reservePercent"`
+}
+
+// ParsePrefix reads a URL below which others may lie.
+func ParsePrefix(raw string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(raw))
+	switch {
+	case err != nil:
+		return nil, errors.Unwrap(err) // The URL itself may hold a password.
+	case u.User != nil:
+		return nil, errors.New("a URL cannot hold a user name or password")
+	case (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "":
+		return nil, fmt.Errorf("%q does not start with https://HOST or http://HOST", raw)
+	case u.RawQuery != "" || u.Fragment != "":
+		return nil, fmt.Errorf("%s://%s%s cannot have a query or fragment", u.Scheme, u.Host, u.Path)
+	case climbs(u):
+		return nil, fmt.Errorf("%q has a dot segment or backslash", raw)
+	}
+	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), ""
+	return u, nil
+}
+
+// Below reports whether u is prefix or lies under it, by whole path segments.
+func Below(u, prefix *url.URL) bool {
+	_, ok := pathBelow(u, prefix)
+	return ok
+}
+
+func pathBelow(u, prefix *url.URL) (string, bool) {
+	if u.Scheme != prefix.Scheme || !strings.EqualFold(u.Hostname(), prefix.Hostname()) || port(u) != port(prefix) || u.User != nil || climbs(u) {
+		return "", false
+	}
+	rest, ok := strings.CutPrefix(u.EscapedPath(), prefix.EscapedPath())
+	return rest, ok && (rest == "" || rest[0] == '/')
+}
+
+func port(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "https":
+		return "443"
+	default:
+		return "80"
+	}
+}
+
+// climbs reports whether some server could read the path as leading elsewhere, however often it decodes it.
+func climbs(u *url.URL) bool {
+	path := strings.ToLower(u.Path)
+	return strings.Contains(path, `\`) || strings.Contains(path, "%2e") || strings.Contains(path, "%25") ||
+		strings.Contains(path, "%2f") || strings.Contains(path, "%5c") ||
+		slices.ContainsFunc(strings.Split(path, "/"), func(segment string) bool { return segment == "." || strings.HasPrefix(segment, "..") })
+}
+
+func (g *Grant) covers(method string, u, base *url.URL) bool {
+	rest, ok := pathBelow(u, base)
+	if !ok || !slices.Contains(g.Methods, method) {
+		return false
+	}
+	if len(g.Paths) == 0 {
+		return true
+	}
+	// An encoded slash is one segment here, and could be two to the server.
+	return !strings.Contains(strings.ToLower(rest), "%2f") &&
+		slices.ContainsFunc(g.Paths, func(pattern string) bool { return matches(segments(pattern), segments(rest)) })
+}
+
+func segments(path string) []string { return strings.Split(strings.Trim(path, "/"), "/") }
+
+func matches(pattern, path []string) bool {
+	for i, want := range pattern {
+		if want == "**" && i == len(pattern)-1 {
+			return true
+		}
+		if i >= len(path) || (path[i] != want && (want != "*" || path[i] == "")) {
+			return false
+		}
+	}
+	return len(path) == len(pattern)
+}

@@ -1,0 +1,76 @@
+package sandbox
+
+import (
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+)
+
+// cacheLimit holds about fifteen Go plugins. Without it, every version ever loaded would stay on disk.
+const cacheLimit = 384 << 20
+
+var entryName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// diskCache keeps compiled code in a folder for each module. No fault of it is fatal.
+type diskCache struct {
+	dir    string
+	log    *slog.Logger
+	warned sync.Once
+}
+
+func (c *diskCache) warn(err error) {
+	c.warned.Do(func() { c.log.Warn("compiling without the cache", "dir", c.dir, "cause", err) })
+}
+
+// open returns nil if there is no usable cache.
+func (c *diskCache) open(digest string) wazero.CompilationCache {
+	if c.dir == "" {
+		return nil
+	}
+	entry := filepath.Join(c.dir, digest)
+	cache, err := wazero.NewCompilationCacheWithDir(entry)
+	if err != nil {
+		c.warn(err)
+		return nil
+	}
+	now := time.Now()
+	_ = os.Chtimes(entry, now, now) // Only the order of pruning depends on it.
+	return cache
+}
+
+func (c *diskCache) discard(digest string) {
+	if err := os.RemoveAll(filepath.Join(c.dir, digest)); err != nil {
+		c.warn(err)
+	}
+}
+
+// prune drops the entries that were used longest ago, but never keep.
+func (c *diskCache) prune(keep string) {
+	listed, _ := os.ReadDir(c.dir) // What cannot be listed cannot be pruned.
+	var entries []fs.FileInfo
+	for _, entry := range listed {
+		if info, err := entry.Info(); err == nil && entryName.MatchString(entry.Name()) {
+			entries = append(entries, info)
+		}
+	}
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, entry := range entries {
+		files, _ := filepath.Glob(filepath.Join(c.dir, entry.Name(), "*", "*"))
+		for _, file := range files {
+			if info, err := os.Stat(file); err == nil {
+				total += info.Size()
+			}
+		}
+		if total > cacheLimit && entry.Name() != keep {
+			c.discard(entry.Name())
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package sandbox
+
+import (
+	"fmt"
+
+	"github.com/tetratelabs/wazero/experimental"
+)
+
+// linearMemory is a guest's memory. It is reserved whole and outside Go's heap, so
+// growing copies nothing, and closing gives it back to the system at once.
+type linearMemory struct {
+	limit     int
+	reserved  []byte
+	size      int
+	exhausted bool
+}
+
+// Allocate panics, as wazero's interface has no error; Instantiate recovers.
+func (m *linearMemory) Allocate(initial, _ uint64) experimental.LinearMemory {
+	if initial > uint64(m.limit) {
+		panic(fmt.Errorf("it starts with %d MiB of memory, over its limit of %d MiB", initial>>20, m.limit>>20))
+	}
+	var err error
+	if m.reserved, err = reserve(m.limit); err != nil {
+		panic(fmt.Errorf("reserving its memory: %w", err))
+	}
+	return m
+}
+
+func (m *linearMemory) Reallocate(size uint64) []byte {
+	if size > uint64(m.limit) {
+		m.exhausted = true
+		return nil
+	}
+	m.size = int(size)
+	return m.reserved[:size:size]
+}
+
+// Free does nothing: wazero calls it from inside a guest that exits, with that guest's frames still live.
+func (m *linearMemory) Free() {}
+
+func (m *linearMemory) release() {
+	if m.reserved != nil {
+		unreserve(m.reserved)
+		m.reserved = nil
+	}
+}

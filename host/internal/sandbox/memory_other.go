@@ -1,0 +1,7 @@
+//go:build !unix
+
+package sandbox
+
+func reserve(size int) ([]byte, error) { return make([]byte, size), nil }
+
+func unreserve([]byte) {}
