@@ -117,8 +117,8 @@ func TestClusterConfigAsPeopleSaveIt(t *testing.T) {
 func TestFaultsOfEveryPoolAreRefusedTogether(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cluster = "my cluster"
-		r.fails(r.tryConfigure(`{pool: {}, defaults: {publicIPv4: "yes", imag: x}, clusterConfig: "{\n\"nodeConfigs\": {},\n}"}`), sdk.Misconfigured,
-			"config.pool is not a known key", "defaults.publicIPv4 must be true or false", "defaults.imag", "line 3", "--cluster-name")
+		r.fails(r.tryConfigure(`{pool: {}, pools: {a: {cloudInit: x}}, defaults: {publicIPv4: "yes", imag: x}, clusterConfig: "{\n\"nodeConfigs\": {},\n}"}`), sdk.Misconfigured,
+			"config.pool is not a known key", "defaults.publicIPv4 must be true or false", "defaults.imag", "line 3", "--cluster-name", `pool "a": maxSize is missing`)
 		for text, cause := range map[string]string{"not base64": "padded base64", "{\x00}\x00": "UTF-16", "{}": "no nodeConfigs", "[{}]": "must be an object"} {
 			r.fails(r.tryConfigure(fmt.Sprintf(`{clusterConfig: %q}`, text)), sdk.Misconfigured, "HCLOUD_CLUSTER_CONFIG", cause)
 		}

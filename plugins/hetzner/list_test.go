@@ -157,6 +157,14 @@ func TestFailedLookupsHideNoServer(t *testing.T) {
 	})
 }
 
+func TestFirstLookupRidesOutOneFault(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.pools("a: {}")
+		r.Inject(hetznersim.Fault{Route: "GET /server_types", Status: 500, Times: 1})
+		r.equal("has a template", r.group("a").Template != nil, true)
+	})
+}
+
 func TestLookupsFollowTheProject(t *testing.T) {
 	withRig(t, func(r *rig) {
 		talos := hetznersim.Image{Labels: map[string]string{"os": "talos"}}

@@ -78,6 +78,10 @@ func lookUp[T any](l *lookups, key string, life func(T) time.Duration, read func
 		if !l.listing || hasTime(l.ctx) {
 			value, err = read()
 		}
+		// With nothing to stand in, one passing fault would keep a pool from growing until the next listing.
+		if l.listing && !f.Known && f.Failure == nil && sdk.KindOf(err) == sdk.Transient && hasTime(l.ctx) {
+			value, err = read()
+		}
 		if err == nil {
 			*f = fact[T]{Value: value, Known: true, Epoch: l.epoch, At: time.Now().Unix()}
 			if !l.listing {

@@ -47,6 +47,12 @@ func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
 		problems.addf("--cluster-name %q cannot be a server label: %s", settings.ClusterName, labelValueRule)
 	}
 	if len(problems) > 0 {
+		// No listing will show the pools' own faults. Those without cloud-init may only follow from the others.
+		for _, name := range parsed.names {
+			if pool := parsed.pools[name]; pool.hasCloudInit && len(pool.problems) > 0 {
+				problems.addf("pool %q: %s", name, pool.problems)
+			}
+		}
 		return &sdk.Error{Kind: sdk.Misconfigured, Message: problems.String(), Fix: settingsFix}
 	}
 	*p = plugin{config: parsed, cluster: settings.ClusterName, hasToken: hasToken}
