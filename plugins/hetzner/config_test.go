@@ -97,6 +97,13 @@ func TestLegacyShapeIsDecodedOnce(t *testing.T) {
 	})
 }
 
+func TestCloudInitThatIsNotTextIsReported(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.configure(fmt.Sprintf(`{nodes: ["0:3:cx23:fsn1:a"], legacy: {cloudInit: %q, image: debian-12}}`, encode("\x1f\x8b\x08")))
+		r.says(r.group("a").Warnings, "not UTF-8")
+	})
+}
+
 func TestClusterConfigAsPeopleSaveIt(t *testing.T) {
 	const clean = "{\n \"imagesForArch\": {\"amd64\": \"debian-12\"},\n \"nodeConfigs\": {\"a\": {\"cloudInit\": \"one\\r\\ntwo \"}}\n}\n"
 	for name, text := range map[string]string{
@@ -105,6 +112,7 @@ func TestClusterConfigAsPeopleSaveIt(t *testing.T) {
 		"BOM in base64":  encode(byteOrderMark + clean),
 		"wrapped base64": encode(clean)[:40] + "\r\n" + encode(clean)[40:] + "\n",
 		"other case":     strings.NewReplacer("imagesForArch", "ImagesForArch", "amd64", "AMD64", "cloudInit", "cloudinit").Replace(clean),
+		"whole number":   strings.Replace(clean, `"cloudInit"`, `"maxPods": 110.0, "cloudInit"`, 1),
 		"padded image":   strings.Replace(clean, "debian-12", " debian-12 ", 1),
 	} {
 		withRig(t, func(r *rig) {

@@ -108,40 +108,41 @@ type verbatim string
 
 // decodeScalar also takes numbers and booleans as text, which is how references deliver them.
 // Its errors never quote the value, which may be a secret under the wrong key.
-func decodeScalar(value skim.Value, target any) (err error) {
+func decodeScalar(value skim.Value, target any) error {
 	if value.IsObject() || value.IsArray() {
 		return errors.New("must be a single value, not a list or an object")
 	}
-	text, want := strings.TrimSpace(value.Text()), ""
+	text := strings.TrimSpace(value.Text())
 	switch target := target.(type) {
 	case *verbatim:
 		*target = verbatim(value.Text())
 	case *string:
 		*target = text
 	case *bool:
-		want = "true or false"
-		*target, err = strconv.ParseBool(text)
+		on, err := strconv.ParseBool(text)
+		return store(target, on, err == nil, "true or false")
 	case **bool:
 		*target = new(bool)
 		return decodeScalar(value, *target)
 	case *int:
-		want = "a whole number, zero or more"
-		if *target, err = strconv.Atoi(text); *target < 0 {
-			err = strconv.ErrRange
-		}
+		number, err := strconv.ParseFloat(text, 64)
+		return store(target, int(number), err == nil && number >= 0 && number == float64(int32(number)), "a whole number, zero or more")
 	case *float64:
-		want = "a number"
-		*target, err = strconv.ParseFloat(text, 64)
+		number, err := strconv.ParseFloat(text, 64)
+		return store(target, number, err == nil, "a number")
 	case *time.Duration:
-		want = "a duration such as 10m"
-		if *target, err = time.ParseDuration(text); *target < 0 {
-			err = strconv.ErrRange
-		}
+		length, err := time.ParseDuration(text)
+		return store(target, length, err == nil && length >= 0, "a duration such as 10m")
 	default:
 		panic(fmt.Sprintf("no decoder for %T", target))
 	}
-	if err != nil {
+	return nil
+}
+
+func store[T any](target *T, value T, valid bool, want string) error {
+	if !valid {
 		return errors.New("must be " + want)
 	}
+	*target = value
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
@@ -193,7 +194,6 @@ func (p *pool) checkSizes() {
 	default:
 		return
 	}
-	p.minSize = max(p.minSize, 0)
 	p.maxSize, p.shrinkUnsafe = max(p.minSize, p.maxSize), true
 }
 
@@ -215,6 +215,8 @@ func (p *pool) checkServer() {
 		p.warnings.addf("cloudInit is empty, so servers join only if their image does it alone")
 	case len(p.cloudInit) > maxUserData:
 		p.problems.addf("cloudInit has %d bytes, and Hetzner takes at most %d", len(p.cloudInit), maxUserData)
+	case strings.ContainsRune(string(p.cloudInit), utf8.RuneError):
+		p.warnings.addf("cloudInit has bytes that are not UTF-8, which reach the server as U+FFFD")
 	}
 }
 
