@@ -8,8 +8,8 @@ import (
 
 // element is a node of an AWS reply. Its methods accept nil, which stands for an absent element.
 //
-// encoding/xml would take the module past one ConfigMap under zstd, and is several times
-// slower. This reads what AWS writes: elements and escaped text, without CDATA or comments.
+// encoding/xml is several times slower, which a listing of a large fleet cannot afford inside
+// the sandbox. This reads what AWS writes: elements and escaped text, without CDATA or comments.
 type element struct {
 	name, raw   string
 	first, next *element

@@ -2,10 +2,14 @@ package main
 
 import (
 	"encoding/xml"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/motley/motley/test/awssim"
 )
 
 func TestParserAgreesWithEncodingXML(t *testing.T) {
@@ -35,5 +39,28 @@ func TestParserReadsWhatOnlyAWSWrites(t *testing.T) {
 		if _, err := parseXML(bad); err == nil {
 			t.Errorf("%s passed", bad)
 		}
+	}
+}
+
+func BenchmarkParseThousandInstances(b *testing.B) {
+	cloud := awssim.New("eu-west-1", time.Now)
+	cloud.AddGroup(awssim.Group{Name: "g", Max: 1000, Desired: 1000})
+	reply := httptest.NewRecorder()
+	cloud.Unsigned().ServeHTTP(reply, httptest.NewRequest("POST", "/", strings.NewReader("Action=DescribeAutoScalingGroups&Version=2011-01-01")))
+	for name, parse := range map[string]func() error{
+		"parseXML": func() error {
+			_, err := parseXML(reply.Body.String())
+			return err
+		},
+		"encoding/xml": func() error { return xml.Unmarshal(reply.Body.Bytes(), &struct{}{}) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(reply.Body.Len()))
+			for b.Loop() {
+				if err := parse(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
