@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	maxGroups    = 1000
+	// MaxGroups is the most that one plugin can list.
+	MaxGroups    = 1000
 	maxInstances = 100_000
 	maxGroupName = 253
 	maxIDLength  = 512
@@ -44,10 +45,10 @@ func (f *fetched) check(listing Listing) error {
 			owed += min(max(*g.Size-len(g.Instances), 0), maxPlaceholders)
 		}
 	}
-	if len(listing.Groups) > maxGroups || instances > maxInstances || owed > maxOwed {
+	if len(listing.Groups) > MaxGroups || instances > maxInstances || owed > maxOwed {
 		return &abi.Error{Kind: Crashed, Message: fmt.Sprintf(
 			"it lists %d groups, %d instances and %d unfilled places; the limits are %d, %d and %d",
-			len(listing.Groups), instances, owed, maxGroups, maxInstances, maxOwed)}
+			len(listing.Groups), instances, owed, MaxGroups, maxInstances, maxOwed)}
 	}
 
 	f.unlisted, f.warnings = listing.Unlisted, listing.Warnings

@@ -11,8 +11,8 @@ import (
 const (
 	// rememberFor outlasts CA's cache of instances, from which it makes fake nodes.
 	rememberFor = 10 * time.Minute
-	// missingGrace is how long a new machine may be absent from listings that lag behind the cloud.
-	missingGrace = 30 * time.Second
+	// listingLag is how far listings may lag behind a change.
+	listingLag = 30 * time.Second
 )
 
 // departure is a machine that left a group not long ago.
@@ -110,8 +110,11 @@ func (p *Provider) applyInstance(g *group, reported abi.Instance, began moment, 
 	if in.State != abi.Creating && !in.Unfinished && in.failure == nil {
 		in.fresh = false
 	}
-	if d := in.deletion; d != nil && d.done && in.State != abi.Deleting && now.Sub(d.doneAt) > rememberFor {
-		in.keep(&abi.Error{Kind: abi.Failed, Message: "the cloud accepted its deletion, but still lists it ten minutes later"}, now)
+	if d := in.deletion; d != nil && d.done && in.State != abi.Deleting && now.Sub(d.doneAt) > listingLag {
+		// A cloud can accept a deletion and then fail at it.
+		if d.done, d.repeats = false, d.repeats+1; d.repeats == unclassifiedTries {
+			in.keep(&abi.Error{Kind: abi.Failed, Message: "the cloud accepts its deletion, but keeps listing it"}, now)
+		}
 	}
 	return in
 }
@@ -145,7 +148,7 @@ func (in *instance) awaited(now time.Time) bool {
 	missingFor := now.Sub(in.missingAt)
 	switch {
 	case in.failure != nil:
-	case missingFor >= missingGrace:
+	case missingFor >= listingLag:
 		in.fail(&abi.Error{Kind: abi.Failed, Message: "machine " + in.Name + " vanished before it joined"}, now)
 	default:
 		in.Unfinished = true // Finish may know why.

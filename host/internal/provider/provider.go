@@ -39,6 +39,7 @@ type Provider struct {
 	loop        int // the number of Refresh calls
 	refreshedAt time.Time
 	sequence    moment
+	calls       int // into plugins, under way
 
 	members   []*member         // in asking order
 	staged    map[string]*trial // by plugin name; nil removes it
@@ -157,12 +158,13 @@ func (p *Provider) background(rev *revision, call, done func()) {
 		return
 	}
 	rev.calls.Add(1)
+	p.calls++
 	p.work.Go(func() {
 		call()
 		rev.calls.Done()
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.ctx.Err() == nil {
+		if p.calls--; p.ctx.Err() == nil {
 			done()
 		}
 	})

@@ -77,10 +77,10 @@ func (p *Provider) Report() Report {
 	for _, g := range p.listedGroups() {
 		status := GroupStatus{ID: g.id, Plugin: g.member.name, MinSize: g.entry.MinSize, MaxSize: g.entry.MaxSize, Target: g.target, Placeholders: len(g.placeholders)}
 		if g.frozen != nil {
-			status.Frozen = cmp.Or(g.frozen.Cause, "no reason given")
+			status.Frozen = g.frozen.Cause
 		}
 		if why := g.cannotGrow(); why != nil {
-			status.CannotGrow = cmp.Or(why.Cause, "no reason given")
+			status.CannotGrow = why.Cause
 		}
 		r.Groups = append(r.Groups, status)
 	}
@@ -91,6 +91,13 @@ func (p *Provider) Report() Report {
 		r.Nodes[n.state()]++
 	}
 	return r
+}
+
+// Busy reports whether a call into a plugin is under way.
+func (p *Provider) Busy() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.calls > 0 || slices.ContainsFunc(p.members, func(m *member) bool { return m.catchingUp })
 }
 
 // Routes explains the nodes that CA asks about, by name.

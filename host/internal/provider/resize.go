@@ -51,7 +51,7 @@ func (g *group) reconcileSize(e entry, arrivals int, began moment, now time.Time
 	requested = requested[filled:]
 	g.writtenOff = max(g.writtenOff-(arrivals-filled), 0)
 
-	lagging := *e.Size == g.raisedFrom && now.Sub(g.raisedAt) < missingGrace
+	lagging := *e.Size == g.raisedFrom && now.Sub(g.raisedAt) < listingLag
 	if g.resize != nil || g.running > 0 || g.changedAt > began || lagging {
 		return
 	}

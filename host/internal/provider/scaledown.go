@@ -17,8 +17,9 @@ const deleteWait = 3 * time.Second
 // deletion is an accepted order to delete a machine. It is repeated until it works or is refused for good.
 type deletion struct {
 	attempts
-	done   bool
-	doneAt time.Time
+	done    bool
+	doneAt  time.Time
+	repeats int
 
 	answered chan struct{} // closed after the first attempt
 	refusal  *abi.Error

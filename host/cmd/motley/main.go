@@ -1,0 +1,63 @@
+// Command motley is a Cluster Autoscaler cloud provider whose clouds are WASM plugins.
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/motley/motley/host/internal/text"
+)
+
+const modulePath = "github.com/motley/motley"
+
+// version is set by the linker in a release build.
+var version string
+
+func main() {
+	// client-go would log every retry while the API server is away. Motley says so once, itself.
+	klog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		const longestLine = 4000
+		fmt.Fprint(os.Stderr, "motley: ")
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintln(os.Stderr, text.Line(strings.TrimRight(line, "\n"), longestLine))
+		}
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "motley",
+		Short:         "A Cluster Autoscaler cloud provider whose clouds are WASM plugins",
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	plugin := &cobra.Command{
+		Use: "plugin", Short: "Write, build, check and deliver plugins", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	plugin.AddCommand(buildCommand(), pushCommand())
+	root.AddCommand(serveCommand(), routeCommand(), statusCommand(), plugin)
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Version != "(devel)" && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return cmp.Or(version, "dev")
+}

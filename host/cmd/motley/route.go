@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/motley/motley/host/internal/nodefile"
+	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/server"
+	"github.com/motley/motley/host/internal/status"
+	"github.com/motley/motley/sdk/abi"
+)
+
+func routeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "route [PROVIDER_ID]...",
+		Short: "Show who owns each node, and why",
+		Long: "Show who owns each node, and why.\n\n" +
+			"Given provider IDs or -f, it loads the plugins here and asks them; nothing changes in any cloud.\n" +
+			"Given neither, it shows the cluster's nodes as the running Motley sees them.",
+		Example: "  motley route hcloud://42 hrobot://7\n  kubectl get nodes -o json | motley route -f -\n  motley route",
+	}
+	opts, host, format := pluginFlags(cmd.Flags()), runningHostFlags(cmd), outputFlag(cmd)
+	file := cmd.Flags().StringP("filename", "f", "", "`file` with what kubectl get nodes -o json or -o yaml prints; - is standard input")
+
+	cmd.RunE = func(cmd *cobra.Command, providerIDs []string) error {
+		var routes []provider.Route
+		nodes, err := readNodes(cmd.InOrStdin(), *file)
+		if err != nil {
+			return err
+		}
+		for _, id := range providerIDs {
+			nodes = append(nodes, abi.Node{ProviderID: id})
+		}
+		switch {
+		case *file != "" || len(nodes) > 0:
+			opts.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
+			routes, err = server.Explain(cmd.Context(), *opts, nodes)
+		case opts.PluginsDir != "":
+			err = errors.New("--plugins needs nodes to try them on: give provider IDs or -f")
+		default:
+			routes, err = ask(cmd.Context(), host, "/routes", status.FetchRoutes)
+			if err == nil && len(routes) == 0 {
+				cmd.PrintErrln("Motley learns of nodes from Cluster Autoscaler, which has not asked about any yet.")
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if *format == formatJSON {
+			return printJSON(cmd.OutOrStdout(), routes)
+		}
+		return status.PrintRoutes(cmd.OutOrStdout(), routes)
+	}
+	return cmd
+}
+
+func readNodes(stdin io.Reader, path string) ([]abi.Node, error) {
+	switch path {
+	case "":
+		return nil, nil
+	case "-":
+		path = "standard input"
+	default:
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		stdin = file
+	}
+	nodes, err := nodefile.Read(stdin)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return nodes, nil
+}

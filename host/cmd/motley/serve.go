@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/utils/clock"
+
+	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/server"
+	"github.com/motley/motley/plugins"
+)
+
+func serveCommand() *cobra.Command {
+	var cluster clusterFlags
+	var logLevel, logFormat string
+	cmd := &cobra.Command{Use: "serve", Short: "Answer Cluster Autoscaler's calls", Args: cobra.NoArgs}
+	flags := cmd.Flags()
+	opts := pluginFlags(flags)
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:8086", "`address` for gRPC: HOST:PORT or unix:///PATH; beyond loopback it needs mutual TLS")
+	flags.StringVar(&opts.HTTP, "http", defaultHTTP, "`address` for /healthz, /readyz, /metrics, /status and /routes")
+	flags.StringArrayVar(&opts.AllowOverride, "allow-override", nil, "let a ConfigMap replace the module of the plugin `NAME`, and keep its grants and config (repeatable)")
+	flags.StringArrayVar(&opts.AllowURLs, "allow-url", nil, "let manifests in ConfigMaps grant this plain HTTP or loopback `URL` (repeatable)")
+	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes")
+	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")
+	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
+	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")
+	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&logFormat, "log-format", "text", "text or json")
+	cluster.add(flags, "watch this `namespace` for plugin ConfigMaps; without it or --kubeconfig, Motley uses no cluster")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key", "tls-client-ca")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if opts.Log, err = newLogger(cmd.ErrOrStderr(), logLevel, logFormat); err != nil {
+			return err
+		}
+		if cluster != (clusterFlags{}) {
+			if opts.Cluster, opts.Namespace, err = cluster.load(); err != nil {
+				return err
+			}
+		}
+		running, err := server.Start(cmd.Context(), *opts)
+		if err != nil {
+			return err
+		}
+		return running.Wait()
+	}
+	return cmd
+}
+
+// pluginFlags adds the flags that decide which plugins run, and with what settings.
+func pluginFlags(flags *pflag.FlagSet) *server.Options {
+	replica, _ := os.Hostname() // It only tells replicas apart in status.
+	opts := &server.Options{
+		Bundled: plugins.Files, BuildCommand: bundledBuildCommand(), Version: buildVersion(), Replica: replica,
+		Getenv: os.Getenv, Clock: clock.RealClock{},
+	}
+	flags.StringVar(&opts.PluginsDir, "plugins", "", "`folder` of modules and manifests")
+	flags.StringVar(&opts.CacheDir, "cache-dir", defaultCacheDir(), "`folder` for compiled modules; empty turns the cache off")
+	flags.StringVar(&opts.ClusterName, "cluster-name", "", "`name` with which plugins mark this cluster's machines")
+	flags.StringArrayVar(&opts.Nodes, manifest.NodesFlag, nil, "a group, as Cluster Autoscaler's in-tree providers write the `spec` (repeatable)")
+	flags.StringArrayVar(&opts.Discovery, manifest.DiscoveryFlag, nil, "a `spec` for finding groups, likewise (repeatable)")
+	return opts
+}
+
+func defaultCacheDir() string {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "motley")
+}
+
+func bundledBuildCommand() string {
+	return "motley plugin build " + modulePath + "/plugins/...@" + strings.Replace(buildVersion(), "dev", "latest", 1)
+}
+
+func newLogger(w io.Writer, level, format string) (*slog.Logger, error) {
+	var least slog.Level
+	if err := least.UnmarshalText([]byte(level)); err != nil {
+		return nil, fmt.Errorf("--log-level is debug, info, warn or error, not %q", level)
+	}
+	switch options := (&slog.HandlerOptions{Level: least}); format {
+	case "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	default:
+		return nil, fmt.Errorf("--log-format is text or json, not %q", format)
+	}
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/motley/motley/host/internal/status"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show problems, plugins, groups and nodes", Args: cobra.NoArgs}
+	host, format := runningHostFlags(cmd), outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := ask(cmd.Context(), host, "/status", status.Fetch)
+		if err != nil {
+			return err
+		}
+		if *format == formatJSON {
+			return printJSON(cmd.OutOrStdout(), report)
+		}
+		return report.Print(cmd.OutOrStdout(), time.Now())
+	}
+	return cmd
+}
+
+// runningHost says how to reach a running Motley.
+type runningHost struct {
+	clusterFlags
+	http string
+}
+
+func runningHostFlags(cmd *cobra.Command) *runningHost {
+	host := &runningHost{}
+	host.add(cmd.Flags(), findsNamespace)
+	cmd.Flags().StringVar(&host.http, "http", "", "ask the Motley at this `address` instead of going through the cluster")
+	return host
+}
+
+// defaultHTTP is where `motley serve` listens unless told otherwise.
+const defaultHTTP = "127.0.0.1:8087"
+
+// ask goes through the cluster unless --http is given. Without any cluster, a Motley on this machine is the only one that can be meant.
+func ask[T any](ctx context.Context, host *runningHost, path string, fetch func(context.Context, typedv1.ConfigMapInterface) (T, error)) (answer T, err error) {
+	if host.http != "" {
+		return getJSON[T](ctx, host.http, path)
+	}
+	configMaps, namespace, err := host.connect(ctx)
+	if errors.Is(err, errNoCluster) {
+		if answer, localErr := getJSON[T](ctx, defaultHTTP, path); localErr == nil {
+			return answer, nil
+		}
+		return answer, fmt.Errorf("no Motley answers on %s (see --http), and %w", defaultHTTP, err)
+	}
+	if err != nil {
+		return answer, err
+	}
+	if answer, err = fetch(ctx, configMaps); errors.Is(err, status.ErrNoReport) {
+		err = fmt.Errorf("namespace %s: %w; pass --namespace, or --http for one that runs without a cluster", namespace, err)
+	}
+	return answer, err
+}
+
+func getJSON[T any](ctx context.Context, address, path string) (answer T, err error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(address, "/")+path, nil)
+	if err != nil {
+		return answer, fmt.Errorf("--http: %w", err)
+	}
+	res, err := (&http.Client{Timeout: requestTimeout}).Do(req)
+	if err != nil {
+		return answer, err
+	}
+	defer res.Body.Close()
+	if res.StatusCode != http.StatusOK {
+		return answer, fmt.Errorf("%s answers %s", req.URL, res.Status)
+	}
+	if err := json.NewDecoder(res.Body).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("%s: %w", req.URL, err)
+	}
+	return answer, nil
+}
+
+// outputFormat is the value of -o.
+type outputFormat string
+
+const (
+	formatTable outputFormat = "table"
+	formatJSON  outputFormat = "json"
+)
+
+func outputFlag(cmd *cobra.Command) *outputFormat {
+	format := formatTable
+	cmd.Flags().VarP(&format, "output", "o", "table or json")
+	return &format
+}
+
+func (f *outputFormat) String() string { return string(*f) }
+func (*outputFormat) Type() string     { return "format" }
+
+func (f *outputFormat) Set(value string) error {
+	if *f = outputFormat(strings.ToLower(value)); *f != formatTable && *f != formatJSON {
+		return errors.New("it is table or json")
+	}
+	return nil
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,163 @@
+// Package manifest reads a plugin's manifest, and fills in what it refers to as far as its author may.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	goyaml "go.yaml.in/yaml/v2"
+	"sigs.k8s.io/yaml"
+
+	"github.com/motley/motley/host/internal/egress"
+)
+
+// Largest is the size limit of a manifest, and of each file or Secret key that it names.
+const Largest = 4 << 20
+
+// Manifest is a manifest as written. The zero value is that of a module without one.
+type Manifest struct {
+	Name        string          `json:"name"`
+	Module      string          `json:"module"`
+	Order       *int            `json:"order"`
+	Disabled    bool            `json:"disabled"`
+	When        *value          `json:"when"`
+	SHA256      string          `json:"sha256"`
+	GroupPrefix *string         `json:"groupPrefix"`
+	ListEvery   string          `json:"listEvery"`
+	PriceFactor *float64        `json:"priceFactor"`
+	Config      json.RawMessage `json:"config"`
+	Limits      limits          `json:"limits"`
+	HTTP        []grant         `json:"http"`
+}
+
+type limits struct {
+	MemoryMiB         int    `json:"memoryMiB"`
+	OutputMiB         int    `json:"outputMiB"`
+	ResponseMiB       int    `json:"responseMiB"`
+	LogLinesPerMinute int    `json:"logLinesPerMinute"`
+	ClaimTimeout      string `json:"claimTimeout"`
+	CallTimeout       string `json:"callTimeout"`
+	RequestTimeout    string `json:"requestTimeout"`
+}
+
+type grant struct {
+	Name    string   `json:"name"`
+	URL     *value   `json:"url"`
+	Paths   []string `json:"paths"`
+	Methods []string `json:"methods"`
+	Bearer  *value   `json:"bearer"`
+	Basic   *struct {
+		Username value `json:"username"`
+		Password value `json:"password"`
+	} `json:"basic"`
+	AWS *struct {
+		Service string `json:"service"`
+		Region  *value `json:"region"`
+	} `json:"aws"`
+	Kubernetes         bool          `json:"kubernetes"`
+	CABundle           *value        `json:"caBundle"`
+	Budget             egress.Budget `json:"budget"`
+	StopOnUnauthorized bool          `json:"stopOnUnauthorized"`
+}
+
+var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)
+
+// CheckName refuses a name that could not be a label's value.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%.80q is not a plugin name: use up to 63 letters, digits, dots, hyphens and underscores, with a letter or digit at each end", name)
+	}
+	return nil
+}
+
+// Parse reads YAML or JSON, and refuses keys that it does not know.
+func Parse(data []byte) (*Manifest, error) {
+	if len(data) > Largest {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", Largest>>20)
+	}
+	if err := checkDocument(data); err != nil {
+		return nil, err
+	}
+	m := &Manifest{}
+	if err := yaml.UnmarshalStrict(data, m); err != nil {
+		return nil, plainError(err)
+	}
+	m.Name, m.Module = strings.ToLower(m.Name), strings.ToLower(m.Module)
+	m.SHA256 = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(m.SHA256)), "sha256:")
+	return m, nil
+}
+
+// checkDocument refuses a second document, which would be ignored, and aliases that blow the first one up.
+func checkDocument(data []byte) error {
+	decoder := goyaml.NewDecoder(bytes.NewReader(data))
+	for first := true; ; first = false {
+		var document any
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case !first && document != nil:
+			return errors.New("it has more than one YAML document; give each plugin a file of its own")
+		case weight(document) > 2*Largest:
+			return fmt.Errorf("its aliases expand past the limit of %d MiB", 2*Largest>>20)
+		}
+	}
+}
+
+func weight(document any) int {
+	total := 1
+	switch node := document.(type) {
+	case string:
+		total += len(node)
+	case []any:
+		for _, item := range node {
+			total += weight(item)
+		}
+	case map[any]any:
+		for key, item := range node {
+			total += weight(key) + weight(item)
+		}
+	}
+	return total
+}
+
+// plainError drops the library's account of its way from YAML through JSON.
+func plainError(err error) error {
+	if mistyped := (*json.UnmarshalTypeError)(nil); errors.As(err, &mistyped) {
+		if mistyped.Field == "" {
+			return errors.New("it is not a YAML mapping of keys to values")
+		}
+		return fmt.Errorf("%s cannot be a %s", mistyped.Field, strings.Fields(mistyped.Value)[0])
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return errors.New(strings.NewReplacer("while decoding JSON: ", "", "json: unknown field", "unknown key").Replace(err.Error()))
+}
+
+// Limits bound a plugin. Sizes are in bytes.
+type Limits struct {
+	Memory, Output, Response                  int
+	LogLinesPerMinute                         int
+	ClaimTimeout, CallTimeout, RequestTimeout time.Duration
+}
+
+// resolve applies the defaults, and ceilings that keep a manifest from undoing the sandbox.
+func (l limits) resolve(r *resolver) Limits {
+	return Limits{
+		Memory:            r.number("limits.memoryMiB", l.MemoryMiB, 128, 1024) << 20,
+		Output:            r.number("limits.outputMiB", l.OutputMiB, 16, 64) << 20,
+		Response:          r.number("limits.responseMiB", l.ResponseMiB, 16, 64) << 20,
+		LogLinesPerMinute: r.number("limits.logLinesPerMinute", l.LogLinesPerMinute, 60, 6000),
+		ClaimTimeout:      r.duration("limits.claimTimeout", l.ClaimTimeout, time.Second, time.Millisecond, 10*time.Second),
+		CallTimeout:       r.duration("limits.callTimeout", l.CallTimeout, time.Minute, time.Millisecond, 4*time.Minute),
+		RequestTimeout:    r.duration("limits.requestTimeout", l.RequestTimeout, 20*time.Second, time.Millisecond, 2*time.Minute),
+	}
+}

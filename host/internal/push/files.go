@@ -1,0 +1,120 @@
+// Package push delivers a plugin to a cluster, and waits for the running Motley's verdict.
+package push
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/host/internal/source"
+)
+
+// Plugin is a module, a manifest or both, ready to go into ConfigMaps.
+type Plugin struct {
+	Name string
+	// ManifestPath is empty if there is no manifest.
+	ManifestPath string
+
+	moduleFile       string
+	module, manifest []byte
+}
+
+// Read takes a module or a manifest. A module's manifest is manifestPath, or else
+// one that lies beside it. name may be empty, to go by the files.
+func Read(path, manifestPath, name string) (*Plugin, error) {
+	p := &Plugin{}
+	stem, _, isModule := pack.Split(filepath.Base(path))
+	if !isModule {
+		var isManifest bool
+		if stem, isManifest = source.ManifestName(filepath.Base(path)); !isManifest || manifestPath != "" {
+			return nil, fmt.Errorf("%s is not a module (.wasm, .wasm.gz, .wasm.zst, .wasm.br) or a lone manifest (.yaml)", path)
+		}
+		manifestPath = path
+	}
+	var named string
+	var err error
+	if manifestPath != "" {
+		named, err = p.readManifest(manifestPath)
+	} else {
+		named, err = p.findManifest(filepath.Dir(path), cmp.Or(name, stem))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !isModule && stem == "plugin" && name+named == "" {
+		return nil, fmt.Errorf("%s does not say which plugin it is for: give it a name, or pass --name", path)
+	}
+	if p.Name = strings.ToLower(cmp.Or(name, named, stem)); named != "" && named != p.Name {
+		return nil, fmt.Errorf("%s is for the plugin %q, not %q", p.ManifestPath, named, p.Name)
+	}
+	if err := manifest.CheckName(p.Name); err != nil || !isModule {
+		return p, err
+	}
+	return p, p.readModule(path)
+}
+
+func (p *Plugin) readManifest(path string) (name string, err error) {
+	data, err := readAtMost(path, pack.ConfigMapSize-1024) // The index of parts needs room beside it.
+	if err != nil {
+		return "", err
+	}
+	parsed, err := manifest.Parse(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	p.ManifestPath, p.manifest = path, data
+	return parsed.Name, nil
+}
+
+func (p *Plugin) findManifest(dir, stem string) (string, error) {
+	for _, base := range []string{stem + ".yaml", "plugin.yaml"} {
+		name, err := p.readManifest(filepath.Join(dir, base))
+		if !errors.Is(err, fs.ErrNotExist) {
+			if err == nil && name != "" && name != strings.ToLower(stem) {
+				err = fmt.Errorf("%s is for the plugin %q, not %q: pass --name or --manifest", p.ManifestPath, name, stem)
+			}
+			return name, err
+		}
+	}
+	return "", nil
+}
+
+func (p *Plugin) readModule(path string) error {
+	data, err := readAtMost(path, pack.LargestModule)
+	if err != nil {
+		return err
+	}
+	wasm, err := pack.Unpack(filepath.Base(path), data)
+	if err != nil {
+		return err
+	}
+	// A packed file goes as it is, so that a sha256 taken of it still holds.
+	_, ending, _ := pack.Split(path)
+	if ending == pack.Raw {
+		if data, ending, err = pack.Pack(wasm); err != nil {
+			return err
+		}
+	}
+	p.moduleFile, p.module = p.Name+ending, data
+	return nil
+}
+
+func readAtMost(path string, limit int64) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > limit {
+		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d", path, info.Size(), limit)
+	}
+	return os.ReadFile(path)
+}
+
+// ConfigMaps lays the plugin out, with the ConfigMap that switches to it last.
+func (p *Plugin) ConfigMaps(namespace string) []*corev1.ConfigMap {
+	return source.ToConfigMaps(namespace, p.Name, p.moduleFile, p.module, p.manifest)
+}

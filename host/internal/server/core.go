@@ -1,0 +1,160 @@
+// Package server wires Motley's parts together.
+package server
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/plugin"
+	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/sandbox"
+	"github.com/motley/motley/host/internal/source"
+	"github.com/motley/motley/host/internal/status"
+	"github.com/motley/motley/sdk/abi"
+)
+
+// Options holds the flags, and what tests replace.
+type Options struct {
+	Listen, HTTP                 string
+	TLSCert, TLSKey, TLSClientCA string
+	GPULabel                     string
+
+	PluginsDir, CacheDir     string
+	AllowOverride, AllowURLs []string
+	ClusterName              string
+	Nodes, Discovery         []string
+	// Cluster is nil to run without one.
+	Cluster   *rest.Config
+	Namespace string
+
+	Bundled fs.FS
+	// BuildCommand builds the bundled modules, for a binary that lacks them.
+	BuildCommand     string
+	Version, Replica string
+	Getenv           func(string) string
+	Clock            provider.Clock
+	Log              *slog.Logger
+}
+
+// core is Motley without its listeners.
+type core struct {
+	opts     Options
+	cluster  typedv1.CoreV1Interface
+	watcher  *source.Watcher
+	metrics  *status.Metrics
+	provider *provider.Provider
+	manager  *plugin.Manager
+	// Each of these gets a signal when the plugins' status changes.
+	checkSettled, republish chan struct{}
+	work                    sync.WaitGroup
+}
+
+func newCore(opts Options) (*core, error) {
+	c := &core{opts: opts, metrics: status.NewMetrics(), checkSettled: make(chan struct{}, 1), republish: make(chan struct{}, 1)}
+	if faults := validation.IsValidLabelValue(opts.ClusterName); len(faults) > 0 {
+		return nil, fmt.Errorf("--cluster-name %q becomes a label on machines: %s", opts.ClusterName, strings.Join(faults, "; "))
+	}
+	host := manifest.Host{
+		ClusterName: opts.ClusterName, Getenv: opts.Getenv, Cluster: opts.Cluster,
+		Flags: map[string][]string{manifest.NodesFlag: opts.Nodes, manifest.DiscoveryFlag: opts.Discovery},
+	}
+	for _, written := range opts.AllowURLs {
+		allowed, err := egress.ParsePrefix(written)
+		if err != nil {
+			return nil, fmt.Errorf("--allow-url: %w", err)
+		}
+		host.AllowedURLs = append(host.AllowedURLs, allowed)
+	}
+	var err error
+	if opts.Cluster != nil {
+		config := rest.CopyConfig(opts.Cluster)
+		config.QPS, config.Burst, config.UserAgent = 50, 100, "motley/"+opts.Version
+		if c.cluster, err = typedv1.NewForConfig(config); err != nil {
+			return nil, err
+		}
+	}
+	c.watcher, err = source.NewWatcher(source.Options{
+		Bundled: opts.Bundled, BuildCommand: opts.BuildCommand, Directory: opts.PluginsDir,
+		Cluster: c.cluster, Namespace: opts.Namespace, AllowOverride: opts.AllowOverride, Host: host,
+	})
+	return c, err
+}
+
+// start makes the parts that have goroutines. End them by ending ctx and calling wait.
+func (c *core) start(ctx context.Context) {
+	gateway := &egress.Gateway{Network: egress.SystemNetwork(), Now: c.opts.Clock.Now, UserAgent: "motley/" + c.opts.Version, Observe: c.metrics.ObserveRequest}
+	c.provider = provider.New(c.opts.Clock, c.opts.Log)
+	c.manager = &plugin.Manager{
+		Host: &plugin.Host{
+			Engine: sandbox.NewEngine(c.opts.CacheDir, c.opts.Log), Gateway: gateway,
+			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall,
+		},
+		Provider: c.provider,
+		Announce: func(plugin.Verdict) {},
+		Changed: func() {
+			signal(c.checkSettled)
+			signal(c.republish)
+		},
+		Gone: func(name string) {
+			gateway.Forget(name)
+			c.metrics.Forget(name)
+		},
+	}
+	if c.cluster != nil {
+		c.manager.Announce = status.Announcer(ctx, c.cluster.Events(c.opts.Namespace), c.opts.Replica)
+	}
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
+
+// settle waits until every plugin has been tried, and reports false if timeout or ctx came first.
+func (c *core) settle(ctx context.Context, timeout <-chan time.Time) bool {
+	for !c.manager.Settled() {
+		select {
+		case <-c.checkSettled:
+		case <-timeout:
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (c *core) wait() {
+	c.work.Wait()
+	c.manager.Wait()
+	c.provider.Close()
+}
+
+// Explain loads the plugins as Start would, and routes nodes through them. It changes nothing in any cloud.
+func Explain(ctx context.Context, opts Options, nodes []abi.Node) ([]provider.Route, error) {
+	c, err := newCore(opts)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	c.start(ctx)
+	defer c.wait()
+	defer stop()
+	c.manager.Apply(ctx, c.watcher.Snapshot())
+	c.settle(ctx, nil)
+	routes := c.provider.Explain(ctx, nodes)
+	return routes, ctx.Err()
+}

@@ -1,0 +1,95 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/status"
+)
+
+const (
+	watchEvery        = 5 * time.Second
+	certificateNotice = 14 * 24 * time.Hour
+)
+
+// Report is the server's state now.
+func (s *Server) Report() status.Report {
+	plugins, problems := s.manager.Report()
+	r := status.NewReport(s.provider.Report(), plugins, append(problems, *s.lookedUp.Load()...))
+	r.Version, r.Replica, r.Time = s.opts.Version, s.opts.Replica, s.opts.Clock.Now()
+	if s.certs != nil {
+		r.CertificateExpiry, _ = s.certs.Expiry() // keepWatch reports a fault.
+	}
+	return r
+}
+
+// keepWatch looks for problems outside the process, and publishes the report to the cluster.
+func (s *Server) keepWatch(ctx context.Context) {
+	var publisher *status.Publisher
+	if s.cluster != nil {
+		publisher = &status.Publisher{ConfigMaps: s.cluster.ConfigMaps(s.opts.Namespace), Namespace: s.opts.Namespace}
+	}
+	logged := map[string]bool{}
+	for tick := s.opts.Clock.After(watchEvery); ; {
+		found := map[string]*provider.Problem{"certificate": s.checkCertificate()}
+		if publisher != nil {
+			limited, cancel := context.WithTimeout(ctx, watchEvery)
+			report := s.Report()
+			found["status is not published"] = unpublished(publisher.Publish(limited, report, s.provider.Routes()))
+			if report.Active {
+				found["autoscaler halted"] = status.AutoscalerHalt(limited, publisher.ConfigMaps)
+			}
+			cancel()
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		var problems []provider.Problem
+		for _, topic := range slices.Sorted(maps.Keys(found)) {
+			problem := found[topic]
+			if problem != nil {
+				if problems = append(problems, *problem); !logged[topic] {
+					s.opts.Log.Warn(topic, "cause", problem.Cause, "fix", problem.Fix)
+				}
+			}
+			logged[topic] = problem != nil
+		}
+		s.lookedUp.Store(&problems)
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.republish:
+		case <-tick:
+			tick = s.opts.Clock.After(watchEvery)
+		}
+	}
+}
+
+func unpublished(err error) *provider.Problem {
+	if err == nil {
+		return nil
+	}
+	return &provider.Problem{
+		Severity: provider.Warning, Cause: fmt.Sprintf("the ConfigMap %s cannot be written, so `motley status` needs --http: %v", status.ConfigMapName, err),
+		Fix: "Check the API server, and that Motley may patch that ConfigMap.",
+	}
+}
+
+func (s *Server) checkCertificate() *provider.Problem {
+	if s.certs == nil {
+		return nil
+	}
+	const renew = "Put a new one in the same files. Cluster Autoscaler reads its own only at start."
+	switch expiry, err := s.certs.Expiry(); {
+	case err != nil:
+		return &provider.Problem{Severity: provider.Warning, Cause: "the last good TLS files are still in use: " + err.Error(), Fix: renew}
+	case expiry.Sub(s.opts.Clock.Now()) < certificateNotice:
+		return &provider.Problem{Severity: provider.Warning, Cause: "the TLS certificate expires at " + expiry.UTC().Format(time.RFC3339), Fix: renew}
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+// Package source finds plugins in ConfigMaps, a directory and the binary, and decides which files make up each.
+package source
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/motley/motley/host/internal/manifest"
+)
+
+// Layer is a source's rank. For one plugin, a higher layer's module or manifest replaces a lower one's.
+type Layer int
+
+// The layers, lowest first. Only the operator can write the first two.
+const (
+	Bundled Layer = iota
+	Directory
+	ConfigMaps
+)
+
+// File is a module or a manifest as it was delivered.
+type File struct {
+	Name   string
+	Data   []byte
+	Digest string
+	// Origin says where it is, for people.
+	Origin string
+	layer  Layer
+}
+
+func newFile(name string, data []byte, origin string, layer Layer) *File {
+	return &File{Name: name, Data: data, Digest: digest(data), Origin: origin, layer: layer}
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// manifestFile is parsed once, however often it is resolved.
+type manifestFile struct {
+	*File
+	parsed *manifest.Manifest
+	err    error
+}
+
+func parseManifest(file *File) *manifestFile {
+	parsed, err := manifest.Parse(file.Data)
+	if err != nil {
+		err = fmt.Errorf("the manifest in %s: %w", file.Origin, err)
+	}
+	return &manifestFile{file, parsed, err}
+}
+
+// ManifestName returns the file name without its ending, if that is a manifest's.
+func ManifestName(file string) (name string, ok bool) {
+	for _, ending := range []string{".yaml", ".yml"} {
+		if name, ok := strings.CutSuffix(strings.ToLower(file), ending); ok {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// delivery is what one layer holds for one plugin.
+type delivery struct {
+	module   *File
+	manifest *manifestFile
+	err      error
+	// objects are the ConfigMaps to which Events go.
+	objects []corev1.ObjectReference
+}
+
+// deliveries is one layer, by plugin name.
+type deliveries map[string]*delivery
+
+func (all deliveries) of(name string) *delivery {
+	if all[name] == nil {
+		all[name] = &delivery{err: manifest.CheckName(name)}
+	}
+	return all[name]
+}
+
+func (d *delivery) fail(err error) {
+	if d.err == nil {
+		d.err = err
+	}
+}
+
+func (d *delivery) addModule(file *File) {
+	if d.module != nil {
+		d.fail(fmt.Errorf("there are two modules, %s in %s and %s in %s; remove one", d.module.Name, d.module.Origin, file.Name, file.Origin))
+	}
+	d.module = file
+}
+
+func (d *delivery) addManifest(file *manifestFile) {
+	if d.manifest != nil {
+		d.fail(fmt.Errorf("there are two manifests, %s in %s and %s in %s; remove one", d.manifest.Name, d.manifest.Origin, file.Name, file.Origin))
+	}
+	d.manifest = file
+}

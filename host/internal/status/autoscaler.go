@@ -1,0 +1,45 @@
+package status
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/motley/motley/host/internal/provider"
+)
+
+const autoscalerConfigMap = "cluster-autoscaler-status"
+
+// AutoscalerHalt reads Cluster Autoscaler's own status, since the protocol says
+// nothing of readiness. It returns nil unless that status says that scaling has halted.
+func AutoscalerHalt(ctx context.Context, configMaps typedv1.ConfigMapInterface) *provider.Problem {
+	configMap, err := configMaps.Get(ctx, autoscalerConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return nil
+	}
+	var reported struct {
+		ClusterWide struct {
+			Health struct {
+				Status     string
+				NodeCounts struct {
+					Registered struct {
+						Total   int
+						Unready struct{ Total int }
+					}
+				}
+			}
+		}
+	}
+	if yaml.Unmarshal([]byte(configMap.Data["status"]), &reported) != nil || reported.ClusterWide.Health.Status != "Unhealthy" {
+		return nil
+	}
+	nodes := reported.ClusterWide.Health.NodeCounts.Registered
+	return &provider.Problem{
+		Severity: provider.Error,
+		Cause:    fmt.Sprintf("Cluster Autoscaler has halted all scaling: %d of %d nodes are unready, and it counts those in no group too", nodes.Unready.Total, nodes.Total),
+		Fix:      provider.UnreadyFlagsFix,
+	}
+}

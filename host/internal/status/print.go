@@ -1,0 +1,132 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/text"
+	"github.com/motley/motley/sdk/abi"
+)
+
+// A report can come from a ConfigMap that others can write, so every cell is made printable here.
+const longestCell = 4000
+
+// Print writes the report for a terminal, problems first.
+func (r Report) Print(w io.Writer, now time.Time) error {
+	var out strings.Builder
+	state := "starting"
+	switch {
+	case r.Ready && r.Active:
+		state = "active, last called " + age(r.LastRefresh, r.Time)
+	case r.Ready:
+		state = "standing by"
+	}
+	fmt.Fprintf(&out, "Motley %s on %s: %s\n", cell(r.Version), cell(r.Replica), state)
+	if now.Sub(r.Time) > staleAfter {
+		fmt.Fprintf(&out, "This report was made %s. Motley has stopped, or cannot write the ConfigMap %s.\n", age(r.Time, now), ConfigMapName)
+	}
+
+	if len(r.Problems) == 0 {
+		out.WriteString("\nNo problems.\n")
+	} else {
+		out.WriteString("\nPROBLEMS\n")
+	}
+	out.WriteString(ProblemLines(r.Problems))
+
+	plugins := [][]string{{"PLUGIN", "STATE", "ORDER", "VERSION", "WANTED", "ACTIVE", "LAST LISTING", "SOURCE"}}
+	for _, p := range r.Plugins {
+		listing := ""
+		if slices.Contains(p.Exports, abi.ExportGroups) {
+			if listing = age(p.LastListing, r.Time); p.ListingFailing {
+				listing += ", failing"
+			}
+		}
+		plugins = append(plugins, []string{p.Name, string(p.State), strconv.Itoa(p.Order), p.Version, short(p.WantedDigest), short(p.ActiveDigest), listing, p.Source})
+	}
+	groups := [][]string{{"GROUP", "PLUGIN", "MIN", "TARGET", "MAX", "PENDING", "STATE"}}
+	for _, g := range r.Groups {
+		state := "ok"
+		if g.Frozen != "" {
+			state = "frozen: " + g.Frozen
+		} else if g.CannotGrow != "" {
+			state = "cannot grow: " + g.CannotGrow
+		}
+		groups = append(groups, []string{g.ID, g.Plugin, strconv.Itoa(g.MinSize), strconv.Itoa(g.Target), strconv.Itoa(g.MaxSize), strconv.Itoa(g.Placeholders), state})
+	}
+	out.WriteString("\n" + table(plugins) + "\n")
+	if len(r.Groups) == 0 {
+		out.WriteString("No groups.\n")
+	} else {
+		out.WriteString(table(groups))
+	}
+	fmt.Fprintf(&out, "\nNodes: %d managed, %d fixed, %d unmanaged, %d quarantined\n",
+		r.Nodes[provider.Managed], r.Nodes[provider.Fixed], r.Nodes[provider.Unmanaged], r.Nodes[provider.Quarantined])
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// ProblemLines gives each problem a line, and another for its next step.
+func ProblemLines(problems []provider.Problem) string {
+	var out strings.Builder
+	for _, p := range problems {
+		fmt.Fprintf(&out, "%-8s %s\n", cell(string(p.Severity)), cell(subject(p)+p.Cause))
+		if p.Fix != "" {
+			fmt.Fprintf(&out, "%-8s Next: %s\n", "", cell(p.Fix))
+		}
+	}
+	return out.String()
+}
+
+// PrintRoutes writes a table of who owns each node.
+func PrintRoutes(w io.Writer, routes []provider.Route) error {
+	rows := [][]string{{"NAME", "PROVIDER ID", "PLUGIN", "STATE", "GROUP", "REASON"}}
+	for _, r := range routes {
+		rows = append(rows, []string{r.Name, r.ProviderID, r.Plugin, string(r.State), r.Group, r.Reason})
+	}
+	_, err := io.WriteString(w, table(rows))
+	return err
+}
+
+func subject(p provider.Problem) string {
+	var parts []string
+	for _, part := range [][2]string{{"plugin", p.Plugin}, {"group", p.Group}, {"node", p.Node}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+" "+part[1])
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return strings.Join(parts, ", ") + ": "
+}
+
+func table(rows [][]string) string {
+	var out strings.Builder
+	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = cmp.Or(cell(row[i]), "-")
+		}
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	_ = columns.Flush() // A strings.Builder takes everything.
+	return out.String()
+}
+
+func cell(s string) string { return text.Line(s, longestCell) }
+
+func short(digest string) string { return digest[:min(len(digest), 12)] }
+
+func age(then, now time.Time) string {
+	if then.IsZero() {
+		return "never"
+	}
+	return max(now.Sub(then), 0).Round(time.Second).String() + " ago"
+}

@@ -1,0 +1,131 @@
+package status
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
+	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/host/internal/provider"
+)
+
+// ConfigMapName is where Motley publishes its report. Anyone who can read ConfigMaps
+// can then see it, with no way to the pod and no need to know which replica is active.
+const ConfigMapName = "motley-status"
+
+const (
+	reportKey = "status.json"
+	routesKey = "routes.json.gz"
+
+	heartbeat     = 30 * time.Second
+	staleAfter    = 3 * heartbeat
+	largestRoutes = 64 << 20
+)
+
+// ErrNoReport is for a namespace in which no Motley has published.
+var ErrNoReport = errors.New("no Motley has published its status there")
+
+// Publisher writes the report to the cluster when it changes, and now and then to show that it is current.
+type Publisher struct {
+	ConfigMaps typedv1.ConfigMapInterface
+	Namespace  string
+
+	written   [sha256.Size]byte
+	writtenAt time.Time
+}
+
+// Publish leaves the ConfigMap alone if this replica stands by while another is active.
+func (p *Publisher) Publish(ctx context.Context, r Report, routes []provider.Route) error {
+	steady := r
+	steady.Time, steady.LastRefresh, steady.Plugins = time.Time{}, time.Time{}, slices.Clone(r.Plugins)
+	for i := range steady.Plugins {
+		steady.Plugins[i].LastListing = time.Time{}
+	}
+	hash := sha256.New()
+	if err := errors.Join(json.NewEncoder(hash).Encode(steady), json.NewEncoder(hash).Encode(routes)); err != nil {
+		return err
+	}
+	sum := [sha256.Size]byte(hash.Sum(nil))
+	if sum == p.written && r.Time.Sub(p.writtenAt) < heartbeat {
+		return nil
+	}
+	if !r.Active {
+		if other, err := Fetch(ctx, p.ConfigMaps); err == nil && other.Active && other.Replica != r.Replica && r.Time.Sub(other.Time) < staleAfter {
+			return nil
+		}
+	}
+
+	report, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	if err := errors.Join(json.NewEncoder(zipper).Encode(routes), zipper.Close()); err != nil {
+		return err
+	}
+	configMap := applyv1.ConfigMap(ConfigMapName, p.Namespace).WithData(map[string]string{reportKey: string(report)})
+	if len(report)+zipped.Len() <= pack.ConfigMapSize {
+		configMap.WithBinaryData(map[string][]byte{routesKey: zipped.Bytes()})
+	}
+	if _, err := p.ConfigMaps.Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: "motley", Force: true}); err != nil {
+		return err
+	}
+	p.written, p.writtenAt = sum, r.Time
+	return nil
+}
+
+// Fetch reads the published report.
+func Fetch(ctx context.Context, configMaps typedv1.ConfigMapInterface) (Report, error) {
+	var r Report
+	configMap, err := published(ctx, configMaps)
+	if err != nil {
+		return r, err
+	}
+	if err := json.Unmarshal([]byte(configMap.Data[reportKey]), &r); err != nil {
+		return r, fmt.Errorf("%s in the ConfigMap %s: %w", reportKey, ConfigMapName, err)
+	}
+	return r, nil
+}
+
+// FetchRoutes reads the published routes.
+func FetchRoutes(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]provider.Route, error) {
+	configMap, err := published(ctx, configMaps)
+	if err != nil {
+		return nil, err
+	}
+	zipped, ok := configMap.BinaryData[routesKey]
+	if !ok {
+		return nil, errors.New("the cluster's routes do not fit a ConfigMap; forward Motley's HTTP port and pass --http")
+	}
+	var routes []provider.Route
+	reader, err := gzip.NewReader(bytes.NewReader(zipped))
+	if err == nil {
+		err = json.NewDecoder(io.LimitReader(reader, largestRoutes)).Decode(&routes)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s in the ConfigMap %s: %w", routesKey, ConfigMapName, err)
+	}
+	return routes, nil
+}
+
+func published(ctx context.Context, configMaps typedv1.ConfigMapInterface) (*corev1.ConfigMap, error) {
+	configMap, err := configMaps.Get(ctx, ConfigMapName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || (err == nil && configMap.Data[reportKey] == "") {
+		return nil, ErrNoReport
+	}
+	return configMap, err
+}
