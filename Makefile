@@ -2,12 +2,21 @@ MODULE  := github.com/motley/motley
 PLUGINS := $(patsubst plugins/%/plugin.yaml,%,$(wildcard plugins/*/plugin.yaml))
 GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) -name '*.go' ! -name '*_test.go')
 # Packages that are compiled to WASM.
-GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/fixtures/...
+GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/fixtures/... $(if $(wildcard examples),./examples/...)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH | cut -d: -f1)/bin)
+DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+CONTAINER_TOOL ?= docker
+IMAGE ?= motley:$(VERSION)
+IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
 
 # No test may look for a cloud identity.
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build plugins test lint demo clean
+.PHONY: build plugins test e2e bench soak lint demo install dist image clean
 
 build: plugins
 	CGO_ENABLED=0 go build -trimpath -o bin/motley ./host/cmd/motley
@@ -24,11 +33,22 @@ bin/plugins/.built: $(GUEST_SOURCES)
 
 # Go's test cache does not see the plugins that tests compile, hence -count=1.
 test:
-	go test -count=1 ./...
+	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
+	go test -count=1 -timeout 30m ./...
+
+# CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
+e2e:
+	CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))' \
+		go test -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/e2e
+
+bench:
+	go test -run '^$$' -bench . -benchtime 1x -timeout 60m -p 1 ./test/bench/... ./host/...
+
+soak:
+	go test -count=1 -tags soak -timeout 60m -run Soak -v ./host/internal/provider ./test/soak
 
 lint:
-	golangci-lint run
-	GOOS=wasip1 GOARCH=wasm golangci-lint run $(GUESTS)
+	linter=$$(hack/test-tool.sh golangci-lint) && "$$linter" run && GOOS=wasip1 GOARCH=wasm "$$linter" run $(GUESTS)
 	go vet -tags e2e,soak ./...
 	go build ./...
 	GOOS=wasip1 GOARCH=wasm go vet $(GUESTS)
@@ -36,6 +56,19 @@ lint:
 
 demo: build
 	go run ./test/demo bin/motley
+
+install: plugins
+	$(RELEASE_BUILD) -o '$(BINDIR)/motley' ./host/cmd/motley
+
+dist: $(DIST_PLATFORMS:%=dist/%/motley)
+	hack/dist.sh dist '$(VERSION)' $(DIST_PLATFORMS)
+
+# The stem is OS/ARCH.
+dist/%/motley: plugins
+	GOOS=$(*D) GOARCH=$(*F) $(RELEASE_BUILD) -o $@ ./host/cmd/motley
+
+image:
+	$(CONTAINER_TOOL) build --platform $(IMAGE_PLATFORMS) --build-arg 'VERSION=$(VERSION)' --tag '$(IMAGE)' .
 
 clean:
 	rm -rf bin dist plugins/packed/*.wasm*

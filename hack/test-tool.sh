@@ -1,11 +1,12 @@
 #!/bin/sh
-# Prints the path of each named program that the tests run, and obtains it first if need be:
+# Prints the path of each named program that the tests and checks run, and obtains it first if need be:
 # from KUBEBUILDER_ASSETS, else from conda-forge, else through Go. What it obtains stays in .cache/tools.
 set -eu
 
 kubernetes=1.34.3
 helm=3.22.2
 setup_envtest=0.25.3
+golangci_lint=2.12.2
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.cache/tools
 
@@ -16,9 +17,20 @@ fail() {
 
 # Each from_* function fills the directory $1/bin.
 
+conda_forge() {
+	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+
 from_conda() {
-	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
-		"kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" etcd kubernetes-helm
+	conda_forge "$1" "kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" etcd kubernetes-helm
+}
+
+from_lint_conda() {
+	conda_forge "$1" "golangci-lint=$golangci_lint"
+}
+
+from_lint_module() {
+	GOBIN=$1/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint"
 }
 
 from_setup_envtest() {
@@ -58,12 +70,14 @@ obtain() {
 	echo "$dir/bin/$name"
 }
 
-[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler and helm"
+[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm and golangci-lint"
 for name; do
+	conda="conda $kubernetes"
 	case $name in
 	etcd | kube-apiserver | kubectl) source=setup_envtest version=$kubernetes ;;
 	kube-scheduler) source=kubernetes_module version=$kubernetes ;;
 	helm) source=helm_module version=$helm ;;
+	golangci-lint) source=lint_module version=$golangci_lint conda="lint_conda $golangci_lint" ;;
 	*) fail "unknown program $name" ;;
 	esac
 
@@ -72,7 +86,7 @@ for name; do
 	elif [ -n "${KUBEBUILDER_ASSETS:-}" ] && [ $source = setup_envtest ]; then
 		fail "KUBEBUILDER_ASSETS is $KUBEBUILDER_ASSETS, which has no $name"
 	elif command -v micromamba >/dev/null; then
-		obtain conda "$kubernetes"
+		obtain $conda
 	else
 		obtain $source "$version"
 	fi

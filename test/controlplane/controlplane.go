@@ -12,9 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Cluster is a running control plane, as its administrator sees it.
@@ -91,6 +93,8 @@ func newEnvironment() (*envtest.Environment, error) {
 	if err := errors.Join(etcdErr, apiServerErr); err != nil {
 		return nil, err
 	}
+	// Without a logger, envtest prints a stack trace to ask for one.
+	log.SetLogger(logr.Discard())
 	env := &envtest.Environment{
 		// Whatever USE_EXISTING_CLUSTER says: these tests delete Nodes.
 		UseExistingCluster:       new(false),

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/test/controlplane"
+	"github.com/motley/motley/test/modules"
 )
 
 // Values holds the chart's values that tests set.
@@ -55,13 +55,7 @@ func template(tb testing.TB, release string, args ...string) *exec.Cmd {
 func helm(tb testing.TB, verb, release string, args ...string) *exec.Cmd {
 	tb.Helper()
 	return exec.Command(controlplane.Tool(tb, "helm"), append([]string{
-		verb, release, inCheckout(tb, "deploy/chart"),
+		verb, release, filepath.Join(modules.Root(), "deploy", "chart"),
 		"--set", "clusterName=" + ClusterName, "--set", "image.repository=example.com/motley",
 	}, args...)...)
-}
-
-func inCheckout(tb testing.TB, path string) string {
-	tb.Helper()
-	goMod := strings.TrimSpace(controlplane.Output(tb, exec.Command("go", "env", "GOMOD")))
-	return filepath.Join(filepath.Dir(goMod), path)
 }

@@ -59,9 +59,6 @@ func (p *Pod) Address(port string) string {
 	return p.addresses[port]
 }
 
-// Volume returns the directory that stands for a volume.
-func (p *Pod) Volume(name string) string { return p.volumes[name] }
-
 // Container returns a container's arguments, without the program, and its environment.
 func (p *Pod) Container(name string) (args, env []string) {
 	p.tb.Helper()
@@ -82,11 +79,6 @@ func (p *Pod) Container(name string) (args, env []string) {
 		env = append(env, paths.Replace(variable.Name+"="+variable.Value))
 	}
 	return append(args, "--kubeconfig="+p.kubeconfig), append(env, "AWS_EC2_METADATA_DISABLED=true")
-}
-
-// ProbeURL returns where a kubelet would send an HTTP probe.
-func (p *Pod) ProbeURL(probe *corev1.Probe) string {
-	return "http://" + p.Address(probe.HTTPGet.Port.String()) + probe.HTTPGet.Path
 }
 
 func (p *Pod) container(name string) corev1.Container {

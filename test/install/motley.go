@@ -1,0 +1,64 @@
+package install
+
+import (
+	"testing"
+
+	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/test/motleyproc"
+)
+
+// Motley is a running `motley serve` that fails its test when it does not answer.
+type Motley struct {
+	*motleyproc.Process
+	tb testing.TB
+}
+
+// StartMotley runs the pod's sidecar until the test ends, and waits until it is ready. args follow the container's own.
+func (p *Pod) StartMotley(args ...string) *Motley {
+	p.tb.Helper()
+	own, env := p.Container("motley")
+	if own[0] != "serve" {
+		p.tb.Fatalf("the sidecar runs %q", own)
+	}
+	return serve(p.tb, modules.Binary(p.tb), env, append(own[1:], args...)...)
+}
+
+func serve(tb testing.TB, binary string, env []string, args ...string) *Motley {
+	tb.Helper()
+	process, err := motleyproc.Start(binary, env, args...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			status, _ := process.Get("/status") // It may have ended.
+			tb.Logf("Motley's log:\n%s\nits status:\n%s", process.Log(), status)
+		}
+		process.Kill()
+	})
+	return &Motley{process, tb}
+}
+
+// Status returns /status.
+func (m *Motley) Status() motleyproc.Status {
+	m.tb.Helper()
+	status, err := m.Process.Status()
+	if err != nil {
+		m.tb.Fatal(err)
+	}
+	return status
+}
+
+// Routes returns /routes by node name.
+func (m *Motley) Routes() map[string]motleyproc.Route {
+	m.tb.Helper()
+	routes, err := m.Process.Routes()
+	if err != nil {
+		m.tb.Fatal(err)
+	}
+	byName := map[string]motleyproc.Route{}
+	for _, route := range routes {
+		byName[route.Name] = route
+	}
+	return byName
+}
