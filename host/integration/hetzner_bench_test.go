@@ -1,0 +1,90 @@
+package integration
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/motley/motley/test/hetznersim"
+)
+
+// hetznerReplay renders each reply once, so that the simulator's own CPU counts for neither side.
+func hetznerReplay(cloud http.Handler) http.HandlerFunc {
+	var bodies sync.Map
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, known := bodies.Load(r.RequestURI)
+		if !known {
+			reply := httptest.NewRecorder()
+			cloud.ServeHTTP(reply, r)
+			body, _ = bodies.LoadOrStore(r.RequestURI, reply.Body.Bytes())
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body.([]byte))
+	}
+}
+
+// BenchmarkHetznerListing compares the CPU of the whole host, from Refresh to a checked listing, with that of Hetzner's client.
+func BenchmarkHetznerListing(b *testing.B) {
+	const servers = 1000
+	r := newHetznerRig(b, hetznersim.Options{}, "0:2000:cx23:fsn1:a")
+	for range servers {
+		r.cloud.AddPoolServer("a")
+	}
+	endpoint := hetznerEndpoint(b, hetznerReplay(r.cloud))
+	r.options.Env["HCLOUD_ENDPOINT"] = endpoint
+	r.start()
+	client := hcloud.NewClient(hcloud.WithEndpoint(endpoint), hcloud.WithToken(hetznerRigToken))
+	native := func() {
+		if all, err := client.Server.All(b.Context()); err != nil || len(all) != servers {
+			b.Fatalf("%d servers, %v", len(all), err)
+		}
+	}
+	motley := func() {
+		listed := r.Plugin("hetzner").LastListing
+		r.Clock.Step(time.Minute)
+		r.Look()
+		r.Settle()
+		if g := r.Look().Groups["a"]; g.Target != servers || r.Plugin("hetzner").LastListing == listed {
+			b.Fatalf("no new listing of %d servers: %+v", servers, r.Report())
+		}
+	}
+	cpu := func(work func()) time.Duration {
+		var before, after syscall.Rusage
+		r.must(syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+		work()
+		r.must(syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+		return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
+	}
+
+	native()
+	var ours, theirs time.Duration
+	for b.Loop() {
+		ours += cpu(motley)
+		theirs += cpu(native)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours.Seconds()*1000/float64(b.N), "motley-cpu-ms")
+	b.ReportMetric(theirs.Seconds()*1000/float64(b.N), "native-cpu-ms")
+	b.ReportMetric(float64(ours)/float64(theirs), "ratio")
+}
+
+// BenchmarkHetznerHundredCreates times a scale-up until its last create is sent, to a cloud that takes 500 ms over each request.
+func BenchmarkHetznerHundredCreates(b *testing.B) {
+	var total time.Duration
+	for b.Loop() {
+		r := newHetznerRig(b, hetznersim.Options{}, "0:100:cx23:fsn1:a").start()
+		r.cloud.Inject(hetznersim.Fault{Latency: 500 * time.Millisecond})
+		began := time.Now()
+		r.increase("a", 100)
+		r.Await("100 creates", func() bool { return r.cloud.Count("POST /servers") == 100 })
+		total += time.Since(began)
+		r.Stop()
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(total.Seconds()/float64(b.N), "s")
+}
