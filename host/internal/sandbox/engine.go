@@ -17,6 +17,8 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/motley/motley/host/internal/meter"
 )
 
 // A compile takes about twenty times the module's size in memory.
@@ -84,9 +86,13 @@ func (e *Engine) Compile(wasm []byte) (*Module, error) {
 }
 
 func (m *Module) compile(wasm []byte) error {
+	wasm, err := meter.Instrument(wasm)
+	if err != nil {
+		return fmt.Errorf("it is not a WebAssembly module that Motley can run: %w", err)
+	}
 	disk := &m.engine.cache
 	cache := disk.open(m.digest)
-	err := m.compileWith(wasm, cache)
+	err = m.compileWith(wasm, cache)
 	if err != nil && cache != nil {
 		// wazero fails alike on a bad module, a damaged cache entry and a full disk.
 		m.close()
@@ -110,7 +116,7 @@ func (m *Module) compileWith(wasm []byte, cache wazero.CompilationCache) (err er
 		}
 	}()
 	ctx := context.Background()
-	config := wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
+	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
 	if cache != nil {
 		config = config.WithCompilationCache(cache)
 	}

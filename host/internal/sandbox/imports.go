@@ -84,7 +84,13 @@ type instanceKey struct{}
 func instantiateImports(ctx context.Context, runtime wazero.Runtime) error {
 	builder := runtime.NewHostModuleBuilder(importModule)
 	for _, f := range hostFunctions {
-		call := api.GoFunc(func(ctx context.Context, stack []uint64) { f.call(ctx.Value(instanceKey{}).(*Instance), stack) })
+		call := api.GoFunc(func(ctx context.Context, stack []uint64) {
+			in := ctx.Value(instanceKey{}).(*Instance)
+			if err := in.ctx.Err(); err != nil {
+				panic(err)
+			}
+			f.call(in, stack)
+		})
 		builder.NewFunctionBuilder().WithGoFunction(call, f.params, f.results).Export(f.name)
 	}
 	_, err := builder.Instantiate(ctx)

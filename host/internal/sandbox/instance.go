@@ -14,6 +14,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/sys"
 
+	"github.com/motley/motley/host/internal/meter"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -48,6 +49,7 @@ func (r *Refusal) Error() string { return string(r.Text) }
 type Instance struct {
 	env       Env
 	guest     api.Module
+	stop      api.MutableGlobal
 	memory    linearMemory
 	functions map[string]api.Function // looking one up allocates its stack
 	broken    bool
@@ -74,15 +76,18 @@ func (m *Module) Instantiate(ctx context.Context, env Env, timeout time.Duration
 	in := &Instance{env: env, memory: linearMemory{limit: env.MemoryLimit}, functions: map[string]api.Function{}}
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
 		WithStdout((*console)(in)).WithStderr((*console)(in)).
-		WithRandSource(rand.Reader).WithSysNanotime().WithNanosleep(in.sleep).
+		WithRandSource((*entropy)(in)).WithSysNanotime().WithNanosleep(in.sleep).
 		WithWalltime(in.walltime, sys.ClockResolution(time.Microsecond))
-	err := in.run(ctx, timeout, func(ctx context.Context) (err error) {
-		if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, &in.memory), m.compiled, config); err != nil {
-			in.guest = nil
+	err := in.run(ctx, timeout, func(ctx context.Context) error {
+		guest, err := m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, &in.memory), m.compiled, config)
+		if err != nil {
 			return err
 		}
-		if initialize := in.guest.ExportedFunction("_initialize"); initialize != nil {
-			_, err = initialize.Call(ctx)
+		in.guest, in.stop = guest, guest.ExportedGlobal(meter.StopExport).(api.MutableGlobal)
+		for _, name := range []string{meter.StartExport, "_initialize"} {
+			if function := guest.ExportedFunction(name); function != nil && err == nil {
+				err = in.enter(ctx, function, nil)
+			}
 		}
 		return err
 	})
@@ -124,7 +129,7 @@ func (in *Instance) Call(ctx context.Context, call Call) ([]byte, error) {
 	var result [1]uint64
 	err := in.run(ctx, call.Timeout, func(ctx context.Context) error {
 		in.inputAt = in.blocks.put(call.Input)
-		return function.CallWithStack(ctx, result[:])
+		return in.enter(ctx, function, result[:])
 	})
 	switch code := int32(result[0]); {
 	case err != nil:
@@ -159,6 +164,22 @@ func (in *Instance) run(ctx context.Context, timeout time.Duration, guestCode fu
 		}
 	}()
 	return guestCode(context.WithValue(ctx, instanceKey{}, in))
+}
+
+// enter runs a function until it returns or ctx ends.
+func (in *Instance) enter(ctx context.Context, function api.Function, stack []uint64) error {
+	defer context.AfterFunc(in.ctx, func() { in.stop.Set(meter.Stop) })()
+	return function.CallWithStack(ctx, stack)
+}
+
+// entropy ends with the call: one request for random bytes can take a while, and the meter does not see inside it.
+type entropy Instance
+
+func (e *entropy) Read(into []byte) (int, error) {
+	if err := e.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return rand.Read(into[:min(len(into), 64<<10)])
 }
 
 // reusable is false after a trap, which leaves the guest's runtime in an unknown state.

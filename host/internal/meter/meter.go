@@ -1,0 +1,238 @@
+// Package meter rewrites a module so that its code can always be stopped, at little cost.
+//
+// wazero's own way leaves the guest for Go at every turn of every loop, which
+// makes a Go guest about three times slower, and it misses recursion without
+// loops: such a guest never yields, so Go's collector would wait for it with the
+// whole host stopped. Here loops and calls count fuel down instead, and go to Go only when it runs out.
+package meter
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// What Instrument adds to a module's exports.
+const (
+	// StopExport is a global. Set it to Stop, from any goroutine, and running code traps.
+	StopExport = "motley:stop"
+	// StartExport is the module's start function, if it has one. It no longer runs by
+	// itself, because nothing could stop it before there is an instance.
+	StartExport = "motley:start"
+
+	Stop = math.MaxInt32
+)
+
+const (
+	header = "\x00asm\x01\x00\x00\x00"
+
+	// Tables are outside the memory limit.
+	mostTables   = 4
+	largestTable = 1 << 20
+)
+
+const (
+	customSection = iota
+	typeSection
+	importSection
+	functionSection
+	tableSection
+	memorySection
+	globalSection
+	exportSection
+	startSection
+	elementSection
+	codeSection
+	dataSection
+	dataCountSection
+)
+
+var sectionOrder = []byte{
+	typeSection, importSection, functionSection, tableSection, memorySection, globalSection,
+	exportSection, startSection, elementSection, dataCountSection, codeSection, dataSection,
+}
+
+// module counts what the sections so far have declared. All additions go at the end, so no index moves.
+type module struct {
+	types, importedFunctions, functions, globals uint32
+	start                                        []byte
+}
+
+// Instrument returns wasm with the meter added, its tables capped, and its custom sections dropped.
+// It is no validator: the compiler still has to check the result.
+func Instrument(wasm []byte) ([]byte, error) {
+	rest, ok := bytes.CutPrefix(wasm, []byte(header))
+	if !ok {
+		return nil, errors.New("it does not start as a WebAssembly core module does")
+	}
+	sections := map[byte][]byte{}
+	for r := (&reader{rest: rest}); r.more(); {
+		id, content := r.byte(), r.vector()
+		if _, twice := sections[id]; r.err != nil || id > dataCountSection || twice {
+			return nil, cmp.Or(r.err, fmt.Errorf("it has an unknown or repeated section %d", id))
+		}
+		if id != customSection {
+			sections[id] = content
+		}
+	}
+
+	m := &module{start: sections[startSection]}
+	out := append(make([]byte, 0, len(wasm)*9/8), header...)
+	for _, id := range sectionOrder {
+		content, present := sections[id]
+		if id == startSection || (id == dataCountSection && !present) {
+			continue
+		}
+		if !present {
+			content = []byte{0}
+		}
+		r := &reader{rest: content}
+		content = m.rewrite(id, r)
+		if r.more() {
+			r.fail("%w", errTruncated)
+		}
+		if r.err != nil {
+			return nil, fmt.Errorf("section %d: %w", id, r.err)
+		}
+		out = appendVector(append(out, id), content)
+	}
+	return out, nil
+}
+
+func (m *module) rewrite(id byte, r *reader) []byte {
+	content := r.rest
+	switch id {
+	case typeSection:
+		m.types = r.each(func() { functionType(r) })
+		return extend(content, []byte{0x60, 0, 0})
+	case importSection:
+		m.importedFunctions = r.each(func() { functionImport(r) })
+	case functionSection:
+		m.functions = m.importedFunctions + r.each(func() { r.u32() })
+		return extend(content, appendU32(nil, m.types))
+	case tableSection:
+		return capTables(r)
+	case memorySection:
+		if r.each(func() { limits(r) }) == 0 {
+			return extend(content, []byte{0, 0})
+		}
+	case globalSection:
+		m.globals = r.each(func() {
+			r.valueType()
+			r.byte()
+			r.expression(0)
+		})
+		zero := []byte{typeI32, 1, opI32Const, 0, opEnd}
+		return extend(content, zero, zero, zero)
+	case exportSection:
+		return m.addExports(r)
+	case elementSection:
+		r.each(func() { m.elementSegment(r) })
+	case dataCountSection:
+		r.u32()
+	case codeSection:
+		return m.meterCode(r)
+	case dataSection:
+		r.each(func() { m.dataSegment(r) })
+	}
+	return content
+}
+
+// extend adds items to a section that is one vector.
+func extend(content []byte, items ...[]byte) []byte {
+	r := &reader{rest: content}
+	out := appendU32(nil, r.u32()+uint32(len(items)))
+	return append(append(out, r.rest...), bytes.Join(items, nil)...)
+}
+
+func functionType(r *reader) {
+	if r.byte() != 0x60 {
+		r.fail("it has a type that is not a function's")
+	}
+	r.each(func() { r.valueType() })
+	r.each(func() { r.valueType() })
+}
+
+func functionImport(r *reader) {
+	from, name := r.vector(), r.vector()
+	if r.byte() != 0 {
+		r.fail("it imports %.80q from %.80q, and Motley provides only functions", name, from)
+	}
+	r.u32()
+}
+
+func limits(r *reader) (least, most uint32) {
+	switch r.byte() {
+	case 0:
+		return r.u32(), math.MaxUint32
+	case 1:
+		return r.u32(), r.u32()
+	default:
+		r.fail("it has shared or 64-bit memory or tables")
+		return 0, 0
+	}
+}
+
+func capTables(r *reader) []byte {
+	var tables []byte
+	count := r.each(func() {
+		kind := r.valueType()
+		least, most := limits(r)
+		if least > largestTable {
+			r.fail("it has a table of more than %d entries", largestTable)
+		}
+		tables = appendU32(appendU32(append(tables, kind, 1), least), min(most, largestTable))
+	})
+	if count > mostTables {
+		r.fail("it has more than %d tables", mostTables)
+	}
+	return append(appendU32(nil, count), tables...)
+}
+
+func (m *module) addExports(r *reader) []byte {
+	const function, global = 0, 3
+	content := r.rest
+	r.each(func() {
+		r.vector()
+		r.byte()
+		r.u32()
+	})
+	added := [][]byte{appendU32(append(appendVector(nil, []byte(StopExport)), global), m.stop())}
+	if m.start != nil {
+		added = append(added, appendU32(append(appendVector(nil, []byte(StartExport)), function), (&reader{rest: m.start}).u32()))
+	}
+	return extend(content, added...)
+}
+
+func (m *module) elementSegment(r *reader) {
+	const passive, explicit, expressions = 1, 2, 4
+	form := r.u32()
+	if form&passive == 0 {
+		if form&explicit != 0 {
+			r.u32()
+		}
+		r.expression(m.globals)
+	}
+	if form&(passive|explicit) != 0 {
+		r.byte()
+	}
+	if form&expressions != 0 {
+		r.each(func() { r.expression(m.globals) })
+	} else {
+		r.each(func() { r.u32() })
+	}
+}
+
+func (m *module) dataSegment(r *reader) {
+	const passive, explicit = 1, 2
+	form := r.u32()
+	if form == explicit {
+		r.u32()
+	}
+	if form != passive {
+		r.expression(m.globals)
+	}
+	r.vector()
+}
