@@ -1,39 +1,27 @@
 package main
 
 import (
-	"fmt"
-	"os"
-	"path"
-
 	"github.com/spf13/cobra"
 
-	"github.com/motley/motley/host/internal/pack"
-	"github.com/motley/motley/internal/wasmbuild"
+	"github.com/motley/motley/host/internal/build"
 )
 
 func buildCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "build PACKAGE...", Short: "Compile and pack plugins into the current folder", Args: cobra.MinimumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "build [PACKAGE]...",
+		Short: "Compile and pack plugins into the current folder",
+		Long: "Compile Go plugins, and leave each in the current folder as NAME.wasm.zst, or as NAME.wasm.br\n" +
+			"where only that fits one ConfigMap. The same source and Go version give the same bytes.\n\n" +
+			"PACKAGE is a folder, an import path or PATH@VERSION, and may end in /... for every main package below.\n" +
+			"NAME is the name in the package's plugin.yaml, or else the last element of its import path.",
+		Example: "  motley plugin build\n  motley plugin build ../acme\n  motley plugin build example.com/plugins/...@v1.2.0",
+	}
 	mustFit := cmd.Flags().Bool("must-fit", false, "fail if a module needs more than one ConfigMap")
 	cmd.RunE = func(cmd *cobra.Command, packages []string) error {
-		for _, pkg := range packages {
-			wasm, err := wasmbuild.Build(cmd.Context(), "", pkg)
-			if err != nil {
-				return err
-			}
-			packed, ending, err := pack.Pack(wasm)
-			if err != nil {
-				return err
-			}
-			file := path.Base(pkg) + ending
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: %d of %d bytes\n", file, len(packed), pack.ConfigMapSize)
-			if *mustFit && len(packed) > pack.ConfigMapSize {
-				return fmt.Errorf("%s does not fit one ConfigMap", file)
-			}
-			if err := os.WriteFile(file, packed, 0o644); err != nil {
-				return err
-			}
+		if len(packages) == 0 {
+			packages = []string{"."}
 		}
-		return nil
+		return build.Run(cmd.Context(), cmd.OutOrStdout(), packages, *mustFit)
 	}
 	return cmd
 }
