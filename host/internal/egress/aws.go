@@ -16,6 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/motley/motley/sdk/abi"
 )
@@ -38,6 +40,12 @@ func (a *AWS) load(ctx context.Context) (*aws.Config, error) {
 		return a.config, nil
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, config.WithRegion(a.Region), config.WithEC2IMDSRegion())
+	if err == nil && loaded.BaseEndpoint != nil {
+		// The SDK builds the chain's STS client before it reads AWS_ENDPOINT_URL, and would send the pod's token to the public endpoint.
+		client := sts.NewFromConfig(loaded)
+		loaded, err = config.LoadDefaultConfig(ctx, config.WithRegion(loaded.Region),
+			config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client = client }))
+	}
 	if err == nil && loaded.Region == "" {
 		err = errors.New("no region is set")
 	}
