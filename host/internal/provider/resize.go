@@ -46,6 +46,9 @@ func (g *group) reconcileSize(e entry, arrivals int, began moment, now time.Time
 	filled := min(arrivals, len(requested))
 	for _, ph := range requested[:filled] {
 		g.dropPlaceholder(ph)
+	}
+	// An arrival that has itself failed is no sign of recovery.
+	if filled > 0 && !slices.ContainsFunc(e.Instances, func(in abi.Instance) bool { return in.Error != nil }) {
 		g.lastFailure = nil
 	}
 	requested = requested[filled:]
