@@ -29,7 +29,7 @@ func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
 		return sdk.Errorf(sdk.Misconfigured, "config takes discovery, group, version and defaultArch: %v", err)
 	}
 	group := tidy(config.Group)
-	*p = plugin{apiGroups: []string{clusterAPIGroup, kubeOneGroup}, version: tidy(config.Version), defaultArch: tidy(config.DefaultArch)}
+	*p = plugin{apiGroups: []string{clusterAPIGroup, kubeOneGroup}, version: tidy(config.Version), defaultArch: tidy(config.DefaultArch), pauses: p.pauses}
 	if !isName(group) || !isName(p.version) {
 		return sdk.Errorf(sdk.Misconfigured, "group %q and version %q (CAPI_GROUP, CAPI_VERSION) must be like %s and v1beta2", group, p.version, clusterAPIGroup)
 	}

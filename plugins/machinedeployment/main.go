@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/motley/motley/sdk"
 )
@@ -13,7 +14,9 @@ const (
 	kubeOneGroup    = "cluster.k8s.io"
 )
 
-func init() { sdk.Register(&plugin{apiGroups: []string{clusterAPIGroup, kubeOneGroup}}) }
+func init() {
+	sdk.Register(&plugin{pauses: []time.Duration{200 * time.Millisecond, 600 * time.Millisecond}})
+}
 
 func main() {}
 
@@ -24,6 +27,8 @@ type plugin struct {
 	defaultArch string
 	// A MachineDeployment is scaled if any of these selects it.
 	selectors []selector
+	// pauses give the controllers time to act on the last change, so that deleting several nodes raises no error.
+	pauses []time.Duration
 }
 
 func (*plugin) Describe() sdk.Info { return sdk.Info{Name: "machinedeployment", Version: "0.1.0"} }

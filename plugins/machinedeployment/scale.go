@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/motley/motley/sdk"
 )
@@ -12,9 +13,16 @@ import (
 // errAgain asks for another step, from a fresh read.
 var errAgain = errors.New("read again")
 
+var errUnsettled = &sdk.Error{
+	Kind:    sdk.Transient,
+	Message: "the controllers have not caught up with the MachineDeployment's replicas",
+	Fix:     "If this lasts, see the Events of its MachineSet.",
+}
+
 // change runs step on fresh reads until it is through. All progress is in the cluster, so it can stop anywhere.
 func (p *plugin) change(ctx context.Context, group string, step func(*deployment) error) error {
-	for range 8 {
+	pauses := p.pauses
+	for range 8 + len(pauses) {
 		d, err := p.find(ctx, group)
 		if err != nil {
 			return err
@@ -22,7 +30,11 @@ func (p *plugin) change(ctx context.Context, group string, step func(*deployment
 		if frozen := d.frozen(); frozen != nil {
 			return refusal(frozen)
 		}
-		if err := step(d); !errors.Is(err, errAgain) && !errors.Is(err, errConflict) {
+		switch err := step(d); {
+		case errors.Is(err, errUnsettled) && len(pauses) > 0:
+			time.Sleep(pauses[0])
+			pauses = pauses[1:]
+		case !errors.Is(err, errAgain) && !errors.Is(err, errConflict):
 			return err
 		}
 	}
@@ -51,14 +63,6 @@ func refusal(problem *sdk.Problem) error {
 	return &sdk.Error{Kind: sdk.Misconfigured, Message: problem.Cause, Fix: problem.Fix}
 }
 
-func (d *deployment) unsettled() error {
-	return &sdk.Error{
-		Kind:    sdk.Transient,
-		Message: "the controllers have not caught up with the replicas of " + d.groupName(),
-		Fix:     "If this lasts, see the Events of its MachineSet.",
-	}
-}
-
 func (d *deployment) scale(ctx context.Context, replicas int) error {
 	return patch(ctx, d.api.path(d.namespace, "machinedeployments", d.name, "scale"), d.object, change{Spec: &scaleSpec{replicas}})
 }
@@ -82,7 +86,7 @@ func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (size int, e
 				Fix:     "See in the Events of the MachineSet why it creates no Machine.",
 			}
 		case slices.ContainsFunc(d.live(), d.paidFor):
-			return d.unsettled() // A raise now would call off that deletion.
+			return errUnsettled // A raise now would call off that deletion.
 		}
 		size = req.To
 		return d.scale(ctx, req.To)
@@ -108,7 +112,7 @@ func (d *deployment) remove(ctx context.Context, doomed machine, others []machin
 		return d.giveUp(ctx, doomed, refusal(obstacle))
 	}
 	if !d.settled() {
-		return d.unsettled()
+		return errUnsettled
 	}
 	if !d.markedByUs(doomed) {
 		return thenAgain(d.setMark(ctx, doomed, new(ourMark)))

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/test/machines"
@@ -81,6 +82,23 @@ func TestDeleteKeepsARaiseThatRacesWithIt(t *testing.T) {
 		f.expect(sdk.KindOf(err), sdk.Transient)
 		f.expectOutcome(4, "pool-002")
 	})
+}
+
+func TestDeleteWaitsForTheLastOneToLand(t *testing.T) {
+	f := newFixture(t, machines.KubeOne)
+	f.Add("pool", 3, 0, 9)
+	f.expect(f.delete("pool-003"), nil)
+	f.expect(sdk.KindOf(f.delete("pool-002")), sdk.Transient)
+
+	f.plugin.pauses = []time.Duration{0}
+	f.intercept = func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		server.ServeHTTP(w, r)
+		if strings.HasSuffix(r.URL.Path, "/machines") {
+			f.Step()
+		}
+	}
+	f.expect(f.delete("pool-002"), nil)
+	f.expectOutcome(1, "pool-002", "pool-003")
 }
 
 func TestAnAbandonedDeleteCostsNoMachine(t *testing.T) {
