@@ -4,6 +4,7 @@ package awssim
 
 import (
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"sync"
 	"time"
@@ -263,8 +264,8 @@ func (c *Cloud) scaleIn(group *Group, members []*Instance, surplus int) {
 func (c *Cloud) launch(group *Group) *Instance {
 	c.serial++
 	instance := &Instance{
-		// The region's last letters keep IDs apart between two simulators.
-		ID:             fmt.Sprintf("i-0%x%08x", c.region[len(c.region)-4:], c.serial),
+		// The region keeps IDs apart between two simulators.
+		ID:             fmt.Sprintf("i-0%08x%08x", crc32.ChecksumIEEE([]byte(c.region)), c.serial),
 		Group:          group.Name,
 		Zone:           group.Zones[len(c.instances)%len(group.Zones)],
 		Type:           c.launchType(group),
