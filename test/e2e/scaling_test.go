@@ -10,8 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/motley/motley/test/hetznersim"
 )
 
 const workers = "0:10:cx23:fsn1:workers"
@@ -225,6 +223,8 @@ func TestServerThatJoinsUnderAForeignProviderIDIsKept(t *testing.T) {
 	w.expectNoFailedCall()
 }
 
+const halted = "has halted all scaling"
+
 func worldWithManyUnreadyNodes(t *testing.T) (*world, *hetzner) {
 	w := newWorld(t)
 	cloud := w.addHetzner("2:10:cx23:fsn1:workers")
@@ -248,7 +248,7 @@ func TestManyUnreadyNodesDoNotHaltTheChartsFlags(t *testing.T) {
 
 	w.awaitRunning("pending")
 	w.expectOrders(cloud, 1, 0)
-	if problem, found := w.motley.Status().Problem("--max-total-unready-percentage"); found {
+	if problem, found := w.motley.Status().Problem(halted); found {
 		t.Errorf("status reports a halt: %+v", problem)
 	}
 }
@@ -258,7 +258,7 @@ func TestStatusSaysWhenManyUnreadyNodesHaltStockFlags(t *testing.T) {
 	w.values.Autoscaler.Flags["max-total-unready-percentage"] = ""
 	w.start()
 
-	w.awaitProblem("--max-total-unready-percentage")
+	w.awaitProblem(halted, "--max-total-unready-percentage")
 	w.awaitLoops(5)
 	w.expectOrders(cloud, 0, 0)
 }
@@ -272,10 +272,8 @@ func TestSoldOutPoolGivesWayToAnother(t *testing.T) {
 
 	w.addPod("pending")
 	node := w.awaitRunning("pending")
-	if servers := cloud.Servers(); !slices.EqualFunc(servers, []string{node}, func(s hetznersim.Server, name string) bool {
-		return s.Name == name && s.Pool() == "backup"
-	}) {
-		t.Errorf("the project has %+v, want only %s in pool backup", servers, node)
+	if servers := cloud.pool("backup"); !slices.Equal(servers, []string{node}) {
+		t.Errorf("pool backup has %q, want only %s", servers, node)
 	}
 	w.expectOrders(cloud, 2, 0)
 	w.expectNoFailedCall()
