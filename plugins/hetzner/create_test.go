@@ -114,6 +114,7 @@ func TestFailedActionsAreReported(t *testing.T) {
 			time.Sleep(bootTime)
 			r.fails(r.only().Error, sdk.SoldOut, command+" failed")
 			r.restart()
+			r.UpdateServer(r.Servers()[0].ID, func(s *hetznersim.Server) { s.Status = "unknown" })
 			r.fails(r.only().Error, sdk.SoldOut, command+" failed")
 		})
 	}

@@ -112,7 +112,7 @@ func (p *plugin) instances(ctx context.Context, members []server, known roster) 
 		instance := p.pools[s.pool].instance(s, made)
 		instance.Adopted = p.isAdopted(s)
 		byPool[s.pool] = append(byPool[s.pool], instance)
-		if made.ran && (s.status != "unknown" || known.ran(s.id)) {
+		if made.ran {
 			next.Ran = append(next.Ran, s.id)
 		} else {
 			next.New = append(next.New, s.id)

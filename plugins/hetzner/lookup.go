@@ -28,7 +28,7 @@ var errNoTime = sdk.Errorf(sdk.Transient, "the API is too slow to look everythin
 
 // lookups serves one call with what changes rarely. Listings keep it fresh, so that creates need no request for it.
 type lookups struct {
-	ctx     context.Context //nolint:containedctx // It lives no longer than the call.
+	ctx     context.Context // It lives no longer than the call.
 	listing bool
 	epoch   int
 	// decoded spares each pool of a listing from recalling the same facts.

@@ -26,7 +26,7 @@ const (
 type rig struct {
 	*hetznersim.Cloud
 	t       *testing.T
-	ctx     context.Context //nolint:containedctx // It holds the plugin's cache.
+	ctx     context.Context // It holds the plugin's cache.
 	api     http.Handler
 	plugin  plugin
 	cluster string

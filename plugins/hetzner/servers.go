@@ -51,9 +51,9 @@ func parseServer(entry skim.Value) server { return readServer(skim.NewCursor(str
 
 func (s server) isAttached() bool { return len(s.privateNet.Items()) > 0 }
 
-// mayBeNew is true for the statuses that a server has before its first boot, and may have again later.
+// mayBeNew is true for the statuses that a server may have before its first boot, and again later.
 func (s server) mayBeNew() bool {
-	return s.status == "initializing" || s.status == "starting" || s.status == "off"
+	return s.status == "initializing" || s.status == "starting" || s.status == "off" || s.status == "unknown"
 }
 
 func serverPath(id int64) string { return "/servers/" + decimal(id) }
