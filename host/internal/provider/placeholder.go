@@ -69,6 +69,9 @@ func (g *group) noteFailure(err *abi.Error, now time.Time) { g.lastFailure, g.fa
 // dropPlaceholder is for one that is filled, or that the cloud no longer owes.
 func (g *group) dropPlaceholder(ph *placeholder) {
 	g.placeholders = slices.DeleteFunc(g.placeholders, func(other *placeholder) bool { return other == ph })
+	if len(g.placeholders) == 0 {
+		g.creates.reset()
+	}
 }
 
 // cancel is for one that CA no longer wants. A machine that comes all the same is adopted.
@@ -76,8 +79,5 @@ func (g *group) cancel(ph *placeholder) {
 	g.dropPlaceholder(ph)
 	if ph.requestedAt != 0 {
 		g.writtenOff++
-	}
-	if len(g.placeholders) == 0 {
-		g.creates.reset()
 	}
 }
