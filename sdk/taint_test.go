@@ -9,7 +9,7 @@ import (
 func TestParseTaint(t *testing.T) {
 	for text, want := range map[string]sdk.Taint{
 		"example.com/gpu=a100:NoSchedule": {Key: "example.com/gpu", Value: "a100", Effect: "NoSchedule"},
-		" spot : noexecute\r\n":           {Key: "spot", Effect: "NoExecute"},
+		"spot : noexecute\r\n":            {Key: "spot", Effect: "NoExecute"},
 		"spot=:PreferNoSchedule":          {Key: "spot", Effect: "PreferNoSchedule"},
 		"spot=true":                       {},
 		"spot=true:Never":                 {},

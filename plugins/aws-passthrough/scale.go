@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/motley/motley/sdk"
@@ -98,6 +99,9 @@ func (*plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 	})
 	if err != nil {
 		failure := abi.ErrorFrom(err)
+		if strings.Contains(failure.Message, "No managed instance found") {
+			failure.Kind = sdk.NotFound // It went after our read. AWS has no code for that.
+		}
 		failure.RetryAfterSeconds = max(failure.RetryAfterSeconds, int(readLag.Seconds()))
 		return failure
 	}

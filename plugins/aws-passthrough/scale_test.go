@@ -134,6 +134,12 @@ func TestDeleteTakesOnlyMembersInService(t *testing.T) {
 	equal(t, a.Terminations(), nil)
 }
 
+func TestAnInstanceThatGoesMeanwhileIsNotFound(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Max: 5, Desired: 1})
+	a.Before("TerminateInstanceInAutoScalingGroup", func() { a.UpdateGroup("g", func(g *awssim.Group) { g.Desired = 0 }) })
+	equal(t, sdk.KindOf(a.delete(a.Instances()[0].ID)), sdk.NotFound)
+}
+
 func TestADeniedChangeIsNamed(t *testing.T) {
 	a := newAccount(t, awssim.Group{Name: "g", Max: 5, Desired: 1})
 	a.SetDenied("SetDesiredCapacity", true)

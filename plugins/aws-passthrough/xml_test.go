@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/xml"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func BenchmarkParseThousandInstances(b *testing.B) {
 	cloud := awssim.New("eu-west-1", time.Now)
 	cloud.AddGroup(awssim.Group{Name: "g", Max: 1000, Desired: 1000})
 	reply := httptest.NewRecorder()
-	cloud.Unsigned().ServeHTTP(reply, httptest.NewRequest("POST", "/", strings.NewReader("Action=DescribeAutoScalingGroups&Version=2011-01-01")))
+	cloud.Unsigned().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("Action=DescribeAutoScalingGroups&Version=2011-01-01")))
 	for name, parse := range map[string]func() error{
 		"parseXML": func() error {
 			_, err := parseXML(reply.Body.String())
