@@ -12,6 +12,7 @@ import (
 )
 
 func TestHetznerOutageIsCheapAndSoonOver(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a", "0:5:cx33:fsn1:b").start()
 	requests, lines := r.cloud.Count(""), strings.Count(r.Log(), "\n")
 	heal := r.cloud.Inject(hetznersim.Fault{Status: 500})
@@ -40,6 +41,7 @@ func TestHetznerOutageIsCheapAndSoonOver(t *testing.T) {
 }
 
 func TestHetznerBurstCostsAtMostThreeRequestsAServer(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{CreateTime: 20 * time.Second, ActionTime: 10 * time.Second}, "0:20:cx23:fsn1:a").start()
 	before := r.cloud.Count("")
 	r.increase("a", 20)
@@ -55,6 +57,7 @@ func TestHetznerBurstCostsAtMostThreeRequestsAServer(t *testing.T) {
 }
 
 func TestHetznerIdleHour(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{})
 	r.cloud.AddNetwork("demo")
 	r.cloud.AddFirewall("demo")
@@ -83,6 +86,7 @@ func TestHetznerIdleHour(t *testing.T) {
 
 // Ten at a time send 100 creates of half a second each in five seconds.
 func TestHetznerCreatesRunSideBySide(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:100:cx23:fsn1:a").start()
 	pass := make(chan struct{})
 	t.Cleanup(sync.OnceFunc(func() { close(pass) }))
@@ -102,6 +106,7 @@ func TestHetznerCreatesRunSideBySide(t *testing.T) {
 }
 
 func TestHetznerLeavesAReserveOfTheRateLimit(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a")
 	node := hetznerRigNode(r.cloud.AddPoolServer("a"))
 	r.start()

@@ -35,6 +35,7 @@ func (r *hetznerRig) upAndDown(what string) {
 }
 
 func TestHetznerFailedRequestsLeakAndDoubleNothing(t *testing.T) {
+	t.Parallel()
 	r := hetznerSubnetRig(t)
 	for _, route := range append([]string{"GET /servers", "GET /servers/{id}", "GET /servers/{id}/actions", "GET /actions"}, hetznerWrites...) {
 		for name, fault := range map[string]hetznersim.Fault{
@@ -52,6 +53,7 @@ func TestHetznerFailedRequestsLeakAndDoubleNothing(t *testing.T) {
 }
 
 func TestHetznerRestartAtAnyStepLeaksAndDoublesNothing(t *testing.T) {
+	t.Parallel()
 	r := hetznerSubnetRig(t)
 	for _, route := range hetznerWrites[:3] {
 		arrived, stopped := make(chan struct{}), make(chan struct{})
@@ -83,6 +85,7 @@ func TestHetznerRestartAtAnyStepLeaksAndDoublesNothing(t *testing.T) {
 }
 
 func TestHetznerFailedActionsCostNoServer(t *testing.T) {
+	t.Parallel()
 	r := hetznerSubnetRig(t)
 	for _, command := range []string{"create_server", "attach_to_network", "start_server"} {
 		for _, vanish := range []bool{false, true} {
@@ -104,6 +107,7 @@ func TestHetznerFailedActionsCostNoServer(t *testing.T) {
 }
 
 func TestHetznerFailedCreatesAreToldApartWithinTwoLoops(t *testing.T) {
+	t.Parallel()
 	const outOfResources, other = 1, 99
 	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a").start()
 	refuse := func(status int, code string) func() func() {
@@ -142,6 +146,7 @@ func TestHetznerFailedCreatesAreToldApartWithinTwoLoops(t *testing.T) {
 }
 
 func TestHetznerSlowCreateIsKept(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{CreateTime: 12 * time.Minute}, "0:5:cx23:fsn1:a").start()
 	if failures := r.converge("a", 1); failures > 0 {
 		t.Errorf("%d failures", failures)
@@ -150,6 +155,7 @@ func TestHetznerSlowCreateIsKept(t *testing.T) {
 }
 
 func TestHetznerFullPlacementGroupIsNoRetryStorm(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a")
 	spread := r.cloud.AddPlacementGroup("spread")
 	for range 8 {
@@ -164,6 +170,7 @@ func TestHetznerFullPlacementGroupIsNoRetryStorm(t *testing.T) {
 }
 
 func TestHetznerDeletesOnlyThisClustersServers(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a")
 	r.options.Server.ClusterName = "prod"
 	labelled := func(pool, cluster string) hetznersim.Server {

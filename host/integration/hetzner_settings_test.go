@@ -34,6 +34,7 @@ func (r *hetznerRig) newest(group string) hetznersim.Server {
 }
 
 func TestHetznerLargeConfigFileLoadsAndReloads(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{})
 	file, userData := filepath.Join(t.TempDir(), "cluster-config"), strings.Repeat("H4sI", 22<<8)
 	var entries []string
@@ -63,6 +64,7 @@ func TestHetznerLargeConfigFileLoadsAndReloads(t *testing.T) {
 }
 
 func TestHetznerTemplatesTellTheTruth(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:3:cx23:fsn1:small", "0:3:cx33:fsn1:large", "0:3:cx23:fsn1:broken")
 	r.setNodeConfigs(`"small": {"cloudInit": "join", "reserved": {"memory": "600Mi"}, "labels": {"tier": "batch"}},
 		"large": {"cloudInit": "join", "reserved": {"memory": "600Mi"}, "options": {"scaleDownUnneededTime": "50m"}}`)
@@ -89,6 +91,7 @@ func TestHetznerTemplatesTellTheTruth(t *testing.T) {
 }
 
 func TestHetznerTwoProjectsShareOneModule(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:3:cx23:fsn1:workers")
 	second := hetznersim.New(hetznersim.Options{Token: "second", Now: r.options.Clock.Now, FirstID: 7001})
 	r.options.Env["SECOND_TOKEN"] = "second"
@@ -114,7 +117,8 @@ http:
 }
 
 func TestHetznerDocumentedManifestTakesCloudInitFromASecret(t *testing.T) {
-	r, cluster := newHetznerRig(t, hetznersim.Options{}), controlplane.Start(t)
+	t.Parallel()
+	r, cluster := newHetznerRig(t, hetznersim.Options{}), controlplane.Shared(t)
 	endpoint, namespace := r.options.Env["HCLOUD_ENDPOINT"], cluster.Namespace(t)
 	secrets := cluster.Client.CoreV1().Secrets(namespace)
 	secret := &corev1.Secret{

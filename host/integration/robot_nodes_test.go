@@ -29,6 +29,7 @@ func (r *hetznerRig) idleHour(nodes ...autoscaler.Node) {
 }
 
 func TestRobotNodesAreDescribedAndNeverTakenForCloudServers(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{FirstID: 42}, "0:3:cx23:fsn1:a")
 	account := r.addRobot("right")
 	account.SetServers(
@@ -65,6 +66,7 @@ func TestRobotNodesAreDescribedAndNeverTakenForCloudServers(t *testing.T) {
 }
 
 func TestRobotStopsAtOneFailedLoginUntilItChanges(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:3:cx23:fsn1:a")
 	account := r.addRobot("wrong")
 	account.SetServers(robotsim.Server{Number: 1, Product: "AX42"})
@@ -84,6 +86,7 @@ func TestRobotStopsAtOneFailedLoginUntilItChanges(t *testing.T) {
 }
 
 func TestRobotAndHetznerSendNothingWithoutCredentials(t *testing.T) {
+	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{})
 	account := r.addRobot("")
 	r.options.Env["HCLOUD_TOKEN"] = ""
