@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -30,8 +31,7 @@ func pushCommand() *cobra.Command {
 	var cluster clusterFlags
 	flags := cmd.Flags()
 	cluster.add(flags, findsNamespace)
-	name := flags.String("name", "", "the plugin's `name`; by default the manifest's, or the file's")
-	manifestPath := flags.String("manifest", "", "the manifest's `file`; by default NAME.yaml or plugin.yaml beside the module")
+	name, manifestPath := moduleFlags(flags)
 	dryRun := flags.Bool("dry-run", false, "touch no cluster, and print the ConfigMaps")
 	format := flags.StringP("output", "o", "", "yaml, to print whole ConfigMaps with --dry-run")
 	timeout := flags.Duration("timeout", 2*time.Minute, "how long to wait for the verdict; 0 does not wait")
@@ -72,6 +72,12 @@ func pushCommand() *cobra.Command {
 		return printVerdict(out, verdict, report)
 	}
 	return cmd
+}
+
+// moduleFlags adds the flags that say which plugin a file is.
+func moduleFlags(flags *pflag.FlagSet) (name, manifestPath *string) {
+	return flags.String("name", "", "the plugin's `name`; by default the manifest's, or the file's"),
+		flags.String("manifest", "", "the manifest's `file`; by default NAME.yaml or plugin.yaml beside the module")
 }
 
 func printConfigMaps(w io.Writer, configMaps []*corev1.ConfigMap, whole bool) error {

@@ -56,12 +56,18 @@ func serveCommand() *cobra.Command {
 
 // pluginFlags adds the flags that decide which plugins run, and with what settings.
 func pluginFlags(flags *pflag.FlagSet) *server.Options {
+	opts := settingsFlags(flags)
+	flags.StringVar(&opts.PluginsDir, "plugins", "", "`folder` of modules and manifests")
+	return opts
+}
+
+// settingsFlags adds the flags that any one plugin runs with.
+func settingsFlags(flags *pflag.FlagSet) *server.Options {
 	replica, _ := os.Hostname() // It only tells replicas apart in status.
 	opts := &server.Options{
 		Bundled: plugins.Files, BuildCommand: bundledBuildCommand(), Version: buildVersion(), Replica: replica,
 		Getenv: os.Getenv, Clock: clock.RealClock{},
 	}
-	flags.StringVar(&opts.PluginsDir, "plugins", "", "`folder` of modules and manifests")
 	flags.StringVar(&opts.CacheDir, "cache-dir", defaultCacheDir(), "`folder` for compiled modules; empty turns the cache off")
 	flags.StringVar(&opts.ClusterName, "cluster-name", "", "`name` with which plugins mark this cluster's machines")
 	flags.StringArrayVar(&opts.Nodes, manifest.NodesFlag, nil, "a group, as Cluster Autoscaler's in-tree providers write the `spec` (repeatable)")

@@ -38,6 +38,8 @@ type Host struct {
 	// Secret and Cluster are nil without a cluster.
 	Secret  func(name string) (*corev1.Secret, error)
 	Cluster *rest.Config
+	// StandIn, if set, gives the value of each $secret, for trying a manifest away from its cluster.
+	StandIn func(reference string) string
 }
 
 // Spec is a manifest with its defaults and references filled in.

@@ -74,6 +74,8 @@ func (f found) empty() bool { return f.text == "" && len(f.list) == 0 }
 // find follows v to the first of its sources that is set. It is called again for each use of a credential.
 func (v *value) find(host *Host, plugin string, operator bool) (f found, err error) {
 	switch {
+	case v.Secret != "" && host.StandIn != nil:
+		f.text, f.sensitive = host.StandIn(v.Secret), true
 	case v.Secret != "":
 		f.sensitive = true
 		if f.secret, err = findSecret(host, plugin, v.Secret); err == nil {

@@ -39,6 +39,8 @@ type Host struct {
 	Log     *slog.Logger
 	// Observe hears of every call. The outcome is "ok" or an error's kind.
 	Observe func(plugin, export, outcome string, took time.Duration)
+	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
+	Intercept Interceptor
 }
 
 // Module is one revision of a plugin: compiled code with its settings. It implements provider.Plugin.
@@ -74,6 +76,9 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 		return nil, err
 	}
 	m.env = sandbox.Env{MemoryLimit: spec.Limits.Memory, Now: h.Now, Config: extismConfig(spec.Settings.Config), HTTP: m.client.Do, Log: m.voice.log, LogLevel: m.voice.level()}
+	if h.Intercept != nil {
+		m.env.HTTP = m.intercepted
+	}
 	shared := m.env
 	shared.Vars = &sandbox.Vars{}
 	m.claims = sandbox.NewPool(claimInstances, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, m.env) })
@@ -159,6 +164,9 @@ func (m *Module) call(ctx context.Context, run caller, call sandbox.Call, input,
 		}
 	}
 	call.OutputLimit = cmp.Or(call.OutputLimit, smallOutput)
+	if m.host.Intercept != nil {
+		ctx, call.Online = context.WithValue(ctx, callKey{}, call), true
+	}
 	started := time.Now()
 	answer, err := run(ctx, call)
 	if err == nil && output != nil {

@@ -73,6 +73,23 @@ func (f *fetched) check(listing Listing) error {
 	return nil
 }
 
+// Faults returns what is wrong with a listing: each fault that would freeze a group, leave one out or fail the whole.
+func (l Listing) Faults() (faults []error) {
+	var f fetched
+	if err := f.check(l); err != nil {
+		return []error{err}
+	}
+	for _, leftOut := range f.warnings[len(l.Warnings):] {
+		faults = append(faults, errors.New(leftOut.Cause))
+	}
+	for _, e := range f.entries {
+		if e.invalid != nil {
+			faults = append(faults, fmt.Errorf("group %s: %w", e.Name, e.invalid))
+		}
+	}
+	return faults
+}
+
 func checkID(id string, longest int) error {
 	switch {
 	case id == "":

@@ -118,3 +118,9 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 func (p *Plugin) ConfigMaps(namespace string) []*corev1.ConfigMap {
 	return source.ToConfigMaps(namespace, p.Name, p.moduleFile, p.module, p.manifest)
 }
+
+// Module returns the module as it goes into ConfigMaps. The file name is empty for a lone manifest.
+func (p *Plugin) Module() (file string, packed []byte) { return p.moduleFile, p.module }
+
+// Manifest returns the manifest's text.
+func (p *Plugin) Manifest() []byte { return p.manifest }
