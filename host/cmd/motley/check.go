@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/motley/motley/host/internal/check"
+	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/push"
+	"github.com/motley/motley/sdk/abi"
+)
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check FILE [PROVIDER_ID]...",
+		Short: "Run a module in the sandbox against the plugin contract",
+		Long: "Run a module in the sandbox against the plugin contract, and show what it claims and asks for.\n\n" +
+			"By default nothing is sent anywhere, so a stranger's plugin is safe to look at. With --online, its manifest\n" +
+			"is trusted like one in --plugins: it can send this shell's variables and files to the URLs that it names.\n" +
+			"Nothing changes in any cloud without --rehearse, which creates one real machine and deletes it.",
+		Example: "  motley plugin check acme.wasm.zst acme://7\n" +
+			"  motley plugin check acme.wasm.zst --online -n kube-system\n" +
+			"  motley plugin check acme.wasm.zst --rehearse small -n kube-system --cluster-name staging",
+		Args: cobra.MinimumNArgs(1),
+	}
+	var cluster clusterFlags
+	var opts check.Options
+	flags := cmd.Flags()
+	settings := settingsFlags(flags)
+	name, manifestPath := moduleFlags(flags)
+	cluster.add(flags, "with --online, read the manifest's Secrets from this `namespace`")
+	nodeFile := flags.StringP("filename", "f", "", "also ask about the nodes in this `file`, as kubectl get nodes -o json prints them; - is standard input")
+	flags.BoolVar(&opts.Online, "online", false, "let the plugin read from its cloud, to check its groups")
+	flags.BoolVar(&opts.AllowPost, "allow-post", false, "let a listing send POST, for an API that reads that way")
+	flags.StringVar(&opts.Rehearse, "rehearse", "", "go online, and create and delete one machine in this `group`, which nothing else should be scaling")
+	flags.DurationVar(&opts.Patience, "timeout", 10*time.Minute, "how long a rehearsal waits for each step")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.Changed("rehearse") && opts.Rehearse == "" {
+			return errors.New("--rehearse takes the name of a group")
+		}
+		files, err := push.Read(args[0], *manifestPath, *name)
+		if err != nil {
+			return err
+		}
+		if opts.Nodes, err = readNodes(cmd.InOrStdin(), *nodeFile); err != nil {
+			return err
+		}
+		for _, id := range args[1:] {
+			opts.Nodes = append(opts.Nodes, abi.Node{ProviderID: id})
+		}
+		opts.Online = opts.Online || opts.Rehearse != ""
+		opts.Bundled, opts.CacheDir, opts.Version = settings.Bundled, settings.CacheDir, settings.Version
+		opts.Host = manifest.Host{
+			ClusterName: settings.ClusterName, Getenv: settings.Getenv,
+			Flags: map[string][]string{manifest.NodesFlag: settings.Nodes, manifest.DiscoveryFlag: settings.Discovery},
+		}
+		if opts.Online && cluster != (clusterFlags{}) {
+			if err := cluster.lend(cmd.Context(), &opts.Host); err != nil {
+				return err
+			}
+		}
+		return check.Run(cmd.Context(), cmd.OutOrStdout(), files, opts)
+	}
+	return cmd
+}
+
+// lend gives a manifest the cluster and its Secrets, with the rights of whoever runs the command.
+func (f *clusterFlags) lend(ctx context.Context, host *manifest.Host) error {
+	config, namespace, err := f.load()
+	if err != nil {
+		return err
+	}
+	client, err := typedv1.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	secrets := map[string]*corev1.Secret{}
+	host.Cluster = config
+	// Each is read when the manifest is, and kept, so the clean-up after Ctrl-C still has its token.
+	host.Secret = func(name string) (*corev1.Secret, error) {
+		if secrets[name] == nil {
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
+			secret, err := client.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+			if err != nil {
+				return nil, fmt.Errorf("in the namespace %s: %w", namespace, err)
+			}
+			secrets[name] = secret
+		}
+		return secrets[name], nil
+	}
+	return nil
+}
