@@ -39,7 +39,9 @@ func TestPluginThatMisbehavesOnOneNodeStopsNothingElse(t *testing.T) {
 	w := newWorld(t)
 	cloud := w.addHetzner(workers)
 	w.values.AllowOverride = []string{"faulty"}
-	w.values.Manifests["faulty"] = `config:
+	// On a busy machine the default time limit would end a recursion before its stack does.
+	w.values.Manifests["faulty"] = `limits: {claimTimeout: 5s}
+config:
   groups: '[{"name":"steady","minSize":1,"maxSize":1,"instances":[{"id":"faulty://healthy"}],"template":{"capacity":{"cpu":"500m","memory":"1Gi"}}}]'`
 	w.addNodes(machine{name: "healthy", providerID: "faulty://healthy"})
 	w.start()
@@ -49,11 +51,11 @@ func TestPluginThatMisbehavesOnOneNodeStopsNothingElse(t *testing.T) {
 	groups := map[string]string{"healthy": "faulty/steady"}
 	faults := []struct{ how, cause string }{
 		{"panic", "the fixture was told to panic"},
-		{"loop", "time"},
-		{"sleep", "time"},
+		{"loop", "timed out"},
+		{"sleep", "timed out"},
 		{"recurse", "stack"},
-		{"memory", "memory"},
-		{"exit", "exit"},
+		{"memory", "out of memory"},
+		{"exit", "exited"},
 		{"garbage", "JSON"},
 	}
 	for _, fault := range faults {

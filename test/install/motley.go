@@ -2,6 +2,7 @@ package install
 
 import (
 	"testing"
+	"time"
 
 	"github.com/motley/motley/test/modules"
 	"github.com/motley/motley/test/motleyproc"
@@ -36,7 +37,22 @@ func serve(tb testing.TB, binary string, env []string, args ...string) *Motley {
 		}
 		process.Kill()
 	})
-	return &Motley{process, tb}
+	m := &Motley{process, tb}
+	// On a busy machine Motley gets ready without the plugins that it is still compiling.
+	for m.loading() {
+		time.Sleep(100 * time.Millisecond)
+	}
+	return m
+}
+
+func (m *Motley) loading() bool {
+	m.tb.Helper()
+	for _, plugin := range m.Status().Plugins {
+		if plugin.State == "loading" {
+			return true
+		}
+	}
+	return false
 }
 
 // Status returns /status.
