@@ -49,7 +49,7 @@ func BenchmarkHetznerListing(b *testing.B) {
 		r.Clock.Step(time.Minute)
 		r.Look()
 		r.Settle()
-		if g := r.Look().Groups["a"]; g.Target != servers || r.Plugin("hetzner").LastListing == listed {
+		if g := r.Look().Groups["a"]; g.Target != servers || r.Plugin("hetzner").LastListing.Equal(listed) {
 			b.Fatalf("no new listing of %d servers: %+v", servers, r.Report())
 		}
 	}

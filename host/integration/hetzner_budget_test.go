@@ -35,7 +35,7 @@ func TestHetznerOutageIsCheapAndSoonOver(t *testing.T) {
 	if requests > 30 || lines > 5 || seconds > 30 {
 		t.Error("want at most 30, 5 and 30")
 	}
-	if failures := r.converge("a", 1); failures > 0 {
+	if failures := r.converge(1); failures > 0 {
 		t.Errorf("%d creates failed", failures)
 	}
 }
@@ -48,7 +48,7 @@ func TestHetznerBurstCostsAtMostThreeRequestsAServer(t *testing.T) {
 	for range 60 {
 		r.second()
 	}
-	r.converge("a", 20)
+	r.converge(20)
 	each := float64(r.cloud.Count("")-before) / 20
 	if t.Logf("%.2f requests a server, listings included", each); each > 3 {
 		t.Error("want at most 3")
@@ -101,7 +101,7 @@ func TestHetznerCreatesRunSideBySide(t *testing.T) {
 			pass <- struct{}{}
 		}
 	}
-	r.converge("a", 100)
+	r.converge(100)
 	r.wantCount("POST /servers", 100)
 }
 
@@ -134,7 +134,7 @@ func TestHetznerLeavesAReserveOfTheRateLimit(t *testing.T) {
 	r.increase("a", 1)
 	r.Settle()
 	r.WantProblem("reserved for its other users")
-	if failures := r.converge("a", 3); failures > 0 {
+	if failures := r.converge(3); failures > 0 {
 		t.Errorf("%d creates failed rather than wait", failures)
 	}
 }

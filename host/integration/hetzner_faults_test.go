@@ -27,11 +27,11 @@ func (r *hetznerRig) upAndDown(what string) {
 	r.tb.Helper()
 	next := r.cloud.AddServer(hetznersim.Server{}).ID + 1
 	r.cloud.RemoveServer(next - 1)
-	failures := r.converge("a", 1)
+	failures := r.converge(1)
 	if s := r.cloud.Servers()[0]; failures > 0 || s.ID != next || len(s.Networks) != 1 || s.Networks[0].Subnet != "10.0.1.0/24" {
 		r.tb.Errorf("%s: %d failures and %+v, want the first server made, in its subnet", what, failures, s)
 	}
-	r.converge("a", 0)
+	r.converge(0)
 }
 
 func TestHetznerFailedRequestsLeakAndDoubleNothing(t *testing.T) {
@@ -76,11 +76,11 @@ func TestHetznerRestartAtAnyStepLeaksAndDoublesNothing(t *testing.T) {
 		close(stopped) // The request lands, and nobody hears the reply.
 		r.Await("the server", func() bool { return len(r.cloud.Servers()) == 1 })
 		r.Host = r.Restart()
-		if failures := r.converge("a", 1); failures > 0 || len(r.cloud.Servers()[0].Networks) != 1 {
+		if failures := r.converge(1); failures > 0 || len(r.cloud.Servers()[0].Networks) != 1 {
 			t.Errorf("stopped at %s: %d failures and %+v", route, failures, r.cloud.Servers())
 		}
 		r.wantCount("POST /servers", creates+1)
-		r.converge("a", 0)
+		r.converge(0)
 	}
 }
 
@@ -91,19 +91,19 @@ func TestHetznerFailedActionsCostNoServer(t *testing.T) {
 		for _, vanish := range []bool{false, true} {
 			r.cloud.FailActions(hetznersim.ActionFault{Command: command, Vanish: vanish, Times: 1})
 			heal := r.cloud.Inject(hetznersim.Fault{Route: "DELETE /servers/{id}", Status: 500, Times: 1})
-			if failures := r.converge("a", 1); failures != 1 {
+			if failures := r.converge(1); failures != 1 {
 				t.Errorf("%s, vanish=%t: reported %d times, want once", command, vanish, failures)
 			}
 			heal()
-			r.converge("a", 0)
+			r.converge(0)
 		}
 	}
-	r.converge("a", 1)
+	r.converge(1)
 	r.cloud.FailActions(hetznersim.ActionFault{Command: "delete_server", Times: 1})
 	r.must(r.CA.Delete(t.Context(), "a", r.nodes()...))
 	r.Loop()
 	r.cloud.UpdateServer(r.cloud.Servers()[0].ID, func(s *hetznersim.Server) { s.Status = "running" })
-	r.converge("a", 0)
+	r.converge(0)
 }
 
 func TestHetznerFailedCreatesAreToldApartWithinTwoLoops(t *testing.T) {
@@ -141,14 +141,14 @@ func TestHetznerFailedCreatesAreToldApartWithinTwoLoops(t *testing.T) {
 		r.WantProblem("scale-up failed", c.kind)
 		r.wantCount("POST /servers", creates+1)
 		heal()
-		r.converge("a", 0)
+		r.converge(0)
 	}
 }
 
 func TestHetznerSlowCreateIsKept(t *testing.T) {
 	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{CreateTime: 12 * time.Minute}, "0:5:cx23:fsn1:a").start()
-	if failures := r.converge("a", 1); failures > 0 {
+	if failures := r.converge(1); failures > 0 {
 		t.Errorf("%d failures", failures)
 	}
 	r.wantCount("POST /servers", 1)

@@ -90,9 +90,10 @@ func hetznerRigNode(s hetznersim.Server) autoscaler.Node {
 	return autoscaler.Node{Name: s.Name, ProviderID: s.ProviderID()}
 }
 
-// converge acts as Cluster Autoscaler does for a group that needs size nodes, until the cloud and Motley
+// converge acts as Cluster Autoscaler does when pool a needs size nodes, until the cloud and Motley
 // agree on that many running servers. It returns how many failed creates it had deleted.
-func (r *hetznerRig) converge(group string, size int) (failures int) {
+func (r *hetznerRig) converge(size int) (failures int) {
+	const group = "a"
 	r.tb.Helper()
 	for range 150 {
 		nodes := r.nodes()

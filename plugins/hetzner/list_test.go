@@ -126,7 +126,7 @@ func TestOptionalFieldsMayBeAbsent(t *testing.T) {
 		optional := regexp.MustCompile(`"(locations|last_page|total_entries|next_actions|private_net|deprecation|created)":`)
 		r.api = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			reply := httptest.NewRecorder()
-			r.Cloud.ServeHTTP(reply, req)
+			r.ServeHTTP(reply, req)
 			w.WriteHeader(reply.Code)
 			fmt.Fprint(w, optional.ReplaceAllString(reply.Body.String(), `"other":`))
 		})

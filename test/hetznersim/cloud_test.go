@@ -31,9 +31,9 @@ func newProject(t *testing.T, options hetznersim.Options) *project {
 	return p
 }
 
-func order(name string) hcloud.ServerCreateOpts {
+func order() hcloud.ServerCreateOpts {
 	return hcloud.ServerCreateOpts{
-		Name: name, ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, Location: &hcloud.Location{Name: "nbg1"},
+		Name: "one", ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, Location: &hcloud.Location{Name: "nbg1"},
 	}
 }
 
@@ -50,7 +50,7 @@ func TestServerLifeFollowsTheClock(t *testing.T) {
 	p.AddFirewall("wall")
 	p.AddSSHKey("key")
 	p.AddPlacementGroup("spread")
-	opts := order("one")
+	opts := order()
 	opts.StartAfterCreate = new(false)
 	opts.PublicNet = &hcloud.ServerCreatePublicNet{EnableIPv6: true}
 	opts.SSHKeys = []*hcloud.SSHKey{must(p.api.SSHKey.Get(ctx, "key"))}
@@ -138,7 +138,7 @@ func TestRefusedCreates(t *testing.T) {
 		p := newProject(t, hetznersim.Options{})
 		arrange(p)
 		before := len(p.Servers())
-		if _, _, err := p.api.Server.Create(t.Context(), order("one")); !hcloud.IsError(err, code) || len(p.Servers()) != before {
+		if _, _, err := p.api.Server.Create(t.Context(), order()); !hcloud.IsError(err, code) || len(p.Servers()) != before {
 			t.Errorf("want %s and no server, got %v and %v", code, err, p.Servers())
 		}
 	}
@@ -147,7 +147,7 @@ func TestRefusedCreates(t *testing.T) {
 func TestLostReplyStillCreates(t *testing.T) {
 	p := newProject(t, hetznersim.Options{})
 	p.Inject(hetznersim.Fault{LoseReply: true, Times: 1})
-	if _, _, err := p.api.Server.Create(t.Context(), order("one")); err == nil {
+	if _, _, err := p.api.Server.Create(t.Context(), order()); err == nil {
 		t.Error("the reply arrived")
 	}
 	if server := must(p.api.Server.GetByName(t.Context(), "one")); server == nil || server.Status != "running" {
@@ -159,7 +159,7 @@ func TestFailedAction(t *testing.T) {
 	for vanish, left := range map[bool]int{false: 1, true: 0} {
 		p := newProject(t, hetznersim.Options{})
 		p.FailActions(hetznersim.ActionFault{Command: "create_server", Code: "resource_unavailable", Vanish: vanish})
-		created := must(p.api.Server.Create(t.Context(), order("one")))
+		created := must(p.api.Server.Create(t.Context(), order()))
 		if err := p.api.Action.WaitFor(t.Context(), created.Action); err == nil || len(p.Servers()) != left {
 			t.Errorf("vanish=%t: %v, servers %v", vanish, err, p.Servers())
 		}
