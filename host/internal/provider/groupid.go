@@ -32,6 +32,18 @@ func (p *Provider) assignID(g *group) {
 	}
 }
 
+func (p *Provider) assignIDs(m *member) {
+	for _, g := range m.groups {
+		p.assignID(g)
+	}
+}
+
+func (p *Provider) releaseIDs(m *member) {
+	for _, g := range m.groups {
+		p.releaseID(g, withdrawal{at: p.clock.Now()})
+	}
+}
+
 func (g *group) wantedID() string { return g.member.rev.groupID(g.entry.Name) }
 
 func (p *Provider) releaseID(g *group, w withdrawal) {

@@ -143,6 +143,11 @@ func TestListings(t *testing.T) {
 		r.reports("had the ID w first")
 	})
 
+	inBubble(t, "at start a contested ID goes by order, whoever listed first", func(r *rig) {
+		r.start([]*cloud{newCloud("b", pool("w", 0, 5)), newCloud("a", pool("w", 0, 7))})
+		r.hasGroups(NodeGroup{"w", 0, 7}, NodeGroup{"b/w", 0, 5})
+	})
+
 	inBubble(t, "status names the flag for a group below its minimum", func(r *rig) {
 		r.start([]*cloud{newCloud("c", pool("w", 6, 9))})
 		r.reports("w", "--enforce-node-group-min-size")

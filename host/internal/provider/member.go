@@ -117,12 +117,8 @@ func (p *Provider) swapIn(m *member, t *trial) {
 	renamed := m.rev.GroupPrefix != t.rev.GroupPrefix
 	m.rev, m.removed = t.rev, false
 	if renamed {
-		for _, g := range m.groups {
-			p.releaseID(g, withdrawal{at: p.clock.Now()})
-		}
-		for _, g := range m.groups {
-			p.assignID(g)
-		}
+		p.releaseIDs(m)
+		p.assignIDs(m)
 	}
 	m.listTriedAt = t.listing.at
 	p.listingEnded(m, t.listing)

@@ -87,7 +87,15 @@ func New(clock Clock, log *slog.Logger) *Provider {
 func (p *Provider) MarkReady() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// A contested ID goes by the plugins' order, not by which listed first, so that it is the same after every start.
+	for _, m := range p.members {
+		p.releaseIDs(m)
+	}
+	for _, m := range p.members {
+		p.assignIDs(m)
+	}
 	p.ready = true
+	p.publish(p.clock.Now())
 }
 
 // Ready reports whether start-up has ended.
@@ -142,7 +150,9 @@ func (p *Provider) publish(now time.Time) {
 		g.frozen = p.whyFrozen(g, now)
 	}
 	p.reindex()
-	p.logProblems()
+	if p.ready {
+		p.logProblems()
+	}
 }
 
 // publishIfIdle keeps a standby current: it has no loop that a change could disturb.

@@ -155,6 +155,7 @@ func Explain(ctx context.Context, opts Options, nodes []abi.Node) ([]provider.Ro
 	defer stop()
 	c.manager.Apply(ctx, c.watcher.Snapshot())
 	c.settle(ctx, nil)
+	c.provider.MarkReady()
 	routes := c.provider.Explain(ctx, nodes)
 	return routes, ctx.Err()
 }

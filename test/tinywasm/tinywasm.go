@@ -1,0 +1,111 @@
+// Package tinywasm assembles small modules for tests, to do what no compiler of ours would emit.
+package tinywasm
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"slices"
+)
+
+// The value types that imports use.
+const (
+	I32 = 0x7f
+	I64 = 0x7e
+)
+
+// Import is an imported function. Imports come first in the numbering of functions.
+type Import struct {
+	Module, Name    string
+	Params, Results []byte
+}
+
+// Function is an exported function without parameters.
+type Function struct {
+	Name string
+	// Code leaves an i32, unless NoResult is set. It has one i64 local, and lacks the final end.
+	Code     []byte
+	NoResult bool
+}
+
+// Module has one memory.
+type Module struct {
+	Imports   []Import
+	Functions []Function
+	// Pages is the memory's initial size, by default 1.
+	Pages uint64
+	// Sections adds sections that Module does not write itself, by ID.
+	Sections map[byte][]byte
+}
+
+// Number encodes an unsigned integer.
+func Number(n uint64) []byte { return binary.AppendUvarint(nil, n) }
+
+// Const64 is the instruction i64.const, for a value that is not negative.
+func Const64(n uint64) []byte {
+	code := []byte{0x42}
+	for ; n >= 0x40; n >>= 7 {
+		code = append(code, byte(n)|0x80)
+	}
+	return append(code, byte(n))
+}
+
+func sized(data []byte) []byte { return append(Number(uint64(len(data))), data...) }
+
+func vector(items [][]byte) []byte {
+	return append(Number(uint64(len(items))), bytes.Join(items, nil)...)
+}
+
+// Bytes assembles the module.
+func (m Module) Bytes() []byte {
+	types := [][]byte{{0x60, 0, 1, I32}, {0x60, 0, 0}}
+	var imports, functions, exports, bodies [][]byte
+	for _, imported := range m.Imports {
+		imports = append(imports, slices.Concat(sized([]byte(imported.Module)), sized([]byte(imported.Name)), []byte{0}, Number(uint64(len(types)))))
+		types = append(types, slices.Concat([]byte{0x60}, sized(imported.Params), sized(imported.Results)))
+	}
+	for i, f := range m.Functions {
+		if functions = append(functions, []byte{0}); f.NoResult {
+			functions[i][0] = 1
+		}
+		exports = append(exports, slices.Concat(sized([]byte(f.Name)), []byte{0}, Number(uint64(len(m.Imports)+i))))
+		bodies = append(bodies, sized(slices.Concat([]byte{1, 1, I64}, f.Code, []byte{0x0b})))
+	}
+	sections := map[byte][]byte{
+		1: vector(types), 2: vector(imports), 3: vector(functions), 5: append([]byte{1, 0}, Number(max(m.Pages, 1))...), 7: vector(exports), 10: vector(bodies),
+	}
+	maps.Copy(sections, m.Sections)
+	wasm := []byte("\x00asm\x01\x00\x00\x00")
+	for _, id := range slices.Sorted(maps.Keys(sections)) {
+		wasm = append(append(wasm, id), sized(sections[id])...)
+	}
+	return wasm
+}
+
+// Extism is the module from which plugins import.
+const Extism = "extism:host/env"
+
+// Answering returns a module whose exports each output a fixed text. The arguments alternate names and texts.
+func Answering(exportsAndAnswers ...string) Module {
+	const alloc, store, output = 0, 1, 2
+	m := Module{Imports: []Import{
+		{Extism, "alloc", []byte{I64}, []byte{I64}},
+		{Extism, "store_u8", []byte{I64, I32}, nil},
+		{Extism, "output_set", []byte{I64, I64}, nil},
+	}}
+	for pair := range slices.Chunk(exportsAndAnswers, 2) {
+		size := Const64(uint64(len(pair[1])))
+		code := slices.Concat(size, []byte{0x10, alloc, 0x21, 0})
+		for i, char := range []byte(pair[1]) {
+			// store(block+i, char); 0x7c is i64.add, and 0xa7 wraps to an i32.
+			code = slices.Concat(code, []byte{0x20, 0}, Const64(uint64(i)), []byte{0x7c}, Const64(uint64(char)), []byte{0xa7, 0x10, store})
+		}
+		m.Functions = append(m.Functions, Function{Name: pair[0], Code: slices.Concat(code, []byte{0x20, 0}, size, []byte{0x10, output, 0x41, 0})})
+	}
+	return m
+}
+
+// Claimer returns a whole plugin, which claims every node with the prefix.
+func Claimer(prefix, version string) []byte {
+	return Answering("describe", `{"abi":1,"name":"tiny","version":"`+version+`","prefixes":["`+prefix+`"]}`, "claim", `{"claimed":true}`).Bytes()
+}
