@@ -32,9 +32,10 @@ bin/plugins/.built: $(GUEST_SOURCES)
 	touch $@
 
 # Go's test cache does not see the plugins that tests compile, hence -count=1.
+# The C example is tested where clang can be had.
 test:
 	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
-	go test -count=1 -timeout 30m ./...
+	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 e2e:
@@ -49,7 +50,7 @@ soak:
 
 lint:
 	linter=$$(hack/test-tool.sh golangci-lint) && "$$linter" run && GOOS=wasip1 GOARCH=wasm "$$linter" run $(GUESTS)
-	go vet -tags e2e,soak ./...
+	go vet -tags clang,e2e,soak ./...
 	go build ./...
 	GOOS=wasip1 GOARCH=wasm go vet $(GUESTS)
 	GOOS=wasip1 GOARCH=wasm go build $(GUESTS)
