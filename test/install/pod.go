@@ -53,8 +53,10 @@ func (p *Pod) Address(port string) string {
 		if err != nil {
 			p.tb.Fatal(err)
 		}
-		defer listener.Close()
 		p.addresses[port] = listener.Addr().String()
+		if err := listener.Close(); err != nil {
+			p.tb.Fatal(err)
+		}
 	}
 	return p.addresses[port]
 }

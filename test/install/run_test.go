@@ -36,7 +36,7 @@ func expectScaleUp(t *testing.T, address string, cloud *hetznersim.Cloud) {
 	t.Helper()
 	client, err := autoscaler.Dial(address)
 	must(t, err)
-	defer client.Close()
+	defer func() { must(t, client.Close()) }()
 	_, err = client.Loop(t.Context())
 	must(t, err)
 	must(t, client.Increase(t.Context(), "workers", 1))
