@@ -13,15 +13,20 @@ type (
 	Kind = abi.Kind
 )
 
-// The kinds of error. Package [abi] says how the host reacts to each.
+// The kinds of error. A listing that fails is tried again whatever the kind.
 const (
+	// These fail a scale-up at once, so that Cluster Autoscaler tries another group.
 	SoldOut       = abi.SoldOut
 	OverQuota     = abi.OverQuota
 	Misconfigured = abi.Misconfigured
 	Unauthorized  = abi.Unauthorized
-	Transient     = abi.Transient
-	NotFound      = abi.NotFound
-	Failed        = abi.Failed
+
+	// Transient has the host repeat the call with back-off: a scale-up for two minutes, a delete until it works.
+	Transient = abi.Transient
+	// NotFound counts as success from Delete, and is not repeated.
+	NotFound = abi.NotFound
+	// Failed is the kind of any other error. The host tries three times.
+	Failed = abi.Failed
 )
 
 // Errorf returns an error of the given kind.

@@ -7,6 +7,15 @@
 // The host runs several instances of a module side by side, one call at a time
 // in each, and may throw any of them away between calls. Keep state in the
 // cloud; [Remember] is for what can be looked up again.
+//
+// Return errors from [Errorf], or those of [Do] and [DoJSON] as they are: their [Kind] decides
+// whether the host calls again. Package sdktest runs a plugin under go test,
+// and package sdkhttp lets a vendor's own client work inside one.
+//
+// A method with another signature than its interface's is not seen. `motley plugin check`
+// shows which exports a module has, and this makes the compiler say so:
+//
+//	var _ sdk.Creator = (*plugin)(nil)
 package sdk
 
 import (
@@ -17,6 +26,7 @@ import (
 
 // Info introduces a plugin.
 type Info struct {
+	// Name and Version are shown to people. The manifest or the file names the plugin in a cluster.
 	Name    string
 	Version string
 	// Prefixes limits Claim to provider IDs that start with one of them.

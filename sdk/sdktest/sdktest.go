@@ -34,7 +34,7 @@ type standIn struct {
 
 func (s *standIn) Do(out abi.HTTPRequest, body []byte) (res abi.HTTPResponse, err error) {
 	if s.cloud == nil {
-		return res, &abi.Error{Kind: abi.Misconfigured, Message: "this test gave sdktest.Context no cloud"}
+		return res, &abi.Error{Kind: abi.Misconfigured, Message: "there is no network: Configure and Claim have none, and other methods need a cloud in sdktest.Context"}
 	}
 	req, err := http.NewRequestWithContext(s.t.Context(), out.Method, out.URL, bytes.NewReader(body))
 	if err != nil {

@@ -75,7 +75,7 @@ func (c *checker) checkClaims(ctx context.Context, first, second *running) {
 		}
 	}
 	if len(claimed) > 0 {
-		c.show("claims", "it claims %d of %d made-up nodes, such as %.40q", len(claimed), len(nodes)-given, claimed[:min(len(claimed), 4)])
+		c.show("claims", "it claims %d of %d made-up nodes, such as %.40q", len(claimed), len(nodes)-given, claimed[0])
 	}
 	if askedAbout(prefixes, "") && len(claimed) == len(nodes)-given {
 		c.warn("claims", "Declare prefixes, or give it a higher order than any other plugin.", "it claims every node, other clouds' too")

@@ -56,6 +56,10 @@ func (c *checker) checkListing(ctx context.Context, m *running, listing provider
 		c.checkInstances(ctx, m, g)
 		machines += len(g.Instances)
 	}
+	if len(listing.Groups) == 0 {
+		c.skip("groups", "it lists none with these settings")
+		return
+	}
 	passed("the listing is valid: %d groups, %d machines", len(listing.Groups), machines)
 }
 
