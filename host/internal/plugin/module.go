@@ -31,6 +31,9 @@ const (
 
 var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
 
+// ErrSettings marks a module that started, and whose configure failed.
+var ErrSettings = errors.New("its settings are refused")
+
 // Host is what all plugins share.
 type Host struct {
 	Engine  *sandbox.Engine
@@ -130,7 +133,7 @@ func (m *Module) introduce(ctx context.Context) error {
 		return !m.code.Exports(export) || (declared != nil && !slices.Contains(declared, export))
 	})
 	if err := m.configure(ctx, in); err != nil {
-		return fmt.Errorf("its settings are refused: %w", err)
+		return fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	return nil
 }
