@@ -10,7 +10,7 @@ if command -v clang >/dev/null && command -v wasm-ld >/dev/null && clang --print
 fi
 
 dir=$(cd "$(dirname "$0")/.." && pwd)/.cache/tools/llvm-$llvm
-if [ ! -x "$dir/bin/wasm-ld" ]; then
+if [ ! -x "$dir/bin/clang" ]; then
 	if ! command -v micromamba >/dev/null; then
 		echo "$0: install clang and lld, or micromamba" >&2
 		exit 1

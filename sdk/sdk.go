@@ -97,7 +97,9 @@ type Deleter interface {
 	Delete(ctx context.Context, instance InstanceRef) error
 }
 
-// The messages of the ABI. Their fields are documented in package [abi].
+// The messages of the ABI. Their fields are documented in package [abi]:
+//
+//	go doc -all github.com/motley/motley/sdk/abi
 type (
 	Settings      = abi.Settings
 	Node          = abi.Node

@@ -1,6 +1,5 @@
 // A plugin in C, without a library: it claims rack://ROW/SLOT.
-//
-//   clang --target=wasm32 -Os -nostdlib -Wl,--no-entry,--strip-all -o rack.wasm rack.c
+// ../README.md says how to build it, and docs/abi.md what the imports do.
 
 typedef unsigned long long u64;
 

@@ -19,6 +19,7 @@ import (
 // Each context has a cache of its own, so a second one is like a restart.
 //
 // For grant://NAME/path the handler sees the host NAME and the path /path.
+// The manifest plays no part here: `motley plugin check` finds a request that it does not grant.
 // A handler that panics with [http.ErrAbortHandler] loses its reply, as a broken connection would.
 func Context(t testing.TB, cloud http.Handler) context.Context {
 	return host.With(t.Context(), &standIn{t: t, cloud: cloud, vars: map[string][]byte{}})

@@ -17,6 +17,8 @@ import (
 	"github.com/motley/motley/internal/wasmbuild"
 )
 
+var errUnpublished = errors.New("if that version is not published, name the folder in a clone instead")
+
 // target is a main package, and the name of its plugin.
 type target struct {
 	toolchain        wasmbuild.Toolchain
@@ -95,7 +97,7 @@ func locate(ctx context.Context, arg, scratch string) (toolchain wasmbuild.Toolc
 		return toolchain, "", err
 	}
 	if _, err := toolchain.Run(ctx, "get", "--", arg); err != nil {
-		return toolchain, "", fmt.Errorf("%w\nIf that version is not published, name the folder in a clone instead", err)
+		return toolchain, "", fmt.Errorf("%w\n%w", err, errUnpublished)
 	}
 	return toolchain, pattern, nil
 }
@@ -119,19 +121,21 @@ func pluginName(p listed) (string, error) {
 
 // advise adds the next step to those of the go command's errors that do not give it.
 func advise(err error) error {
-	if err == nil {
-		return nil
-	}
+	const (
+		outsideWorkspace = "Add the plugin to the workspace with `go work use`, or set GOWORK=off"
+		offline          = "Run `go mod download` once in the plugin's folder, with a module proxy in reach"
+	)
 	for _, known := range []struct{ symptom, advice string }{
 		{"go.mod file not found", "Run this in a plugin's folder, or name a folder or PACKAGE@VERSION. `motley plugin new NAME` starts a plugin"},
 		{"no Go files in", "Name the plugin's folder, or ./... for all below this one"},
-		{"go.work", "Add the plugin to the workspace with `go work use`, or set GOWORK=off"},
+		{"go.work", outsideWorkspace},
+		{"current workspace", outsideWorkspace},
 		{"replacement directory", "Point the replace line in the plugin's go.mod at a clone of Motley"},
 		{"missing go.sum entry", "Run `go mod tidy` in the plugin's folder"},
-		{"module lookup disabled", "Run `go mod download` once in the plugin's folder, with a module proxy in reach"},
-		{"dial tcp", "Run `go mod download` once in the plugin's folder, with a module proxy in reach"},
+		{"module lookup disabled", offline},
+		{"dial tcp", offline},
 	} {
-		if strings.Contains(err.Error(), known.symptom) {
+		if strings.Contains(err.Error(), known.symptom) && !errors.Is(err, errUnpublished) {
 			return fmt.Errorf("%w\n%s", err, known.advice)
 		}
 	}

@@ -4,6 +4,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -19,6 +20,7 @@ import (
 	"github.com/motley/motley/host/internal/plugin"
 	"github.com/motley/motley/host/internal/push"
 	"github.com/motley/motley/host/internal/sandbox"
+	"github.com/motley/motley/host/internal/text"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -64,7 +66,7 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 	if err != nil {
 		return err
 	}
-	c := &checker{report: &report{out: out}, Options: opts, name: files.Name, slowest: map[string]time.Duration{}}
+	c := &checker{report: &report{out: out, masker: text.Masker(nil)}, Options: opts, name: files.Name, slowest: map[string]time.Duration{}}
 	c.show("module", "%s, sha256 %s", c.name, sandbox.Digest(wasm))
 	c.show("size", "%s", build.Size(len(packed)))
 	if c.readManifest(files, sandbox.Digest(wasm), sandbox.Digest(packed)) {
@@ -134,9 +136,12 @@ func (c *checker) open(ctx context.Context, online bool, later time.Duration) *r
 	if err == nil {
 		return &running{module, g}
 	}
-	fix := "The module must export describe and claim, describe must answer abi 1, and configure must take the manifest's config."
-	if c.usesStandIns {
-		fix += " That has stand-ins for its Secrets here: pass --online to read them."
+	fix := "Export describe and claim, and have describe answer with abi 1. In Go, call sdk.Register from init."
+	if errors.Is(err, plugin.ErrSettings) {
+		fix = "Make the manifest's config and the plugin's configure agree."
+		if c.usesStandIns {
+			fix += " The config has stand-ins for its Secrets here: pass --online to read them."
+		}
 	}
 	c.fail("load", fix, "%v", err)
 	c.checkNoNetwork(&running{gate: g})

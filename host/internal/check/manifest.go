@@ -13,6 +13,7 @@ import (
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/push"
+	"github.com/motley/motley/host/internal/text"
 )
 
 const standIn = "a-stand-in-for-a-secret"
@@ -49,7 +50,7 @@ func (c *checker) readManifest(files *push.Plugin, digests ...string) bool {
 		}
 		return false
 	}
-	c.usesStandIns = slices.Contains(c.spec.Sensitive, standIn)
+	c.usesStandIns, c.masker = slices.Contains(c.spec.Sensitive, standIn), text.Masker(c.spec.Sensitive)
 
 	if parsed.SHA256 != "" && !slices.Contains(digests, parsed.SHA256) {
 		c.fail("manifest", "Set sha256 to "+digests[0]+".", "%s allows only the module %s", origin, parsed.SHA256)

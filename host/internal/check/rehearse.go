@@ -30,7 +30,7 @@ func (c *checker) rehearse(ctx context.Context, m *running) {
 		return
 	}
 	name := "rehearsal-" + strings.ToLower(rand.Text()[:16])
-	c.show("scaling", "adding a machine to group %s; if it is created, its name is %s", c.Rehearse, name)
+	c.show("scaling", "adding a machine to group %s, as %s unless the cloud names it", c.Rehearse, name)
 	pace := &pacer{patience: c.Patience}
 	r := rehearsal.Rehearsal{
 		Plugin: m.exports(), Group: c.Rehearse, Name: name, Pause: pace.pause,

@@ -19,6 +19,8 @@ type report struct {
 	mu                          sync.Mutex
 	out                         io.Writer
 	failures, warnings, skipped int
+	// masker covers what the host does not clean, such as a URL that a plugin built from its config.
+	masker *strings.Replacer
 	// stack waits for the failure that it belongs to.
 	stack string
 }
@@ -26,7 +28,7 @@ type report struct {
 func (r *report) line(mark, topic, format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fmt.Fprintf(r.out, "%-4s  %-8s  %s\n", mark, topic, text.Line(fmt.Sprintf(format, args...), longestLine))
+	fmt.Fprintf(r.out, "%-4s  %-8s  %s\n", mark, topic, text.Line(r.masker.Replace(fmt.Sprintf(format, args...)), longestLine))
 }
 
 func (r *report) show(topic, format string, args ...any) { r.line("", topic, format, args...) }

@@ -12,9 +12,8 @@ type Level int
 
 // The log levels.
 const (
-	Debug Level = iota + 1
-	Info
-	Warn
+	Debug Level = 1
+	Warn  Level = 3
 )
 
 // Host is what a plugin can ask for.
