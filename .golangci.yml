@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, soak]
+  build-tags: [e2e, soak, clang]
   timeout: 15m
 linters:
   enable:

@@ -75,6 +75,7 @@ func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
 	m.noteProblems(snapshot.Problems)
 	if m.slots == nil {
 		m.slots = map[string]*slot{}
+		m.Changed() // With no plugin at all, this is all that settling takes.
 	}
 	for name := range snapshot.Plugins {
 		if m.slots[name] == nil {

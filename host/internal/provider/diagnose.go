@@ -166,17 +166,19 @@ func (p *Provider) diagnoseInstances(f findings, g *group) {
 		}
 	}
 	f.subject.Node = ""
-	for _, key := range slices.Sorted(maps.Keys(lacking)) {
-		f.add(Warning, "template label missing", key,
-			fmt.Sprintf("its template promises the label %s=%s, which node %s lacks; a pod that needs it would get machines that it cannot use", key, g.promised[key], lacking[key]),
-			"Have the kubelet set the label, or take it out of the template.")
+	if len(lacking) > 0 {
+		labels := slices.Sorted(maps.Keys(lacking))
+		f.add(Warning, "template label missing", strings.Join(labels, ","),
+			fmt.Sprintf("its template promises %s, which real nodes such as %s lack; a pod that needs one would get machines that it cannot use", some(labels), lacking[labels[0]]),
+			"Have the kubelet set these labels, or take them out of the template.")
 	}
 }
 
 func (g *group) findLacking(n *node, lacking map[string]string) {
 	for key, promised := range g.promised {
-		if value, ok := n.Labels[key]; (!ok || value != promised) && key != corev1.LabelHostname && lacking[key] == "" {
-			lacking[key] = n.Name
+		if value, ok := n.Labels[key]; (!ok || value != promised) && key != corev1.LabelHostname {
+			label := key + "=" + promised
+			lacking[label] = cmp.Or(lacking[label], n.Name)
 		}
 	}
 }

@@ -31,6 +31,15 @@ const (
 	mostParts      = pack.LargestModule / pack.ConfigMapSize
 )
 
+// The pod's own identity can write these two, so they never hold a plugin.
+const (
+	// StatusConfigMap is where Motley publishes its report. Anyone who can read ConfigMaps
+	// can then see it, with no way to the pod and no need to know which replica is active.
+	StatusConfigMap = "motley-status"
+	// AutoscalerConfigMap is where Cluster Autoscaler publishes its own.
+	AutoscalerConfigMap = "cluster-autoscaler-status"
+)
+
 type partsIndex struct {
 	SHA256 string `json:"sha256"`
 	Count  int    `json:"count"`
@@ -83,7 +92,7 @@ func fromConfigMaps(configMaps []*corev1.ConfigMap) deliveries {
 	slices.SortFunc(configMaps, func(a, b *corev1.ConfigMap) int { return cmp.Compare(a.Name, b.Name) })
 	all := deliveries{}
 	for _, cm := range configMaps {
-		if cm.Annotations[PartOfAnnotation] == "" {
+		if cm.Annotations[PartOfAnnotation] == "" && cm.Name != StatusConfigMap && cm.Name != AutoscalerConfigMap {
 			all.of(strings.ToLower(cm.Labels[PluginLabel])).addConfigMap(cm, configMaps)
 		}
 	}

@@ -81,6 +81,7 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 			plugin: "second", directory: files{"second.yaml": "module: acme"}, cm: configMap("acme", files{"a.wasm": "cm", "plugin.yaml": ""}),
 			want: []string{"--allow-override second", "bundled 100"},
 		},
+		"the status ConfigMap":        {plugin: StatusConfigMap, cm: configMap(StatusConfigMap, files{"a.wasm": "cm"})},
 		"a ConfigMap with other keys": {cm: configMap("acme", files{"module": ""}), want: []string{"has no key that ends in", "bundled 1"}},
 	} {
 		t.Run(name, func(t *testing.T) {

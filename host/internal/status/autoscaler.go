@@ -9,14 +9,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/source"
 )
-
-const autoscalerConfigMap = "cluster-autoscaler-status"
 
 // AutoscalerHalt reads Cluster Autoscaler's own status, since the protocol says
 // nothing of readiness. It returns nil unless that status says that scaling has halted.
 func AutoscalerHalt(ctx context.Context, configMaps typedv1.ConfigMapInterface) *provider.Problem {
-	configMap, err := configMaps.Get(ctx, autoscalerConfigMap, metav1.GetOptions{})
+	configMap, err := configMaps.Get(ctx, source.AutoscalerConfigMap, metav1.GetOptions{})
 	if err != nil {
 		return nil
 	}

@@ -20,11 +20,11 @@ import (
 
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/source"
 )
 
-// ConfigMapName is where Motley publishes its report. Anyone who can read ConfigMaps
-// can then see it, with no way to the pod and no need to know which replica is active.
-const ConfigMapName = "motley-status"
+// ConfigMapName is where the report is published.
+const ConfigMapName = source.StatusConfigMap
 
 const (
 	reportKey = "status.json"
