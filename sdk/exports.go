@@ -1,5 +1,6 @@
 //go:build wasip1
 
+//nolint:unused // The linter does not know that go:wasmexport uses a function.
 package sdk
 
 import (

@@ -97,25 +97,38 @@ type Deleter interface {
 	Delete(ctx context.Context, instance InstanceRef) error
 }
 
-// The messages of the ABI. Their fields are documented in package [abi]:
-//
-//	go doc -all github.com/motley/motley/sdk/abi
+// The messages of the ABI. `go doc -all github.com/motley/motley/sdk/abi` shows their fields.
 type (
-	Settings      = abi.Settings
-	Node          = abi.Node
-	Claim         = abi.Claim
-	Listing       = abi.Listing
-	Group         = abi.Group
-	Instance      = abi.Instance
-	State         = abi.State
-	Fixed         = abi.Fixed
-	Template      = abi.Template
-	Taint         = abi.Taint
-	Options       = abi.Options
-	Problem       = abi.Problem
+	// Settings is what a Configurer gets: see [abi.Settings].
+	Settings = abi.Settings
+	// Node is what Claim is asked about: see [abi.Node].
+	Node = abi.Node
+	// Claim is its answer: see [abi.Claim].
+	Claim = abi.Claim
+	// Listing is all that a plugin manages: see [abi.Listing].
+	Listing = abi.Listing
+	// Group is a set of like machines: see [abi.Group].
+	Group = abi.Group
+	// Instance is one machine of a group: see [abi.Instance].
+	Instance = abi.Instance
+	// State is Creating, Running or Deleting. An empty one means Running.
+	State = abi.State
+	// Fixed is a machine in no group: see [abi.Fixed].
+	Fixed = abi.Fixed
+	// Template is the Node that a group would add: see [abi.Template].
+	Template = abi.Template
+	// Taint has a Key, a Value and an Effect, as in Kubernetes.
+	Taint = abi.Taint
+	// Options overrides Cluster Autoscaler's flags for one group: see [abi.Options].
+	Options = abi.Options
+	// Problem has a Cause and a Fix, for the operator.
+	Problem = abi.Problem
+	// CreateRequest has the Group, the machine's Name, and whether this is a Retry.
 	CreateRequest = abi.CreateRequest
+	// ResizeRequest has the Group, and the sizes From and To.
 	ResizeRequest = abi.ResizeRequest
-	InstanceRef   = abi.InstanceRef
+	// InstanceRef has a machine's Group, ID and Name.
+	InstanceRef = abi.InstanceRef
 )
 
 // The states of an instance. A stopped machine that still exists is Running.

@@ -34,8 +34,8 @@ func TestBuildSaysWhatIsWrong(t *testing.T) {
 	s.run("motley", "plugin", "new", "acme")
 	s.write("acme/more.go", "package main\n\nvar _ = missing\n")
 	s.fails("plugin", "build", "acme").has("more.go:3:9: undefined: missing")
-	s.write("acme/plugin.yaml", "nmae: acme\n")
-	s.fails("plugin", "build", "acme").has(`plugin.yaml: unknown key "nmae"`)
+	s.write("acme/plugin.yaml", "title: acme\n")
+	s.fails("plugin", "build", "acme").has(`plugin.yaml: unknown key "title"`)
 	s.env = append(s.env, "PATH="+s.dir)
 	s.fails("plugin", "build", "acme").has("install Go")
 }

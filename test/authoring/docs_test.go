@@ -26,7 +26,7 @@ func TestTutorial(t *testing.T) {
 		t.Fatal(err)
 	}
 	free := listener.Addr().String()
-	listener.Close()
+	_ = listener.Close()
 	// The commands find the tests' compiled modules in the default cache, and Go still finds its own.
 	goCache := strings.TrimSpace(s.run("go", "env", "GOCACHE").text)
 	s.run("sh", "-ec", `mkdir -p "$1" cache && ln -s "$1" cache/motley`, "-", modules.CacheDir())
