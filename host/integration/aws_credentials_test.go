@@ -166,7 +166,7 @@ func TestAWSTwoRegionsThroughTwoManifests(t *testing.T) {
 	opts.Env = map[string]string{"AWS_ENDPOINT_URL_AUTO_SCALING": europe.url, "AWS_ENDPOINT_URL_EC2": europe.url}
 	opts.Files = map[string][]byte{"aws-us.yaml": fmt.Appendf(nil, `
 module: aws-passthrough
-order: 31
+order: 51
 config: {nodes: ["0:5:workers"]}
 http:
   - {name: autoscaling, methods: [POST], url: %[1]q, aws: {service: autoscaling, region: us-east-1}}

@@ -1,5 +1,5 @@
 name: aws-passthrough
-order: 30
+order: 50
 groupPrefix: ""
 config:
   nodes: {$flag: nodes, $match: '^[^:]*:[^:]*:[^:]*$'}
