@@ -142,7 +142,8 @@ func TestHetznerScalesWhileAWSIsDown(t *testing.T) {
 	h.aws.SetDown(true)
 	h.addPod("aws-2", onAWS)
 	h.awaitProblem("aws-passthrough", "ServiceUnavailable")
-	server := h.runIn("pool", "hetzner")
+	// A pod that fits an AWS placeholder could wait on it for the two minutes that the host retries.
+	server := h.runIn("pool", "hetzner", selecting(poolLabel, "pool"))
 	h.deletePod("hetzner")
 	h.awaitGone(server)
 	h.expectMachines("database-001", instance)
