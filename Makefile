@@ -16,7 +16,7 @@ IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
 # No test may look for a cloud identity.
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build plugins test e2e bench soak lint demo install dist image clean
+.PHONY: build plugins test e2e bench bench-e2e fuzz soak lint demo install dist image clean
 
 build: plugins
 	CGO_ENABLED=0 go build -trimpath -o bin/motley ./host/cmd/motley
@@ -38,12 +38,21 @@ test:
 	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
+WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'
 e2e:
-	CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))' \
-		go test -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/e2e
+	$(WITH_AUTOSCALER) go test -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/e2e
 
 bench:
-	go test -run '^$$' -bench . -benchtime 1x -timeout 60m -p 1 ./test/bench/... ./host/...
+	go test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m -p 1 ./test/bench ./host/integration
+
+# Times stock Cluster Autoscaler's whole loop, through Motley and with its in-tree Hetzner provider.
+bench-e2e:
+	$(WITH_AUTOSCALER) go test -tags e2e -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m ./test/e2e
+
+FUZZTIME ?= 20s
+fuzz:
+	for file in $$(git grep -l '^func Fuzz' -- '*_test.go'); do for name in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file) || exit 1; done; done
 
 soak:
 	go test -count=1 -tags soak -timeout 60m -run Soak -v ./host/internal/provider ./test/soak

@@ -43,22 +43,30 @@ func (w *world) runAutoscaler(address string, args, env []string) *autoscaler {
 	return &autoscaler{Process: controlplane.StartProcess(w.t, cmd), address: address}
 }
 
-var loopCount = regexp.MustCompile(`(?m)^cluster_autoscaler_function_duration_seconds_count\{function="main"\} (\d+)$`)
-
 // loops returns how many loops have ended, which is none until the process answers.
 func (a *autoscaler) loops() int {
+	count, _ := a.loopTime()
+	return count
+}
+
+var loopMetrics = regexp.MustCompile(`function_duration_seconds_sum\{function="main"\} (\S+)\n\S+ (\d+)\n`)
+
+// loopTime returns how many loops have ended, and the seconds that they took in all.
+func (a *autoscaler) loopTime() (count int, seconds float64) {
 	reply, err := http.Get("http://" + a.address + "/metrics")
 	if err != nil {
-		return 0
+		return 0, 0
 	}
 	defer reply.Body.Close()
 	metrics, err := io.ReadAll(reply.Body)
-	match := loopCount.FindSubmatch(metrics)
+	match := loopMetrics.FindSubmatch(metrics)
 	if err != nil || match == nil {
-		return 0
+		return 0, 0
 	}
-	count, _ := strconv.Atoi(string(match[1])) // Digits only.
-	return count
+	// Prometheus wrote both numbers.
+	seconds, _ = strconv.ParseFloat(string(match[1]), 64)
+	count, _ = strconv.Atoi(string(match[2]))
+	return count, seconds
 }
 
 // awaitLoops lets Cluster Autoscaler end n more loops.

@@ -45,7 +45,7 @@ Releases are listed at https://github.com/kubernetes/autoscaler/releases
 // A world is one test's cluster. Add clouds, nodes and values to it, then call start.
 type world struct {
 	*controlplane.Cluster
-	t        *testing.T
+	t        testing.TB
 	values   install.Values
 	kubelets *kubelets
 	// These are set by start.
@@ -53,7 +53,7 @@ type world struct {
 	autoscaler *autoscaler
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	t.Helper()
 	w := &world{Cluster: controlplane.Start(t), t: t}
 	w.StartScheduler(t)

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -77,9 +78,6 @@ func (p *Process) Log() string {
 	return p.log.String()
 }
 
-// PID returns its process ID.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
-
 // Exited reports whether it has ended.
 func (p *Process) Exited() bool {
 	select {
@@ -120,13 +118,16 @@ func (p *Process) Get(path string) ([]byte, error) {
 // Status is /status, as a script would decode it.
 type Status struct {
 	Problems []Problem
-	Plugins  []struct{ Name, State, Source, Version, WantedDigest, ActiveDigest, Rejection string }
+	Plugins  []Plugin
 	Groups   []struct {
 		ID, Plugin, Frozen, CannotGrow         string
 		MinSize, MaxSize, Target, Placeholders int
 	}
 	Nodes struct{ Managed, Fixed, Unmanaged, Quarantined int }
 }
+
+// Plugin is an entry of Status.
+type Plugin struct{ Name, State, Source, Version, WantedDigest, ActiveDigest, Rejection string }
 
 // Problem is an entry of Status.
 type Problem struct{ Severity, Plugin, Group, Node, Cause, Fix string }
@@ -157,4 +158,26 @@ func decode[T any](p *Process, path string) (value T, err error) {
 		err = json.Unmarshal(body, &value)
 	}
 	return value, err
+}
+
+// Metric returns the value of a series, written as /metrics prints it, or 0 if there is none.
+func (p *Process) Metric(series string) (float64, error) {
+	metrics, err := p.Get("/metrics")
+	_, rest, found := strings.Cut(string(metrics), "\n"+series+" ")
+	if err != nil || !found {
+		return 0, err
+	}
+	value, _, _ := strings.Cut(rest, "\n")
+	return strconv.ParseFloat(value, 64)
+}
+
+// MemoryMiB returns its resident memory now and at its peak. It works on Linux.
+func (p *Process) MemoryMiB() (now, peak float64, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	if err != nil {
+		return 0, 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscanf(strings.Join(strings.Fields(rest), " "), "%f kB VmRSS: %f kB", &peak, &now)
+	return now / 1024, peak / 1024, err
 }

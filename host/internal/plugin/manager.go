@@ -42,6 +42,8 @@ type Status struct {
 	Order        int      `json:"order"`
 	Prefixes     []string `json:"prefixes,omitempty"`
 	Exports      []string `json:"exports,omitempty"`
+	// LargestInstance is the most memory, in bytes, that one of its instances has had.
+	LargestInstance int `json:"largestInstanceBytes,omitempty"`
 }
 
 // Verdict is the outcome of a trial, for the ConfigMaps that the revision came from.
@@ -149,6 +151,9 @@ func (m *Manager) Report() ([]Status, []provider.Problem) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.slots)) {
 		status := m.slots[name].status
+		if module := m.slots[name].module; module != nil {
+			status.LargestInstance = max(module.claims.Largest(), module.workers.Largest())
+		}
 		statuses = append(statuses, status)
 		if status.State != Rejected {
 			continue

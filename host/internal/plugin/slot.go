@@ -19,7 +19,6 @@ import (
 	"github.com/motley/motley/host/internal/sandbox"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/text"
-	"github.com/motley/motley/sdk/abi"
 )
 
 const (
@@ -39,6 +38,7 @@ type slot struct {
 	working bool
 	tried   bool
 	status  Status
+	module  *Module // the one that status calls active
 
 	// Used by the slot's goroutine alone.
 	running    *running
@@ -51,7 +51,7 @@ type running struct {
 	source      string
 	digest      string
 	order       int
-	description abi.Description
+	module      *Module
 }
 
 type rejection struct {
@@ -167,7 +167,7 @@ func (s *slot) try(ctx context.Context, c source.Candidate, r *rejection) error 
 		module.Close()
 		return err
 	}
-	s.running = &running{c.Fingerprint, c.Layer, c.Source, r.digest, c.Spec.Order, module.Description}
+	s.running = &running{c.Fingerprint, c.Layer, c.Source, r.digest, c.Spec.Order, module}
 	host.Log.Info("plugin loaded", "plugin", s.name, "version", module.Description.Version, "source", c.Source, "digest", r.digest)
 	s.manager.Announce(Verdict{Objects: c.Objects, Accepted: true, Message: "Plugin " + s.name + " is loaded, with the digest " + r.digest})
 	return nil
@@ -189,9 +189,11 @@ func (s *slot) publish(wanted source.Candidate, done bool) {
 	for _, object := range wanted.Objects {
 		status.ConfigMaps[object.Name] = object.ResourceVersion
 	}
+	var module *Module
 	if r := s.running; r != nil {
 		status.ActiveSource, status.ActiveDigest, status.Order = r.source, r.digest, r.order
-		status.Version, status.Prefixes, status.Exports = r.description.Version, r.description.Prefixes, r.description.Exports
+		module = r.module
+		status.Version, status.Prefixes, status.Exports = module.Description.Version, module.Description.Prefixes, module.Description.Exports
 		if r.fingerprint == wanted.Fingerprint {
 			status.State, status.WantedDigest = Active, r.digest
 		}
@@ -205,7 +207,7 @@ func (s *slot) publish(wanted source.Candidate, done bool) {
 	m := s.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !reflect.DeepEqual(s.status, status) || (done && !s.tried) {
+	if s.module = module; !reflect.DeepEqual(s.status, status) || (done && !s.tried) {
 		s.status, s.tried = status, s.tried || done
 		m.Changed()
 	}

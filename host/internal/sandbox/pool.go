@@ -14,9 +14,10 @@ type Pool struct {
 	start func(context.Context) (*Instance, error)
 	slots chan struct{}
 
-	mu   sync.Mutex
-	idle []*Instance // the last is the one used last
-	trim *time.Timer
+	mu      sync.Mutex
+	idle    []*Instance // the last is the one used last
+	trim    *time.Timer
+	largest int
 }
 
 // NewPool runs up to size calls at a time, in instances that start makes when they are needed.
@@ -57,15 +58,22 @@ func (p *Pool) take() *Instance {
 
 // Put hands an instance to the pool.
 func (p *Pool) Put(in *Instance) {
-	if !in.reusable() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.largest = max(p.largest, in.memory.size); !in.reusable() {
 		in.Close()
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.idle = append(p.idle, in); len(p.idle) > 1 && p.trim == nil {
 		p.trim = time.AfterFunc(spareFor, func() { p.keep(1) })
 	}
+}
+
+// Largest is the most memory, in bytes, that any of its instances has had.
+func (p *Pool) Largest() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.largest
 }
 
 func (p *Pool) keep(count int) {

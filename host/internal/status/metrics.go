@@ -100,6 +100,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge("motley_plugin_up", "1 while a revision runs and its last listing worked.", truth(p.ActiveDigest != "" && !p.ListingFailing), "plugin", p.Name)
 		gauge("motley_plugin_rejected", "1 while the wanted revision is rejected.", truth(p.State == plugin.Rejected), "plugin", p.Name)
+		gauge("motley_plugin_largest_instance_bytes", "The most memory that one instance of the running revision has had.", float64(p.LargestInstance), "plugin", p.Name)
 		gauge("motley_plugin_last_listing_timestamp_seconds", "When the last good listing began, or 0.", timestamp(p.LastListing), "plugin", p.Name)
 	}
 	for _, group := range r.Groups {
