@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -178,6 +180,11 @@ func TestAConfigMapOverridesTheOperatorOnlyWhereAllowed(t *testing.T) {
 
 	r.remove("allowed")
 	r.AwaitPlugin("allowed", runs("1"))
+
+	// With its module gone, a plugin is withdrawn even though the operator's manifest stays.
+	must(t, os.Remove(filepath.Join(r.Dir, "acme.wasm")))
+	r.remove("acme")
+	r.AwaitPlugin("acme", func(p status.Plugin) bool { return p.ActiveDigest == "" && strings.Contains(p.Rejection, "no module") })
 }
 
 func TestASecretIsUsedOnlyAsItAllowsAndIsNeverShown(t *testing.T) {

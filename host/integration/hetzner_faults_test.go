@@ -197,3 +197,21 @@ func TestHetznerDeletesOnlyThisClustersServers(t *testing.T) {
 	r.Settle()
 	r.wantCount("DELETE /servers/{id}", 2)
 }
+
+func TestHetznerServerThatBootsWithoutItsNetworkIsFailed(t *testing.T) {
+	t.Parallel()
+	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a")
+	r.cloud.AddNetwork("net")
+	r.options.Env["HCLOUD_NETWORK"] = "net"
+	r.start()
+	r.cloud.FailActions(hetznersim.ActionFault{Command: "attach_to_network", Code: "ip_not_available", Message: "no address"})
+	r.increase("a", 1)
+	r.Settle()
+	r.cloud.UpdateServer(r.cloud.Servers()[0].ID, func(s *hetznersim.Server) { s.Status = "running" })
+	r.Loop()
+	for range 3 {
+		if g := r.Loop().Groups["a"]; len(g.Failed()) != 1 || r.cloud.Servers()[0].Status != "running" {
+			t.Fatalf("CA hears %v of %+v", g.Instances, r.cloud.Servers())
+		}
+	}
+}

@@ -98,7 +98,9 @@ func appendName(list, name string) string {
 // instances describes the members by pool, and leaves the roster for the next listing.
 func (p *plugin) instances(ctx context.Context, members []server, known roster) map[string][]sdk.Instance {
 	// An adopted server may be one that another autoscaler is making.
-	doubtful := func(s server) bool { return s.mayBeNew() && !known.ran(s.id) && !p.isAdopted(s) }
+	doubtful := func(s server) bool {
+		return !known.ran(s.id) && !p.isAdopted(s) && (s.mayBeNew() || len(watched(ctx, s.id)) > 0)
+	}
 	judged := surveyProgress(ctx, slices.DeleteFunc(slices.Clone(members), func(s server) bool { return !doubtful(s) }))
 
 	var next roster
@@ -110,6 +112,10 @@ func (p *plugin) instances(ctx context.Context, members []server, known roster) 
 			made.ran = !doubtful(s)
 		}
 		instance := p.pools[s.pool].instance(s, made)
+		if s.status == "running" && ok {
+			// A server can boot although its network or firewall was not attached.
+			instance.Error, made.ran = made.failure, made.failure == nil && !made.busy
+		}
 		instance.Adopted = p.isAdopted(s)
 		byPool[s.pool] = append(byPool[s.pool], instance)
 		if made.ran {

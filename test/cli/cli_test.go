@@ -127,6 +127,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"serve --namespace x":             "no cluster is configured",
 		"route -f nodes.txt":              "nodes.txt: document 1",
 		"route -o yaml a://1":             "table or json",
+		"route nodes.txt":                 "write -f nodes.txt",
+		"route -n x a://1":                "not to a running Motley",
 		"route --plugins .":               "give provider IDs or -f",
 		"plugin push acme.wasm.zst":       "acme.wasm.zst is truncated",
 		"plugin push nodes.txt":           "not a module",
@@ -233,4 +235,7 @@ func TestDeliveringAPluginFromALaptop(t *testing.T) {
 
 	kubectl("create", "configmap", "coredns", "--from-literal", "Corefile=x")
 	s.matches(s.run(false, "plugin", "push", "acme.wasm", "--name", "coredns"), "is not this plugin's")
+
+	motley.Kill()
+	s.matches(s.run(false, "plugin", "push", "acme.wasm", "--timeout=1s"), "no verdict")
 }

@@ -32,19 +32,24 @@ func pushCommand() *cobra.Command {
 	flags := cmd.Flags()
 	cluster.add(flags, findsNamespace)
 	name, manifestPath := moduleFlags(flags)
-	dryRun := flags.Bool("dry-run", false, "touch no cluster, and print the ConfigMaps")
+	dryRunMode := flags.String("dry-run", "none", "touch no cluster, and print the ConfigMaps")
+	flags.Lookup("dry-run").NoOptDefVal = "client" // As kubectl spells it.
 	format := flags.StringP("output", "o", "", "yaml, to print whole ConfigMaps with --dry-run")
 	timeout := flags.Duration("timeout", 2*time.Minute, "how long to wait for the verdict; 0 does not wait")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *format != "" && (*format != "yaml" || !*dryRun) {
+		dryRun := *dryRunMode == "client" || *dryRunMode == "true"
+		if !dryRun && *dryRunMode != "none" && *dryRunMode != "false" {
+			return fmt.Errorf("--dry-run is client or none, not %q", *dryRunMode)
+		}
+		if *format != "" && (*format != "yaml" || !dryRun) {
 			return errors.New("-o takes yaml, together with --dry-run")
 		}
 		files, err := push.Read(args[0], *manifestPath, *name)
 		if err != nil {
 			return err
 		}
-		if *dryRun {
+		if dryRun {
 			return printConfigMaps(cmd.OutOrStdout(), files.ConfigMaps(cluster.namespace), *format == "yaml")
 		}
 		client, namespace, err := cluster.connect(cmd.Context())

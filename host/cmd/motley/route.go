@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ func routeCommand() *cobra.Command {
 		Use:   "route [PROVIDER_ID]...",
 		Short: "Show who owns each node, and why",
 		Long: "Show who owns each node, and why.\n\n" +
-			"Given provider IDs or -f, it loads the plugins here and asks them; nothing changes in any cloud.\n" +
+			"Given provider IDs or -f, it asks the bundled plugins and those in --plugins, not those in ConfigMaps.\nNothing changes in any cloud.\n" +
 			"Given neither, it shows the cluster's nodes as the running Motley sees them.",
 		Example: "  motley route hcloud://42 hrobot://7\n  kubectl get nodes -o json | motley route -f -\n  motley route",
 	}
@@ -35,15 +36,23 @@ func routeCommand() *cobra.Command {
 			return err
 		}
 		for _, id := range providerIDs {
+			if info, err := os.Stat(id); id == "-" || (err == nil && info.Mode().IsRegular()) {
+				return fmt.Errorf("to read nodes from a file, write -f %s", id)
+			}
 			nodes = append(nodes, abi.Node{ProviderID: id})
 		}
-		switch {
-		case *file != "" || len(nodes) > 0:
+		switch local := *file != "" || len(nodes) > 0; {
+		case local && *host != (runningHost{}):
+			err = errors.New("provider IDs and -f are put to the plugins on this machine, not to a running Motley; leave them out to ask that one")
+		case local:
 			opts.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
 			routes, err = server.Explain(cmd.Context(), *opts, nodes)
 		case opts.PluginsDir != "":
 			err = errors.New("--plugins needs nodes to try them on: give provider IDs or -f")
 		default:
+			if report, err := ask(cmd.Context(), host, "/status", status.Fetch); err == nil {
+				cmd.PrintErr(report.Staleness(time.Now()))
+			}
 			routes, err = ask(cmd.Context(), host, "/routes", status.FetchRoutes)
 			if err == nil && len(routes) == 0 {
 				cmd.PrintErrln("Motley learns of nodes from Cluster Autoscaler, which has not asked about any yet.")

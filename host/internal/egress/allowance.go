@@ -25,11 +25,10 @@ const (
 // allowance is what a grant may still send. It outlives reloads, or they would be a way round it.
 type allowance struct {
 	mu          sync.Mutex
-	budget      Budget
-	limiter     *rate.Limiter
+	limiters    map[Budget]*rate.Limiter
 	pausedUntil time.Time
 	pausedFor   string
-	refused     [sha256.Size]byte // the credential that met a 401
+	refused     map[[sha256.Size]byte]bool // the credentials that met a 401
 }
 
 func (a *allowance) take(budget Budget, now time.Time) error {
@@ -41,10 +40,10 @@ func (a *allowance) take(budget Budget, now time.Time) error {
 	if budget.PerHour == 0 {
 		return nil
 	}
-	if a.limiter == nil || a.budget != budget {
-		a.budget, a.limiter = budget, rate.NewLimiter(rate.Limit(budget.PerHour)/3600, budget.Burst)
+	if a.limiters[budget] == nil {
+		a.limiters[budget] = rate.NewLimiter(rate.Limit(budget.PerHour)/3600, budget.Burst)
 	}
-	if !a.limiter.AllowN(now, 1) {
+	if !a.limiters[budget].AllowN(now, 1) {
 		return waitError(fmt.Sprintf("the manifest's budget of %d requests an hour is spent", budget.PerHour), time.Hour/time.Duration(budget.PerHour))
 	}
 	return nil
@@ -94,11 +93,11 @@ func (a *allowance) heed(res *http.Response, budget Budget, now time.Time) {
 func (a *allowance) refuse(credential string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.refused = sha256.Sum256([]byte(credential))
+	a.refused[sha256.Sum256([]byte(credential))] = true
 }
 
 func (a *allowance) wasRefused(credential string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.refused == sha256.Sum256([]byte(credential))
+	return a.refused[sha256.Sum256([]byte(credential))]
 }

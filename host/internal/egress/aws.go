@@ -75,11 +75,11 @@ func (a *AWS) endpoint(ctx context.Context) (*url.URL, error) {
 	return endpoint, nil
 }
 
-func (a *AWS) attach(req *http.Request, body []byte) ([]string, error) {
+func (a *AWS) attach(req *http.Request, body []byte) (secrets, error) {
 	ctx := req.Context()
 	loaded, err := a.load(ctx)
 	if err != nil {
-		return nil, err
+		return secrets{}, err
 	}
 	keys, err := loaded.Credentials.Retrieve(ctx)
 	if err != nil {
@@ -89,12 +89,12 @@ func (a *AWS) attach(req *http.Request, body []byte) ([]string, error) {
 		if errors.As(err, &network) || ctx.Err() != nil || (errors.As(err, &reply) && reply.HTTPStatusCode() >= 500) {
 			failure.Kind = abi.Transient
 		}
-		return nil, failure
+		return secrets{}, failure
 	}
 	hash := sha256.Sum256(body)
 	// AWS checks the date against its own clock, so this is never an injected one.
 	if err := v4.NewSigner().SignHTTP(ctx, keys, req, hex.EncodeToString(hash[:]), a.Service, loaded.Region, time.Now()); err != nil {
-		return nil, unauthorized(err)
+		return secrets{}, unauthorized(err)
 	}
-	return []string{keys.SecretAccessKey, keys.SessionToken, keys.AccessKeyID}, nil
+	return secrets{keys.SecretAccessKey, []string{keys.SecretAccessKey, keys.SessionToken, keys.AccessKeyID}}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/rest"
 
 	"github.com/motley/motley/sdk/abi"
@@ -66,7 +68,8 @@ type route struct {
 func (g *Gateway) Client(plugin string, grants []Grant, limits Limits) (*Client, error) {
 	c := &Client{gateway: g, plugin: plugin, limits: limits}
 	for i, grant := range grants {
-		r := &route{Grant: grant, allowance: g.allowance(plugin, cmp.Or(grant.Name, strconv.Itoa(i)))}
+		// With the URL in the key, what a revision on trial hears from another server cannot pause the running one.
+		r := &route{Grant: grant, allowance: g.allowance(plugin, fmt.Sprint(grant.Name, " ", grant.URL))}
 		var err error
 		if cluster, ok := grant.Credential.(Kubernetes); ok {
 			r.transport, err = rest.TransportFor(cluster.Config)
@@ -91,7 +94,7 @@ func (g *Gateway) allowance(plugin, grant string) *allowance {
 		g.allowances[plugin] = map[string]*allowance{}
 	}
 	if g.allowances[plugin][grant] == nil {
-		g.allowances[plugin][grant] = &allowance{}
+		g.allowances[plugin][grant] = &allowance{limiters: map[Budget]*rate.Limiter{}, refused: map[[sha256.Size]byte]bool{}}
 	}
 	return g.allowances[plugin][grant]
 }
@@ -204,14 +207,14 @@ func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, 
 	if err != nil {
 		return abi.HTTPResponse{}, err
 	}
-	var secrets []string
+	var hidden secrets
 	if r.Credential != nil {
-		if secrets, err = r.Credential.attach(req, body); err != nil {
+		if hidden, err = r.Credential.attach(req, body); err != nil {
 			return abi.HTTPResponse{}, err
 		}
 	}
-	latches := r.StopOnUnauthorized && len(secrets) > 0
-	if latches && r.allowance.wasRefused(secrets[0]) {
+	latches := r.StopOnUnauthorized && hidden.identity != ""
+	if latches && r.allowance.wasRefused(hidden.identity) {
 		return abi.HTTPResponse{}, unauthorized(fmt.Errorf("%s refused the login, which is not tried again until the credentials change", u.Host))
 	}
 	if err := r.allowance.take(r.Budget, c.gateway.Now()); err != nil {
@@ -223,14 +226,14 @@ func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, 
 		if typed := (*abi.Error)(nil); errors.As(err, &typed) {
 			return abi.HTTPResponse{}, typed
 		}
-		return abi.HTTPResponse{}, maskedError{err, secrets}
+		return abi.HTTPResponse{}, maskedError{err, hidden}
 	}
 	defer res.Body.Close()
 	r.allowance.heed(res, r.Budget, c.gateway.Now())
 	if latches && res.StatusCode == http.StatusUnauthorized {
-		r.allowance.refuse(secrets[0])
+		r.allowance.refuse(hidden.identity)
 	}
-	return c.read(res, secrets)
+	return c.read(res, hidden)
 }
 
 func (c *Client) newRequest(ctx context.Context, method string, u *url.URL, headers map[string]string, body []byte) (*http.Request, error) {
@@ -251,11 +254,11 @@ func (c *Client) newRequest(ctx context.Context, method string, u *url.URL, head
 	return req, nil
 }
 
-func (c *Client) read(res *http.Response, secrets []string) (abi.HTTPResponse, error) {
+func (c *Client) read(res *http.Response, hidden secrets) (abi.HTTPResponse, error) {
 	limit := c.limits.ResponseSize
 	body, err := io.ReadAll(io.LimitReader(res.Body, int64(limit)+1))
 	if err != nil {
-		return abi.HTTPResponse{}, maskedError{err, secrets}
+		return abi.HTTPResponse{}, maskedError{err, hidden}
 	}
 	if len(body) > limit {
 		return abi.HTTPResponse{}, &abi.Error{
@@ -264,13 +267,13 @@ func (c *Client) read(res *http.Response, secrets []string) (abi.HTTPResponse, e
 		}
 	}
 	failed := res.StatusCode >= http.StatusBadRequest
-	reply := abi.HTTPResponse{Status: res.StatusCode, Header: map[string]string{}, Body: mask(body, secrets, failed)}
+	reply := abi.HTTPResponse{Status: res.StatusCode, Header: map[string]string{}, Body: hidden.mask(body, failed)}
 	// A session cookie is as good as the credential that earned it.
-	if len(secrets) > 0 {
+	if hidden.identity != "" {
 		res.Header.Del("Set-Cookie")
 	}
 	for name, values := range res.Header {
-		reply.Header[strings.ToLower(name)] = string(mask([]byte(strings.Join(values, ",")), secrets, failed))
+		reply.Header[strings.ToLower(name)] = string(hidden.mask([]byte(strings.Join(values, ",")), failed))
 	}
 	return reply, nil
 }

@@ -15,8 +15,7 @@ import (
 
 // Credential proves a request's identity.
 type Credential interface {
-	// attach returns the values that must not reach the plugin. The first tells one credential from the next.
-	attach(req *http.Request, body []byte) (secrets []string, err error)
+	attach(req *http.Request, body []byte) (secrets, error)
 }
 
 // endpointer is a Credential that knows where it is valid.
@@ -34,34 +33,34 @@ func unauthorized(err error) *abi.Error {
 // Bearer sends a token.
 type Bearer struct{ Token Secret }
 
-func (b Bearer) attach(req *http.Request, _ []byte) ([]string, error) {
+func (b Bearer) attach(req *http.Request, _ []byte) (secrets, error) {
 	token, err := b.Token()
 	if err != nil {
-		return nil, unauthorized(err)
+		return secrets{}, unauthorized(err)
 	}
 	token = strings.TrimSpace(token)
 	if at := strings.IndexFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }); at >= 0 {
-		return nil, unauthorized(fmt.Errorf("the token has a space, line break or non-ASCII character at position %d", at+1))
+		return secrets{}, unauthorized(fmt.Errorf("the token has a space, line break or non-ASCII character at position %d", at+1))
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
-	return []string{token}, nil
+	return secrets{token, []string{token}}, nil
 }
 
 // Basic sends a user name and password.
 type Basic struct{ Username, Password Secret }
 
-func (b Basic) attach(req *http.Request, _ []byte) ([]string, error) {
+func (b Basic) attach(req *http.Request, _ []byte) (secrets, error) {
 	username, err := b.Username()
 	if err != nil {
-		return nil, unauthorized(err)
+		return secrets{}, unauthorized(err)
 	}
 	password, err := b.Password()
 	if err != nil {
-		return nil, unauthorized(err)
+		return secrets{}, unauthorized(err)
 	}
 	username, password = strings.TrimSpace(username), strings.TrimRight(password, "\r\n")
 	req.SetBasicAuth(username, password)
-	return []string{base64.StdEncoding.EncodeToString([]byte(username + ":" + password)), password}, nil
+	return secrets{base64.StdEncoding.EncodeToString([]byte(username + ":" + password)), []string{password, username}}, nil
 }
 
 // Kubernetes reaches the API server as Motley itself. Its transport carries the identity.
@@ -78,11 +77,11 @@ func (k Kubernetes) endpoint(context.Context) (*url.URL, error) {
 	return server, nil
 }
 
-func (k Kubernetes) attach(req *http.Request, _ []byte) ([]string, error) {
+func (k Kubernetes) attach(req *http.Request, _ []byte) (secrets, error) {
 	for name := range req.Header {
 		if name == "Authorization" || strings.HasPrefix(name, "Impersonate-") {
 			req.Header.Del(name)
 		}
 	}
-	return nil, nil
+	return secrets{}, nil
 }

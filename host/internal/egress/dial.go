@@ -111,9 +111,16 @@ func (n Network) transport(g Grant) (*http.Transport, error) {
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}
-	// Behind a proxy the address cannot be checked, so only the operator's URLs go that way.
+	// Behind a proxy a name's address cannot be checked, so only the operator's URLs go that way.
 	if g.Operator {
-		t.Proxy = http.ProxyFromEnvironment
+		t.Proxy = func(req *http.Request) (*url.URL, error) {
+			if literal, err := netip.ParseAddr(req.URL.Hostname()); err == nil {
+				if err := checkAddress(literal, true); err != nil {
+					return nil, err
+				}
+			}
+			return http.ProxyFromEnvironment(req)
+		}
 	}
 	if g.CABundle != "" {
 		t.TLSClientConfig.RootCAs = x509.NewCertPool()

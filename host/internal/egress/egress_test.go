@@ -203,14 +203,16 @@ func TestThePluginNeverSeesTheCredential(t *testing.T) {
 		}
 		w.Header().Set("X-Echo", sent)
 		w.Header().Set("Set-Cookie", "session=1")
-		if req.URL.Path == "/half" {
+		scheme, _, _ := strings.Cut(sent, " ")
+		if quoted := req.FormValue("quote"); quoted != "" {
 			w.WriteHeader(http.StatusBadRequest)
-			sent = sent[:len(sent)/2]
+			sent = scheme + " " + quoted
 		}
 		fmt.Fprintf(w, "<%s>", sent)
 	})
 	for scheme, credential := range map[string]Credential{"Bearer": Bearer{fixed(" " + token + "\r\n")}, "Basic": Basic{fixed("user\n"), fixed(token + "\n")}} {
-		for _, path := range []string{"/whole", "/half"} {
+		// A right and a wrong guess at the next letter must look the same.
+		for _, path := range []string{"/whole", "/?quote=" + token[:18], "/?quote=" + token[:17] + "X"} {
 			res, err := r.client(r.grant(base, credential)).Do(t.Context(),
 				abi.HTTPRequest{URL: base + path, Headers: map[string]string{"authorization": "mine", "range": "bytes=9-12"}}, nil)
 			if want := scheme + " [masked]"; err != nil || string(res.Body) != "<"+want+">" || res.Header["x-echo"] != want || res.Header["set-cookie"] != "" {
@@ -283,6 +285,17 @@ func TestRateLimitHeadersPauseTheGrant(t *testing.T) {
 		r.clock.Step(time.Duration(pause) * time.Second)
 		if _, err := r.get(client, "grant://api"); err != nil || pause != c.pause {
 			t.Errorf("%+v: paused for %d s, then %v", c, pause, err)
+		}
+	}
+}
+
+func TestARevisionThatTalksToAnotherServerPausesNoOther(t *testing.T) {
+	r := newRig(t)
+	running := r.client(r.grant(r.serve(func(http.ResponseWriter, *http.Request) {}), nil))
+	onTrial := r.client(r.grant(r.serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) }), nil))
+	for _, client := range []*Client{onTrial, running} {
+		if _, err := r.get(client, "grant://api"); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -69,7 +69,12 @@ func (r *resolver) optionalText(where string, v *value) string {
 	if v == nil {
 		return ""
 	}
-	text := strings.TrimSpace(r.readableValue(where, v).text)
+	f := r.readableValue(where, v)
+	if f.secret != nil && !strings.HasSuffix(where, ".caBundle") {
+		r.problem(where, "it is shown in status and Events, so it cannot come from a Secret")
+		return ""
+	}
+	text := strings.TrimSpace(f.text)
 	r.inputs = append(r.inputs, text)
 	return text
 }

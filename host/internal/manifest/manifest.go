@@ -81,6 +81,10 @@ func Parse(data []byte) (*Manifest, error) {
 	if len(data) > Largest {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", Largest>>20)
 	}
+	// A failed or half-done write must not pass for a wish to drop every setting.
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("it is empty; write {} for the defaults")
+	}
 	if err := checkDocument(data); err != nil {
 		return nil, err
 	}
@@ -151,8 +155,12 @@ type Limits struct {
 
 // resolve applies the defaults, and ceilings that keep a manifest from undoing the sandbox.
 func (l limits) resolve(r *resolver) Limits {
+	mostMemory := 256
+	if r.operator {
+		mostMemory = 1024
+	}
 	return Limits{
-		Memory:            r.number("limits.memoryMiB", l.MemoryMiB, 128, 1024) << 20,
+		Memory:            r.number("limits.memoryMiB", l.MemoryMiB, 128, mostMemory) << 20,
 		Output:            r.number("limits.outputMiB", l.OutputMiB, 16, 64) << 20,
 		Response:          r.number("limits.responseMiB", l.ResponseMiB, 16, 64) << 20,
 		LogLinesPerMinute: r.number("limits.logLinesPerMinute", l.LogLinesPerMinute, 60, 6000),

@@ -111,6 +111,8 @@ func wantRefusals(t *testing.T, operator bool, causes map[string]string) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	wantRefusals(t, true, map[string]string{
+		" \r\n": "it is empty",
+		"http: [{url: {$secret: open/userData}}]": "cannot come from a Secret",
 		"oder: 1":                        `unknown key "oder"`,
 		"limits: {memory: 1}":            `unknown key "memory"`,
 		"config: {a: {$evn: X}}":         `config.a: unknown key "$evn"`,
@@ -144,6 +146,7 @@ func TestAConfigMapIsNoWayIntoTheHost(t *testing.T) {
 		"config: {a: {$file: /etc/hostname}}":                                                          operatorOnly,
 		"config: {a: {$fileFromEnv: TOKEN}}":                                                           operatorOnly,
 		"config: {a: {$flag: kubeconfig}}":                                                             "$flag is nodes or",
+		"limits: {memoryMiB: 1024}":                                                                    "between 1 and 256",
 		"when: {$env: TOKEN}":                                                                          operatorOnly,
 		"http: [{url: {$env: TOKEN}}]":                                                                 operatorOnly,
 		"http: [{" + api + ", bearer: {$env: TOKEN}}]":                                                 operatorOnly,

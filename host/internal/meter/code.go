@@ -14,6 +14,9 @@ const (
 	mostLocals = 50_000
 	// A few bytes can declare thousands of locals, and the compiler holds them all.
 	mostLocalsInAll = 5_000_000
+	// The compiler's work on a function grows with its blocks, and with the square of its
+	// variables. A few kilobytes could take minutes; a Go module of 17 MB comes to a tenth of this.
+	mostEffort = 2e9
 )
 
 // The meter's globals follow the module's own.
@@ -46,6 +49,7 @@ func (m *module) meterCode(r *reader) []byte {
 	out := make([]byte, 0, len(r.rest)*9/8)
 	var scratch []byte
 	var locals uint64
+	var effort float64
 	count := r.each(func() {
 		body := &reader{rest: r.vector()}
 		whole, own := body.rest, uint64(0)
@@ -57,7 +61,12 @@ func (m *module) meterCode(r *reader) []byte {
 			r.fail("it has more than %d locals in a function, or %d in all", mostLocals, mostLocalsInAll)
 		}
 		declarations := whole[:len(whole)-len(body.rest)]
-		scratch = m.meterBody(append(scratch[:0], declarations...), body, bulkToll)
+		var branches int
+		scratch, branches = m.meterBody(append(scratch[:0], declarations...), body, bulkToll)
+		variables := float64(own + uint64(m.globals) + uint64(m.mostParameters))
+		if effort += variables * variables * float64(branches); effort > mostEffort {
+			r.fail("its functions have too many variables and branches to compile in reasonable time")
+		}
 		if out = appendVector(out, scratch); body.err != nil {
 			r.fail("%w", body.err)
 		}
@@ -70,7 +79,7 @@ func (m *module) meterCode(r *reader) []byte {
 
 // meterBody puts a toll at the head of each loop. One at the start of the
 // function is needed only if it is long, or could recurse without passing a loop's.
-func (m *module) meterBody(out []byte, body *reader, bulkToll []byte) []byte {
+func (m *module) meterBody(out []byte, body *reader, bulkToll []byte) (_ []byte, branches int) {
 	toll := m.spend(appendI32Const(nil, 1+uint32(len(body.rest))>>unitShift))
 	start, atEntry := len(out), len(body.rest) > 1<<unitShift
 	depth, outermostLoop := 0, math.MaxInt
@@ -96,10 +105,12 @@ func (m *module) meterBody(out []byte, body *reader, bulkToll []byte) []byte {
 		case opCall, opCallIndirect:
 			atEntry = atEntry || outermostLoop == math.MaxInt
 		}
-		previous = in
+		if previous = in; in.op == opEnd || in.op == opBranchIf {
+			branches++
+		}
 	}
 	if atEntry {
-		return slices.Insert(out, start, toll...)
+		return slices.Insert(out, start, toll...), branches
 	}
-	return out
+	return out, branches
 }

@@ -6,6 +6,7 @@ const (
 	opLoop         = 0x03
 	opIf           = 0x04
 	opEnd          = 0x0b
+	opBranchIf     = 0x0d
 	opCall         = 0x10
 	opCallIndirect = 0x11
 	opDrop         = 0x1a
@@ -43,7 +44,7 @@ func (r *reader) instruction(globals uint32) instruction {
 		if r.u32() >= globals {
 			r.fail("it uses a global that it does not have")
 		}
-	case op >= 0x20 && op <= 0x26, op == 0x0c, op == 0x0d, op == opCall, op == 0xd2, op == 0x3f, op == opMemoryGrow:
+	case op >= 0x20 && op <= 0x26, op == 0x0c, op == opBranchIf, op == opCall, op == 0xd2, op == 0x3f, op == opMemoryGrow:
 		r.u32()
 	case op >= 0x28 && op <= 0x3e, op == opCallIndirect:
 		r.u32()

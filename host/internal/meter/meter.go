@@ -56,8 +56,8 @@ var sectionOrder = []byte{
 
 // module counts what the sections so far have declared. All additions go at the end, so no index moves.
 type module struct {
-	types, importedFunctions, functions, globals uint32
-	start                                        []byte
+	types, importedFunctions, functions, globals, mostParameters uint32
+	start                                                        []byte
 }
 
 // Instrument returns wasm with the meter added, its tables capped, and its custom sections dropped.
@@ -105,7 +105,7 @@ func (m *module) rewrite(id byte, r *reader) []byte {
 	content := r.rest
 	switch id {
 	case typeSection:
-		m.types = r.each(func() { functionType(r) })
+		m.types = r.each(func() { m.mostParameters = max(m.mostParameters, functionType(r)) })
 		return extend(content, []byte{0x60, 0, 0})
 	case importSection:
 		m.importedFunctions = r.each(func() { functionImport(r) })
@@ -147,12 +147,13 @@ func extend(content []byte, items ...[]byte) []byte {
 	return append(append(out, r.rest...), bytes.Join(items, nil)...)
 }
 
-func functionType(r *reader) {
+func functionType(r *reader) (parameters uint32) {
 	if r.byte() != 0x60 {
 		r.fail("it has a type that is not a function's")
 	}
+	parameters = r.each(func() { r.valueType() })
 	r.each(func() { r.valueType() })
-	r.each(func() { r.valueType() })
+	return parameters
 }
 
 func functionImport(r *reader) {

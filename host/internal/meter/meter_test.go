@@ -66,6 +66,7 @@ func TestWhatCouldEscapeTheLimitsIsRefused(t *testing.T) {
 		{"a count in it is wrong", with(9, []byte{1, 1, 0}, huge)},
 		{"a count in it is wrong", with(11, []byte{1, 1}, huge)},
 		{"locals", with(10, []byte{1, 10, 1}, huge, []byte{0x7f, 0x41, 0, 0x0b})},
+		{"too many variables and branches", with(10, []byte{1}, tinywasm.Number(6007), []byte{1}, tinywasm.Number(2000), []byte{0x7f}, bytes.Repeat([]byte{0x02, 0x40, 0x0b}, 2000), []byte{0x41, 0, 0x0b})},
 		{"a table of more than", with(4, []byte{1, 0x70, 0}, huge)},
 		{"provides only functions", with(2, []byte{1, 1, 'e', 1, 'm', 2, 0, 1})},
 		{"shared", with(5, []byte{1, 3, 1, 1})},

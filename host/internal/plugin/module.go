@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/motley/motley/host/internal/egress"
@@ -27,6 +29,9 @@ const (
 	// One claim for CA's loop, one that the loop has stopped waiting for, and one that catches up.
 	claimInstances = 3
 	mostPrefixes   = 256
+	prefixBytes    = 4096
+	// All instances that list and scale share this many times the memory limit of one.
+	workersMemory = 3
 )
 
 var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
@@ -83,7 +88,8 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 		m.env.HTTP = m.intercepted
 	}
 	shared := m.env
-	shared.Vars = &sandbox.Vars{}
+	shared.Vars, shared.MemoryQuota = &sandbox.Vars{}, &atomic.Int64{}
+	shared.MemoryQuota.Store(workersMemory * int64(spec.Limits.Memory))
 	m.claims = sandbox.NewPool(claimInstances, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, m.env) })
 	m.workers = sandbox.NewPool(provider.MaxChanges+1, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, shared) })
 	code.Retain()
@@ -123,8 +129,8 @@ func (m *Module) introduce(ctx context.Context) error {
 	switch {
 	case d.ABI != abi.Version:
 		return fmt.Errorf("it is written for ABI %d, and this Motley speaks ABI %d", d.ABI, abi.Version)
-	case len(d.Prefixes) > mostPrefixes:
-		return fmt.Errorf("it declares %d prefixes, over the limit of %d", len(d.Prefixes), mostPrefixes)
+	case len(d.Prefixes) > mostPrefixes || len(strings.Join(d.Prefixes, "")) > prefixBytes:
+		return fmt.Errorf("it declares more than %d prefixes, or %d bytes of them", mostPrefixes, prefixBytes)
 	}
 	const longestName = 63
 	d.Name, d.Version = text.Line(m.voice.clean(d.Name), longestName), text.Line(m.voice.clean(d.Version), longestName)

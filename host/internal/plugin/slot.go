@@ -48,6 +48,7 @@ type slot struct {
 type running struct {
 	fingerprint string
 	layer       source.Layer
+	family      string
 	source      string
 	digest      string
 	order       int
@@ -71,6 +72,10 @@ func (s *slot) reconcile(ctx context.Context, candidates []source.Candidate) {
 	for _, c := range candidates {
 		if s.settle(ctx, c, candidates[0]) || ctx.Err() != nil {
 			break
+		}
+		// To take a module away withdraws it, even if what is left cannot run.
+		if s.running != nil && (c.Withdrawn && c.Family == s.running.family || c.Layer < s.running.layer && s.rejections[c.Fingerprint].pause == 0) {
+			s.stop("removed")
 		}
 		// A bad update changes nothing: only a plugin that does not run from this layer falls back on the next.
 		if s.running != nil && s.running.layer >= c.Layer {
@@ -167,7 +172,7 @@ func (s *slot) try(ctx context.Context, c source.Candidate, r *rejection) error 
 		module.Close()
 		return err
 	}
-	s.running = &running{c.Fingerprint, c.Layer, c.Source, r.digest, c.Spec.Order, module}
+	s.running = &running{c.Fingerprint, c.Layer, c.Family, c.Source, r.digest, c.Spec.Order, module}
 	host.Log.Info("plugin loaded", "plugin", s.name, "version", module.Description.Version, "source", c.Source, "digest", r.digest)
 	s.manager.Announce(Verdict{Objects: c.Objects, Accepted: true, Message: "Plugin " + s.name + " is loaded, with the digest " + r.digest})
 	return nil

@@ -44,13 +44,10 @@ func (p *Provider) reindex() {
 // reroute settles one node's route and instance.
 func (p *Provider) reroute(n *node) {
 	n.unbind()
+	n.ignored = isIgnored(n.Node)
 	n.route = p.resolve(n)
-	switch n.route.outcome {
-	case claimed:
+	if n.route.outcome == claimed || (n.route.outcome == unclaimed && !n.ignored) {
 		n.lastClaim = n.route
-	case unclaimed:
-		n.lastClaim = route{}
-	case ignored, quarantined, waiting:
 	}
 
 	if in := p.claimedInstance(n.lastClaim); in != nil {
@@ -160,7 +157,7 @@ func (n *node) unbind() {
 // whyPinned says why a node that has an instance must not be drained or deleted, or nothing.
 func (p *Provider) whyPinned(n *node) string {
 	switch {
-	case n.route.outcome == ignored:
+	case n.ignored:
 		return "it is marked " + ignoreKey
 	case n.route.pinned:
 		return "its plugin says that it must stay"

@@ -18,11 +18,10 @@ const (
 
 // answer is what one revision said about a node as it now looks.
 type answer struct {
-	rev      *revision
-	claim    abi.Claim
-	failure  *abi.Error
-	failures int
-	retryAt  time.Time
+	rev     *revision
+	claim   abi.Claim
+	failure *abi.Error
+	retryAt time.Time
 }
 
 func (n *node) answerOf(rev *revision) *answer {
@@ -88,14 +87,13 @@ func (p *Provider) ask(n *node) <-chan struct{} {
 		}
 		a := answer{rev: rev, claim: claim}
 		if err != nil {
-			a.failure, a.failures = abi.ErrorFrom(err), 1
-			if earlier := n.answerOf(rev); earlier != nil {
-				a.failures += earlier.failures
-			}
-			a.retryAt = p.clock.Now().Add(doubled(firstQuarantine, a.failures, longestQuarantine))
+			n.claimFailures++
+			a.failure, a.retryAt = abi.ErrorFrom(err), p.clock.Now().Add(doubled(firstQuarantine, n.claimFailures, longestQuarantine))
 		}
 		n.remember(a)
-		p.reroute(n)
+		if p.reroute(n); n.route.outcome == claimed || n.route.outcome == unclaimed {
+			n.claimFailures = 0
+		}
 	})
 	return done
 }
@@ -112,7 +110,7 @@ func (p *Provider) catchUp(m *member, now time.Time) {
 		case n.route.member != m:
 		case n.route.outcome == waiting:
 			fresh = append(fresh, n)
-		case n.route.outcome == quarantined && !now.Before(n.answerOf(m.rev).retryAt):
+		case n.route.outcome == quarantined && !n.ignored && !now.Before(n.answerOf(m.rev).retryAt):
 			retries = append(retries, n)
 		}
 	}

@@ -67,8 +67,8 @@ func (p *Provider) diagnose() []Problem {
 		kept := slices.DeleteFunc(slices.Clone(w.kept), func(id string) bool { return p.byProviderID[id] != nil })
 		if len(kept) > 0 && now.Sub(w.at) < reportKeptFor {
 			findings{&list, Problem{Plugin: w.plugin, Group: id}}.add(Warning, "machines left behind", "",
-				fmt.Sprintf("its plugin was removed, and %d machines are kept and still billed: %s", len(kept), some(kept)),
-				"Bring the plugin back, or drain and delete them yourself.")
+				fmt.Sprintf("%s; its %d machines were kept, and may still be billed: %s", w.why, len(kept), some(kept)),
+				"Bring the group back, or drain and delete them yourself.")
 		}
 	}
 	outside := 0
@@ -160,7 +160,7 @@ func (p *Provider) diagnoseInstances(f findings, g *group) {
 				"If it is this cluster's and will not join, delete it yourself.")
 		}
 		for _, n := range in.nodes {
-			if n.tie == byClaim && !in.deleting() {
+			if n.tie == byClaim && !n.ignored && !in.deleting() {
 				g.findLacking(n, lacking)
 			}
 		}
@@ -186,10 +186,11 @@ func (g *group) findLacking(n *node, lacking map[string]string) {
 func (p *Provider) diagnoseNode(list *[]Problem, n *node, now time.Time) {
 	f := findings{list, Problem{Node: cmp.Or(n.Name, n.ProviderID)}}
 	switch in := n.instance; {
+	case n.ignored:
 	case n.route.outcome == quarantined:
 		f.subject.Plugin = n.route.member.name
 		f.add(Warning, "node quarantined", "", "quarantined: "+n.route.reason, fixPlugin+" The label "+ignoreKey+"=true stops the retries.")
-	case n.route.outcome == ignored || n.route.outcome == waiting || (n.route.pinned && in != nil):
+	case n.route.outcome == waiting || (n.route.pinned && in != nil):
 	case in != nil && in.undeletable == nil && p.whyPinned(n) != "":
 		if n.ProviderID == "" && now.Sub(n.firstSeen) < settleTime {
 			return

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// reportKeptFor is how long status shows the machines of a removed plugin.
+	// reportKeptFor is how long status shows the machines of a withdrawn group.
 	reportKeptFor = 24 * time.Hour
 	maxWithdrawn  = 10_000
 )
@@ -18,7 +18,8 @@ const (
 type withdrawal struct {
 	at     time.Time
 	plugin string
-	kept   []string // the machines left behind, if the whole plugin went
+	why    string
+	kept   []string // the machines left behind
 }
 
 // assignID gives g the ID that its manifest asks for or, if that is taken, one with its plugin's name.
@@ -81,13 +82,13 @@ func (p *Provider) withdrawGroups(now time.Time) {
 }
 
 func (p *Provider) withdraw(g *group, now time.Time) {
-	w := withdrawal{at: now, plugin: g.member.name}
+	w := withdrawal{at: now, plugin: g.member.name, why: g.leaving}
 	for _, in := range g.instances {
 		delete(g.member.instances, in.ID)
 		if in.deletion != nil {
 			in.deletion.answer(&abi.Error{Kind: abi.Misconfigured, Message: g.leaving})
 		}
-		if g.member.removed && in.State != abi.Deleting && (in.deletion == nil || !in.deletion.done) {
+		if _, fixed := g.member.fixed[in.ID]; (g.member.removed || !fixed) && in.State != abi.Deleting && (in.deletion == nil || !in.deletion.done) {
 			w.kept = append(w.kept, in.ProviderID)
 		}
 	}

@@ -19,9 +19,10 @@ type instance struct {
 	finishSteps int
 	failure     *abi.Error
 
-	deletion      *deletion
-	undeletable   *abi.Error
-	undeletableAt time.Time
+	deletion    *deletion
+	undeletable *abi.Error
+	refusals    int
+	pinnedUntil time.Time
 
 	joined     bool
 	nodes      []*node

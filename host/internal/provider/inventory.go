@@ -182,7 +182,7 @@ func (p *Provider) expire(now time.Time) {
 				g.lastFailure = nil
 			}
 			for _, in := range g.instances {
-				if in.undeletable != nil && now.Sub(in.undeletableAt) > rememberFor {
+				if in.undeletable != nil && now.After(in.pinnedUntil) {
 					in.undeletable = nil
 				}
 			}

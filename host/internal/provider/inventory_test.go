@@ -23,7 +23,7 @@ func TestListings(t *testing.T) {
 		c := newCloud("c", pool("w", 0, 5))
 		r.start([]*cloud{c})
 		c.add("w")
-		for c.count("groups") == 1 {
+		for before := c.count("groups"); c.count("groups") == before; {
 			r.loop()
 		}
 		r.lists("w")
@@ -47,9 +47,10 @@ func TestListings(t *testing.T) {
 	inBubble(t, "a standby that takes over freezes until it has listed", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		r.install(c.revision())
-		time.Sleep(3 * time.Minute)
+		r.MarkReady()
+		time.Sleep(takeoverSlack)
 		c.add("w")
-		r.start(nil)
+		r.loop()
 		r.hasGroups(NodeGroup{"w", 0, 0})
 		r.loop()
 		r.hasGroups(NodeGroup{"w", 0, 5})
@@ -265,6 +266,16 @@ func TestRevisions(t *testing.T) {
 		r.lists("w")
 		r.reports("kept", "c://1")
 		equal(r, "machines, and closes", [2]int{len(c.machines), c.closed}, [2]int{1, 1})
+	})
+
+	inBubble(t, "the machines of a group that is no longer listed are reported", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		c.add("w")
+		r.start([]*cloud{c})
+		c.with(func() { c.groups = nil })
+		r.relist()
+		r.hasGroups()
+		r.reports("no longer lists it", "c://1")
 	})
 
 	inBubble(t, "a new prefix renames the groups", func(r *rig) {

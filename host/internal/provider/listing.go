@@ -14,8 +14,8 @@ const (
 	idleTick      = time.Minute
 	// staleAfter freezes a group whose last good listing is older.
 	staleAfter = 5 * time.Minute
-	// takeoverSlack is how far past due a standby's listing may be when its CA becomes the leader.
-	takeoverSlack = 30 * time.Second
+	// takeoverSlack is CA's lease: a first loop that comes sooner after a listing follows no other leader's work.
+	takeoverSlack = 15 * time.Second
 )
 
 // fetched is a checked listing, or the error in its place.

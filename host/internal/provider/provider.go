@@ -36,6 +36,7 @@ type Provider struct {
 
 	mu          sync.Mutex
 	ready       bool
+	readyAt     time.Time
 	loop        int // the number of Refresh calls
 	refreshedAt time.Time
 	sequence    moment
@@ -94,8 +95,8 @@ func (p *Provider) MarkReady() {
 	for _, m := range p.members {
 		p.assignIDs(m)
 	}
-	p.ready = true
-	p.publish(p.clock.Now())
+	p.ready, p.readyAt = true, p.clock.Now()
+	p.publish(p.readyAt)
 }
 
 // Ready reports whether start-up has ended.
@@ -113,10 +114,11 @@ func (p *Provider) Refresh() error {
 		return ErrNotReady
 	}
 	now := p.clock.Now()
-	if p.idle(now) {
-		// Another replica may have been scaling since this one last listed.
+	// Another replica may have been scaling since this one last listed.
+	takingOver := p.idle(now)
+	if takingOver {
 		for _, m := range p.members {
-			m.outdated = m.listed() && now.Sub(m.listedAt) > m.rev.ListEvery+takeoverSlack
+			m.outdated = m.listed() && min(now.Sub(m.listedAt), now.Sub(p.readyAt)) > takeoverSlack
 		}
 	}
 	p.loop++
@@ -125,6 +127,9 @@ func (p *Provider) Refresh() error {
 	p.forgetNodes(now)
 	p.publish(now)
 	for _, m := range p.members {
+		if takingOver {
+			p.list(m, now)
+		}
 		p.listIfDue(m, now)
 		p.catchUp(m, now)
 		p.drive(m)

@@ -132,6 +132,8 @@ func (p *Provider) Explain(ctx context.Context, asked []abi.Node) []Route {
 
 func (n *node) state() State {
 	switch {
+	case n.ignored:
+		return Unmanaged
 	case n.route.outcome == quarantined:
 		return Quarantined
 	case n.instance != nil && !n.route.pinned && (n.route.outcome == claimed || n.route.outcome == waiting):
@@ -151,19 +153,19 @@ func (p *Provider) explain(n *node) Route {
 		}
 		r.Reason += more
 	}
-	switch m := n.route.member; n.route.outcome {
-	case ignored:
-		add("marked " + ignoreKey + "=true")
-	case unclaimed:
+	switch m, outcome := n.route.member, n.route.outcome; {
+	case n.ignored:
+		r.Reason = "marked " + ignoreKey + "=true"
+	case outcome == unclaimed:
 		add("no plugin claims it")
 		if n.ProviderID == "" {
 			add("it has no provider ID")
 		}
-	case waiting:
+	case outcome == waiting:
 		add("plugin " + m.name + " has not been asked yet")
-	case quarantined:
+	case outcome == quarantined:
 		r.Plugin = m.name
-	case claimed:
+	default:
 		r.Plugin = m.name
 		if n.instance == nil {
 			fixed, _ := p.fixedEntry(n)

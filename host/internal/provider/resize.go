@@ -54,7 +54,11 @@ func (g *group) reconcileSize(e entry, arrivals int, began moment, now time.Time
 	requested = requested[filled:]
 	g.writtenOff = max(g.writtenOff-(arrivals-filled), 0)
 
-	lagging := *e.Size == g.raisedFrom && now.Sub(g.raisedAt) < listingLag
+	lagging := *e.Size == g.raisedFrom && now.Sub(g.raisedAt) < listingLag ||
+		slices.ContainsFunc(e.Instances, func(listed abi.Instance) bool {
+			d := g.member.instances[listed.ID].deletion
+			return d != nil && d.done && listed.State != abi.Deleting
+		})
 	if g.resize != nil || g.running > 0 || g.changedAt > began || lagging {
 		return
 	}

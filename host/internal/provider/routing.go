@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,9 +34,12 @@ type node struct {
 	askedAt   time.Time
 	firstSeen time.Time
 
+	ignored bool
 	answers []answer
-	asking  chan struct{} // closed when the claim under way ends
-	route   route
+	// claimFailures counts failed claims in a row.
+	claimFailures int
+	asking        chan struct{} // closed when the claim under way ends
+	route         route
 	// lastClaim still finds its instance while no plugin can be heard about it.
 	lastClaim route
 
@@ -47,7 +51,6 @@ type outcome int
 
 const (
 	unclaimed outcome = iota
-	ignored
 	claimed
 	quarantined
 	waiting // for route.member to be asked
@@ -132,7 +135,8 @@ func (p *Provider) observe(asked abi.Node) *node {
 		}
 		p.reroute(n)
 	case !maps.Equal(n.Labels, asked.Labels) || !maps.Equal(n.Annotations, asked.Annotations):
-		n.Node, n.answers = asked, nil
+		// A node that keeps changing and keeps failing must not escape its back-off.
+		n.Node, n.answers = asked, slices.DeleteFunc(n.answers, func(a answer) bool { return a.failure == nil || n.claimFailures < unclassifiedTries })
 		n.version++
 		p.reroute(n)
 	}
@@ -159,11 +163,13 @@ func (p *Provider) forget(n *node) {
 
 // resolve walks the plugins in order, as far as their answers are known.
 func (p *Provider) resolve(n *node) route {
-	if isIgnored(n.Node) {
-		return route{outcome: ignored}
+	// An ignored node is put to a plugin only to learn whether it is a listed machine
+	// in another spelling. That machine would otherwise be deleted as unregistered.
+	if n.ignored && p.byProviderID[n.ProviderID] != nil && len(n.answers) == 0 {
+		return route{outcome: unclaimed}
 	}
 	for _, m := range p.members {
-		if m.removed || !m.rev.askedAbout(n.ProviderID) {
+		if m.removed || !m.rev.askedAbout(n.ProviderID) || (n.ignored && len(m.instances) == 0) {
 			continue
 		}
 		switch a := n.answerOf(m.rev); {

@@ -95,6 +95,17 @@ func TestRouting(t *testing.T) {
 		r.hears(n, workers)
 	})
 
+	inBubble(t, "a node that keeps changing does not escape its back-off", func(r *rig) {
+		c := newCloud("c")
+		c.claim = func(abi.Node) (abi.Claim, error) { return abi.Claim{}, errTrap }
+		r.start([]*cloud{c})
+		for i := range 30 {
+			r.nodes = []abi.Node{labelled(abi.Node{ProviderID: "c://1"}, "beat", fmt.Sprint(i))}
+			r.loop()
+		}
+		equal(r, "at most six claims", c.count("claim") <= 6, true)
+	})
+
 	inBubble(t, "a listed node that is ignored, must stay, or is another plugin's, is pinned", func(r *rig) {
 		c, thief := newCloud("c", pool("w", 0, 5)), newCloud("a")
 		ignored, stolen, stays, free := labelled(c.add("w").node(), ignoreKey, "true"), c.add("w").node(), c.add("w").node(), c.add("w").node()

@@ -14,12 +14,16 @@ import (
 // only if this call fails, so a refusal is worth waiting for.
 const deleteWait = 3 * time.Second
 
+const longestPin = 24 * time.Hour
+
 // deletion is an accepted order to delete a machine. It is repeated until it works or is refused for good.
 type deletion struct {
 	attempts
-	done    bool
-	doneAt  time.Time
-	repeats int
+	// undrained is set where CA took the machine for one without a Node.
+	undrained bool
+	done      bool
+	doneAt    time.Time
+	repeats   int
 
 	answered chan struct{} // closed after the first attempt
 	refusal  *abi.Error
@@ -35,7 +39,8 @@ func (d *deletion) answer(refusal *abi.Error) {
 }
 
 // DeleteNodes deletes the machines of these nodes and cancels these placeholders.
-// If any node fails a check, no machine is deleted.
+// If a real node fails a check, no machine is deleted. Fake nodes are judged one by one:
+// CA sends all of a group's together, and one that must stay would shield the others for ever.
 func (p *Provider) DeleteNodes(ctx context.Context, id string, nodes []abi.Node) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -53,25 +58,22 @@ func (p *Provider) DeleteNodes(ctx context.Context, id string, nodes []abi.Node)
 	ctx, cancel := context.WithTimeout(ctx, deleteWait)
 	defer cancel()
 	known := p.claimForDeletion(ctx, machines)
-	doomed, err := p.checkDeletion(g, machines, known)
-	if err != nil {
-		return err
-	}
+	doomed, refused := p.checkDeletion(g, machines, known)
 
 	var orders []*deletion
 	for _, in := range doomed {
-		in.deletion = &deletion{answered: make(chan struct{})}
+		in.deletion = &deletion{undrained: len(in.nodes) == 0, answered: make(chan struct{})}
 		orders = append(orders, in.deletion)
 		p.log.Info("deleting a machine", "group", id, "name", in.Name, "id", in.ID)
 	}
 	if len(orders) == 0 {
-		return nil
+		return refused
 	}
 	g.recount()
 	p.noteChange(g, p.clock.Now())
 	p.drive(g.member)
 
-	var refusals []error
+	refusals := []error{refused}
 	for i, d := range orders {
 		if p.await(ctx, d.answered); d.refusal != nil {
 			refusals = append(refusals, fmt.Errorf("deleting %s: %w", doomed[i].ID, d.refusal))
@@ -109,11 +111,12 @@ func (p *Provider) claimForDeletion(ctx context.Context, machines []abi.Node) []
 
 func (p *Provider) checkDeletion(g *group, machines []abi.Node, known []*node) ([]*instance, error) {
 	var doomed []*instance
+	var refusals []error
 	drained := 0
 	for i, asked := range machines {
 		in, err := p.instanceToDelete(g, asked, known[i])
 		if err != nil {
-			return nil, fmt.Errorf("refusing to delete node %q (%q) from group %s: %w", asked.Name, asked.ProviderID, g.id, err)
+			refusals = append(refusals, fmt.Errorf("refusing to delete node %q (%q) from group %s: %w", asked.Name, asked.ProviderID, g.id, err))
 		}
 		if in != nil && !slices.Contains(doomed, in) {
 			doomed = append(doomed, in)
@@ -122,10 +125,13 @@ func (p *Provider) checkDeletion(g *group, machines []abi.Node, known []*node) (
 			}
 		}
 	}
+	if len(refusals) > 0 && slices.ContainsFunc(machines, func(n abi.Node) bool { return !isFake(n) }) {
+		return nil, errors.Join(refusals...)
+	}
 	if drained > 0 && g.target-drained < g.heard().MinSize {
 		return nil, fmt.Errorf("refusing to delete %d of the %d machines of group %s: its minimum is %d", drained, g.target, g.id, g.heard().MinSize)
 	}
-	return doomed, nil
+	return doomed, errors.Join(refusals...)
 }
 
 // instanceToDelete returns nil for a machine that is gone or going. n is nil for a synthetic node.
@@ -159,8 +165,28 @@ func (p *Provider) instanceToDelete(g *group, asked abi.Node, n *node) (*instanc
 		return nil, errors.New("it may belong to another cluster")
 	case p.loop == 0 && !in.fresh:
 		return nil, errors.New("motley has just started, and has not seen the cluster's nodes yet")
+	case !p.showsFailure(in) && p.hasUnidentifiedNode(g.member):
+		return nil, errors.New("it could be a node about which its plugin has not been able to answer")
 	}
 	return in, nil
+}
+
+// hasUnidentifiedNode reports whether some Node may be one of m's machines under a spelling that only a claim would reveal.
+func (p *Provider) hasUnidentifiedNode(m *member) bool {
+	for _, n := range p.nodes {
+		if (n.route.outcome == quarantined || n.route.outcome == waiting) && n.instance == nil && n.route.member.rev.Family == m.rev.Family {
+			return true
+		}
+	}
+	return false
+}
+
+// overtaken reports whether a deletion that is still being retried must not go on.
+func (p *Provider) overtaken(in *instance) bool {
+	if in.deletion.undrained {
+		return len(in.nodes) > 0 || p.nodeHasNameOf(in)
+	}
+	return slices.ContainsFunc(in.nodes, func(n *node) bool { return n.ignored })
 }
 
 func (p *Provider) startDelete(g *group) bool {
@@ -169,7 +195,14 @@ func (p *Provider) startDelete(g *group) bool {
 		return false
 	}
 	for _, in := range g.instances {
-		if d := in.deletion; d != nil && !d.done && d.running == 0 && in.finishing.running == 0 && p.due(g.member, &d.attempts) {
+		switch d := in.deletion; {
+		case d == nil || d.done || d.running > 0 || in.finishing.running > 0:
+		case p.overtaken(in):
+			p.log.Info("deletion called off: the machine has joined or opted out meanwhile", "group", g.id, "id", in.ID)
+			d.answer(&abi.Error{Kind: abi.Failed, Message: "it has joined or opted out meanwhile"})
+			in.deletion = nil
+			g.recount()
+		case p.due(g.member, &d.attempts):
 			p.delete(in, d)
 			return true
 		}
@@ -195,7 +228,9 @@ func (p *Provider) delete(in *instance, d *deletion) {
 	})
 }
 
-// keep calls a deletion off. The machine counts again, and is pinned for a while so that CA drains another.
+// keep gives a deletion up. The machine counts again, and is pinned so that CA drains
+// another: for longer each time, since every new attempt evicts its pods.
 func (in *instance) keep(why *abi.Error, now time.Time) {
-	in.deletion, in.undeletable, in.undeletableAt = nil, why, now
+	in.refusals++
+	in.deletion, in.undeletable, in.pinnedUntil = nil, why, now.Add(doubled(rememberFor, 2*in.refusals-1, longestPin))
 }

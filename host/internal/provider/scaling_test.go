@@ -2,6 +2,7 @@ package provider
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -75,6 +76,14 @@ func TestScaleUp(t *testing.T) {
 			r.lists("w", "placeholder "+string(kind))
 		})
 	}
+
+	inBubble(t, "a wait that would outlast its patience fails the scale-up at once", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		r.start([]*cloud{c})
+		c.intercept("create", func(func() error) error { return &abi.Error{Kind: abi.Transient, RetryAfterSeconds: 600} })
+		r.must(r.IncreaseSize("w", 1))
+		r.lists("w", "placeholder transient")
+	})
 
 	inBubble(t, "a machine whose reply is lost is found by its name", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
@@ -219,6 +228,38 @@ func TestScaleDown(t *testing.T) {
 		equal(r, "machines", len(c.machines), 0)
 	})
 
+	inBubble(t, "a machine that joins while its deletion as unregistered is retried stays", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		m := c.add("w")
+		r.start([]*cloud{c})
+		mend := c.failing("delete", abi.Transient)
+		r.must(r.delete("w", fake(m.ID)))
+		r.nodes = []abi.Node{m.node()}
+		r.loop()
+		mend()
+		r.loopFor(time.Minute)
+		r.lists("w", "c://1 running")
+	})
+
+	inBubble(t, "one unregistered machine that must stay shields no other", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		adopted, own := c.add("w"), c.add("w")
+		adopted.Adopted = true
+		r.start([]*cloud{c})
+		r.refuses(r.delete("w", fake(adopted.ID), fake(own.ID)), "another cluster")
+		r.lists("w", "c://1 running", "c://2 deleting")
+	})
+
+	for name, claimErr := range map[string]error{"ignored": nil, "quarantined": errTrap} {
+		inBubble(t, "a machine whose Node is spelled otherwise and "+name+" from the start stays", func(r *rig) {
+			c := newCloud("c", pool("w", 0, 5))
+			m := c.add("w")
+			c.claim = func(abi.Node) (abi.Claim, error) { return abi.Claim{Claimed: true, Instance: m.ID}, claimErr }
+			r.start([]*cloud{c}, labelled(abi.Node{Name: "n", ProviderID: "c:///1"}, ignoreKey, strconv.FormatBool(claimErr == nil)))
+			r.refuses(r.delete("w", fake(m.ID)), "refusing")
+		})
+	}
+
 	inBubble(t, "a refusal reaches CA, and pins the node for a while", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		n := c.add("w").node()
@@ -230,6 +271,9 @@ func TestScaleDown(t *testing.T) {
 		r.reports("deletion refused")
 		r.loopFor(rememberFor + scanInterval)
 		r.hears(n, NodeGroup{"w", 0, 5})
+		r.refuses(r.delete("w", n), "the cloud says")
+		r.loopFor(3 * rememberFor)
+		r.hears(n, NodeGroup{"w", 5, 5})
 	})
 
 	inBubble(t, "a slow cloud does not make CA time out", func(r *rig) {
@@ -295,6 +339,17 @@ func TestGroupsThatTheCloudRuns(t *testing.T) {
 		c.with(func() { *c.group("w").Size = 0 })
 		r.loopFor(2 * scanInterval)
 		r.lists("w", "placeholder creating")
+	})
+
+	inBubble(t, "a listing that lags behind a delete retires no placeholder", func(r *rig) {
+		c := newCloud("c", sizedPool("w", 9))
+		m := c.add("w")
+		r.start([]*cloud{c}, m.node())
+		r.must(r.delete("w", m.node()))
+		c.with(func() { c.machines = append(c.machines, m) })
+		r.must(r.IncreaseSize("w", 1))
+		r.loopFor(2 * scanInterval)
+		r.lists("w", "c://1 deleting", "placeholder creating")
 	})
 
 	inBubble(t, "a failed launch reaches CA, and its capacity is then cancelled", func(r *rig) {

@@ -72,7 +72,7 @@ func (p *Provider) hasRevision(name string) bool {
 func (p *Provider) ownedNodes(plugin string) []trialClaim {
 	var owned []trialClaim
 	for _, n := range p.nodes {
-		if n.route.outcome == claimed && n.route.member.name == plugin {
+		if n.route.outcome == claimed && !n.ignored && n.route.member.name == plugin {
 			owned = append(owned, trialClaim{node: n, version: n.version, asked: n.Node, instance: n.route.instance})
 		}
 	}
@@ -84,7 +84,13 @@ func (t *trial) askAboutNodes(ctx context.Context) error {
 	for i := range t.claims {
 		c := &t.claims[i]
 		var err error
-		if c.claim, err = t.rev.Plugin.Claim(ctx, c.asked); err != nil {
+		// One timeout on a busy host must not reject a good revision for good.
+		for range unclassifiedTries {
+			if c.claim, err = t.rev.Plugin.Claim(ctx, c.asked); err == nil {
+				break
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("it failed on node %q (%q), which the running revision owns: %w", c.asked.Name, c.asked.ProviderID, err)
 		}
 		if id := cmp.Or(c.claim.Instance, c.asked.ProviderID); c.claim.Claimed && id != c.instance {

@@ -39,7 +39,7 @@ func (a *attempts) failed(err *abi.Error, now time.Time) bool {
 	a.notBefore = now.Add(backoff(a.failures, longestBackoff, err))
 	switch err.Kind {
 	case abi.Transient:
-		return now.Sub(a.firstFail) < transientPatience
+		return a.notBefore.Sub(a.firstFail) <= transientPatience
 	case abi.Failed, Crashed:
 		return a.failures < unclassifiedTries
 	default:

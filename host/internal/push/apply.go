@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,11 +39,14 @@ func (p *Plugin) Apply(ctx context.Context, client typedv1.ConfigMapInterface, n
 		existing = nil
 	case err != nil:
 		return nil, err
-	case existing.Labels[source.PluginLabel] != p.Name && !slices.ContainsFunc(keys(existing), source.IsModuleKey):
+	case !p.owns(existing):
 		return nil, fmt.Errorf("the ConfigMap %s exists and is not this plugin's; choose another --name", existing.Name)
 	default:
 		wanted = p.over(existing)
 	}
+
+	// Even an unchanged plugin gets a new resource version, so that its verdict cannot be an old one.
+	wanted[len(wanted)-1].Annotations = map[string]string{"motley/pushed-at": time.Now().UTC().Format(time.RFC3339Nano)}
 
 	stored := make([]*corev1.ConfigMap, len(wanted))
 	for i, configMap := range wanted {
@@ -64,6 +68,12 @@ func (p *Plugin) Apply(ctx context.Context, client typedv1.ConfigMapInterface, n
 		return stored, nil
 	}
 	return stored, p.deleteOldParts(ctx, client, stored)
+}
+
+// owns also takes a ConfigMap that holds a module and has not been labelled yet.
+func (p *Plugin) owns(configMap *corev1.ConfigMap) bool {
+	label, labelled := configMap.Labels[source.PluginLabel]
+	return strings.EqualFold(label, p.Name) || (!labelled && slices.ContainsFunc(keys(configMap), source.IsModuleKey))
 }
 
 func keys(configMap *corev1.ConfigMap) []string {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tetratelabs/wazero"
@@ -21,6 +22,8 @@ import (
 // Env is all that a guest can reach. It has no files, environment or sockets.
 type Env struct {
 	MemoryLimit int
+	// MemoryQuota holds the bytes that the instances which share it may still take. It may be nil.
+	MemoryQuota *atomic.Int64
 	Now         func() time.Time
 	Config      map[string]string
 	// Vars defaults to a store of the instance's own.
@@ -73,7 +76,11 @@ func (m *Module) Instantiate(ctx context.Context, env Env, timeout time.Duration
 	if env.Vars == nil {
 		env.Vars = &Vars{}
 	}
-	in := &Instance{env: env, memory: linearMemory{limit: env.MemoryLimit}, functions: map[string]api.Function{}}
+	if env.MemoryQuota == nil {
+		env.MemoryQuota = &atomic.Int64{}
+		env.MemoryQuota.Store(int64(env.MemoryLimit))
+	}
+	in := &Instance{env: env, memory: linearMemory{limit: env.MemoryLimit, quota: env.MemoryQuota}, functions: map[string]api.Function{}}
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
 		WithStdout((*console)(in)).WithStderr((*console)(in)).
 		WithRandSource((*entropy)(in)).WithSysNanotime().WithNanosleep(in.sleep).

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/tetratelabs/wazero/experimental"
 )
@@ -10,6 +11,7 @@ import (
 // growing copies nothing, and closing gives it back to the system at once.
 type linearMemory struct {
 	limit     int
+	quota     *atomic.Int64
 	reserved  []byte
 	size      int
 	exhausted bool
@@ -28,7 +30,9 @@ func (m *linearMemory) Allocate(initial, _ uint64) experimental.LinearMemory {
 }
 
 func (m *linearMemory) Reallocate(size uint64) []byte {
-	if size > uint64(m.limit) {
+	more := int64(size) - int64(m.size)
+	if left := m.quota.Add(-more); size > uint64(m.limit) || left < 0 {
+		m.quota.Add(more)
 		m.exhausted = true
 		return nil
 	}
@@ -43,5 +47,6 @@ func (m *linearMemory) release() {
 	if m.reserved != nil {
 		unreserve(m.reserved)
 		m.reserved = nil
+		m.quota.Add(int64(m.size))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -138,6 +139,17 @@ func TestHandWrittenGuestsStayWithinTheLimits(t *testing.T) {
 			wantCrash(t, err, c.cause)
 		})
 	}
+}
+
+func TestInstancesShareAQuota(t *testing.T) {
+	module, env := compile(t, "", tinywasm.Module{Pages: 16}.Bytes()), testEnv()
+	env.MemoryQuota = &atomic.Int64{}
+	env.MemoryQuota.Store(3 << 19)
+	first := start(t, module, env)
+	_, err := module.Instantiate(t.Context(), env, ample)
+	wantCrash(t, err, "all its instances together")
+	first.Close()
+	start(t, module, env)
 }
 
 func TestStartingIsLimitedToo(t *testing.T) {

@@ -18,8 +18,10 @@ type Candidate struct {
 	// Source says where its files are, for people.
 	Source string
 	// Err is set if it is refused before its module is even opened.
-	Err    error
-	Module *File
+	Err error
+	// Withdrawn is set beside Err if no source has a module for it.
+	Withdrawn bool
+	Module    *File
 	// Family is the name of the plugin whose module it runs.
 	Family string
 	// SHA256 is the digest that its manifest insists on, if any.
@@ -49,11 +51,10 @@ func (l *layers) candidates(name string, opts *Options) []Candidate {
 func (l *layers) candidate(name string, top Layer, opts *Options) (Candidate, bool) {
 	c := Candidate{Name: name, Layer: -1, Family: name}
 	written := &manifestFile{File: &File{}, parsed: &manifest.Manifest{}}
-	if d := l.find(&c, name, top, func(d *delivery) bool { return d.manifest != nil }); d != nil && d.manifest != nil {
+	if d := l.find(&c, name, top, func(d *delivery) bool { return d.manifest != nil }); d != nil {
 		written = d.manifest
-		c.Err = cmp.Or(c.Err, written.err)
 	}
-	if c.Err == nil {
+	if c.Err = cmp.Or(c.Err, written.err); written.err == nil {
 		c.Family, c.SHA256 = cmp.Or(written.parsed.Module, name), written.parsed.SHA256
 	}
 	if d := l.find(&c, c.Family, top, func(d *delivery) bool { return d.module != nil }); d != nil {
@@ -63,18 +64,21 @@ func (l *layers) candidate(name string, top Layer, opts *Options) (Candidate, bo
 		return c, false
 	}
 	hasManifest := written.Origin != ""
-	if c.Err == nil {
-		if c.Spec, c.Err = written.parsed.Resolve(&opts.Host, name, written.layer < ConfigMaps); c.Err != nil {
-			c.Err = fmt.Errorf("the manifest in %s: %w", written.Origin, c.Err)
+	if written.err == nil {
+		var err error
+		if c.Spec, err = written.parsed.Resolve(&opts.Host, name, written.layer < ConfigMaps); err != nil {
+			c.Err = cmp.Or(c.Err, fmt.Errorf("the manifest in %s: %w", written.Origin, err))
+		} else if written.parsed.Disabled {
+			c.Err = nil // A broken module must not keep the operator from turning a plugin off.
 		}
 	}
 	switch {
 	case c.Err != nil || c.Spec.Off:
 	case c.Module == nil && l[Bundled][c.Family] != nil:
-		c.Err = fmt.Errorf("this build of Motley has no embedded modules; build them with `%s`, and pass --plugins with that folder", opts.BuildCommand)
+		c.Withdrawn, c.Err = true, fmt.Errorf("this build of Motley has no embedded modules; build them with `%s`, and pass --plugins with that folder", opts.BuildCommand)
 	case c.Module == nil:
-		c.Err = fmt.Errorf("there is a manifest in %s, but no module for %s", written.Origin, c.Family)
-	case c.Module.layer == ConfigMaps && hasManifest && written.layer < ConfigMaps && c.SHA256 == "" && !slices.Contains(opts.AllowOverride, name):
+		c.Withdrawn, c.Err = true, fmt.Errorf("there is a manifest in %s, but no module for %s", written.Origin, c.Family)
+	case c.Module.layer == ConfigMaps && hasManifest && written.layer < ConfigMaps && c.SHA256 == "" && !opts.allowsOverride(name):
 		c.Err = fmt.Errorf("the module in %s would get the grants and config of the manifest in %s; "+
 			"to allow that, start Motley with --allow-override %s, or put the module's sha256 in that manifest", c.Module.Origin, written.Origin, name)
 	}
@@ -82,7 +86,7 @@ func (l *layers) candidate(name string, top Layer, opts *Options) (Candidate, bo
 	return c, true
 }
 
-// find returns the highest delivery that has what is wanted or is broken, and notes it in c.
+// find returns the highest delivery that has what is wanted. It notes that one in c, and any broken one above it.
 func (l *layers) find(c *Candidate, name string, top Layer, wanted func(*delivery) bool) *delivery {
 	for layer := top; layer >= Bundled; layer-- {
 		if d := l[layer][name]; d != nil && (d.err != nil || wanted(d)) {
@@ -92,7 +96,9 @@ func (l *layers) find(c *Candidate, name string, top Layer, wanted func(*deliver
 					c.Objects = append(c.Objects, object)
 				}
 			}
-			return d
+			if wanted(d) {
+				return d
+			}
 		}
 	}
 	return nil

@@ -38,7 +38,7 @@ func snapshot(t *testing.T, directory files, allowOverride []string, configMaps 
 	w, err := NewWatcher(Options{
 		Bundled: fstest.MapFS{
 			"acme/plugin.yaml": {Data: []byte("order: 1\nconfig: {n: {$flag: nodes, $match: acme}}")}, "packed/acme.wasm.zst": {Data: []byte("bundled")},
-			"bare/plugin.yaml": {}, "packed/README.md": {},
+			"bare/plugin.yaml": {Data: []byte("{}")}, "packed/README.md": {},
 		},
 		BuildCommand: "the command", Directory: dir, AllowOverride: allowOverride,
 		Host: manifest.Host{Flags: map[string][]string{manifest.NodesFlag: {"acme", "stray"}}},
@@ -68,17 +68,17 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 		"a nameless manifest":            {plugin: "plugin", directory: files{"a.wasm": "", "b.wasm": "", "plugin.yaml": "order: 2"}, want: []string{"give it a name"}},
 		"two modules":                    {directory: files{"acme.wasm": "", "acme.wasm.gz": ""}, want: []string{"two modules", "bundled 1"}},
 		"a bad name":                     {plugin: "my plugin", directory: files{"my plugin.wasm": ""}, want: []string{"not a plugin name"}},
-		"no module":                      {plugin: "new", directory: files{"new.yaml": ""}, want: []string{"no module for new"}},
+		"no module":                      {plugin: "new", directory: files{"new.yaml": "{}"}, want: []string{"no module for new"}},
 		"no embedded module":             {plugin: "bare", want: []string{"build them with `the command`"}},
 		"a shared module":                {plugin: "second", directory: files{"second.yaml": "module: acme"}, want: []string{"bundled 100"}},
 		"an override":                    {cm: module, want: []string{"--allow-override acme", "bundled 1"}},
 		"an allowed override":            {cm: module, allow: []string{"acme"}, want: []string{"cm 1", "bundled 1"}},
 		"another's allowed override":     {cm: module, allow: []string{"other"}, want: []string{"--allow-override acme", "bundled 1"}},
 		"a pinned override":              {cm: module, directory: files{"acme.yaml": pinned}, want: []string{"cm 2", "bundled 2", "bundled 1"}},
-		"an override of a lone manifest": {plugin: "new", cm: configMap("new", files{"x.wasm": "cm"}), directory: files{"new.yaml": ""}, want: []string{"--allow-override new", "no module"}},
+		"an override of a lone manifest": {plugin: "new", cm: configMap("new", files{"x.wasm": "cm"}), directory: files{"new.yaml": "{}"}, want: []string{"--allow-override new", "no module"}},
 		"its own manifest, no grants":    {cm: configMap("acme", files{"a.wasm": "cm", "plugin.yaml": "order: 3"}), want: []string{"cm 3", "bundled 1"}},
 		"an override by way of module": {
-			plugin: "second", directory: files{"second.yaml": "module: acme"}, cm: configMap("acme", files{"a.wasm": "cm", "plugin.yaml": ""}),
+			plugin: "second", directory: files{"second.yaml": "module: acme"}, cm: configMap("acme", files{"a.wasm": "cm", "plugin.yaml": "{}"}),
 			want: []string{"--allow-override second", "bundled 100"},
 		},
 		"the status ConfigMap":        {plugin: StatusConfigMap, cm: configMap(StatusConfigMap, files{"a.wasm": "cm"})},
@@ -100,6 +100,13 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestABrokenConfigMapCannotKeepAPluginOn(t *testing.T) {
+	broken := configMap("acme", files{"a.wasm": "", "b.wasm": ""})
+	if c := snapshot(t, files{"acme.yaml": "disabled: true"}, nil, broken).Plugins["acme"][0]; c.Err != nil || !c.Spec.Off {
+		t.Errorf("got %+v", c)
 	}
 }
 

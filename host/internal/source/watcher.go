@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -42,6 +43,10 @@ type Options struct {
 	Host          manifest.Host
 }
 
+func (o *Options) allowsOverride(plugin string) bool {
+	return slices.ContainsFunc(o.AllowOverride, func(allowed string) bool { return strings.EqualFold(allowed, plugin) })
+}
+
 // Snapshot is every plugin that should exist now.
 type Snapshot struct {
 	// Plugins holds each plugin's candidates, best first.
@@ -58,6 +63,7 @@ type Watcher struct {
 	configMaps *configMapWatch
 	secrets    *secrets
 	changed    chan struct{}
+	admitted   []string
 }
 
 // NewWatcher fails for a directory that cannot be read now. A later fault keeps what was last seen.
@@ -110,16 +116,27 @@ func (w *Watcher) Run(ctx context.Context, after func(time.Duration) <-chan time
 		select {
 		case <-ctx.Done():
 		case <-w.changed:
-			time.Sleep(settle)
-			select {
-			case <-w.changed:
-			default:
+			w.awaitRest()
+			// Whoever has just annotated a Secret and pushed again expects both to count.
+			if w.configMaps != nil && w.configMaps.changed.Load() {
+				w.secrets.refresh(ctx)
 			}
 		case <-poll:
 			poll = after(pollEvery)
 			if w.secrets != nil {
 				w.secrets.refresh(ctx)
 			}
+		}
+	}
+}
+
+// awaitRest returns once changes pause, or after a second of them.
+func (w *Watcher) awaitRest() {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
+		select {
+		case <-w.changed:
+		case <-time.After(settle):
+			return
 		}
 	}
 }
@@ -162,19 +179,21 @@ func (w *Watcher) Snapshot() Snapshot {
 				"plugin ConfigMaps cannot be read, so what is loaded stays as it is: %v", cmp.Or(err, errors.New("no answer yet")))
 		}
 	}
-	// The operator's plugins come first, so that no number of ConfigMaps crowds them out.
-	for _, layer := range w.layers {
-		for _, name := range slices.Sorted(maps.Keys(layer)) {
-			if s.Plugins[name] != nil {
-				continue
-			}
-			if len(s.Plugins) == mostPlugins {
-				s.problem("Remove some.", "there are more than %d plugins, so %.63q and those after it are ignored", mostPlugins, name)
-				break
-			}
-			s.Plugins[name] = w.layers.candidates(name, &w.opts)
+	// The operator's plugins come first and then those already there, so that no number of new ConfigMaps crowds them out.
+	names := func(layer Layer) []string { return slices.Sorted(maps.Keys(w.layers[layer])) }
+	for _, name := range slices.Concat(names(Bundled), names(Directory), w.admitted, names(ConfigMaps)) {
+		if s.Plugins[name] != nil {
+			continue
+		}
+		if len(s.Plugins) == mostPlugins {
+			s.problem("Remove some.", "there are more than %d plugins, so %.63q and those after it are ignored", mostPlugins, name)
+			break
+		}
+		if candidates := w.layers.candidates(name, &w.opts); candidates != nil {
+			s.Plugins[name] = candidates
 		}
 	}
+	w.admitted = slices.Collect(maps.Keys(s.Plugins))
 	s.checkFlags(w.opts.Host.Flags)
 	return s
 }

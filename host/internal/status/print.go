@@ -29,9 +29,7 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 		state = "standing by"
 	}
 	fmt.Fprintf(&out, "Motley %s on %s: %s\n", cell(r.Version), cell(r.Replica), state)
-	if now.Sub(r.Time) > staleAfter {
-		fmt.Fprintf(&out, "This report was made %s. Motley has stopped, or cannot write the ConfigMap %s.\n", age(r.Time, now), ConfigMapName)
-	}
+	out.WriteString(r.Staleness(now))
 
 	if len(r.Problems) == 0 {
 		out.WriteString("\nNo problems.\n")
@@ -70,6 +68,14 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 		r.Nodes[provider.Managed], r.Nodes[provider.Fixed], r.Nodes[provider.Unmanaged], r.Nodes[provider.Quarantined])
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+// Staleness is a line of warning if the report is old, and else empty.
+func (r Report) Staleness(now time.Time) string {
+	if now.Sub(r.Time) <= staleAfter {
+		return ""
+	}
+	return fmt.Sprintf("This report was made %s. Motley has stopped, or cannot write the ConfigMap %s.\n", age(r.Time, now), ConfigMapName)
 }
 
 // ProblemLines gives each problem a line, and another for its next step.

@@ -68,7 +68,7 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []provider.Rou
 		}
 	}
 
-	report, err := json.Marshal(r)
+	report, err := r.fitted()
 	if err != nil {
 		return err
 	}
@@ -86,6 +86,18 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []provider.Rou
 	}
 	p.written, p.writtenAt = sum, r.Time
 	return nil
+}
+
+// fitted encodes as much as leaves room in a ConfigMap, so that one wordy plugin cannot silence the report for all.
+func (r Report) fitted() ([]byte, error) {
+	cut := provider.Problem{Severity: provider.Notice, Cause: "this report is cut short to fit a ConfigMap", Fix: "Forward Motley's HTTP port and pass --http."}
+	for {
+		encoded, err := json.Marshal(r)
+		if err != nil || len(encoded) <= pack.ConfigMapSize/2 || len(r.Groups)+len(r.Problems) <= 2 {
+			return encoded, err
+		}
+		r.Groups, r.Problems = r.Groups[:len(r.Groups)/2], append(slices.Clone(r.Problems[:len(r.Problems)/2]), cut)
+	}
 }
 
 // Fetch reads the published report.
