@@ -157,7 +157,7 @@ func TestServeLogsJSONShowsStatusAndStopsCleanly(t *testing.T) {
 	s.matches(string(metrics), `motley_nodes\{state="fixed"\} 1\n.*motley_plugin_rejected\{plugin="broken"\} 1\n.*motley_problems\{severity="error"\} 2\n`)
 	for _, name := range regexp.MustCompile(`motley_\w+`).FindAll(alerts, -1) {
 		// The last two exist only with groups and with TLS.
-		if !bytes.Contains(metrics, name) && !bytes.Contains(alerts, append([]byte("record: "), name...)) && !bytes.HasPrefix(name, []byte("motley_group_")) && !bytes.HasPrefix(name, []byte("motley_tls_")) {
+		if !bytes.Contains(metrics, name) && !bytes.Contains(alerts, append([]byte("record: instance:"), name...)) && !bytes.HasPrefix(name, []byte("motley_group_")) && !bytes.HasPrefix(name, []byte("motley_tls_")) {
 			t.Errorf("an alert uses %s, which is not served", name)
 		}
 	}

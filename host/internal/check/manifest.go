@@ -22,7 +22,7 @@ const standIn = "a-stand-in-for-a-secret"
 func (c *checker) readManifest(files *push.Plugin, digests ...string) bool {
 	data, origin := files.Manifest(), files.ManifestPath
 	if origin == "" {
-		origin = "none, so the defaults and no network"
+		data, origin = []byte("{}"), "none, so the defaults and no network"
 		if bundled, err := fs.ReadFile(c.Bundled, c.name+"/plugin.yaml"); err == nil {
 			data, origin = bundled, "that of the bundled plugin "+c.name
 		}

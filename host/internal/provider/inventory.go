@@ -146,12 +146,8 @@ func (in *instance) awaited(now time.Time) bool {
 		in.missingAt = now
 	}
 	missingFor := now.Sub(in.missingAt)
-	switch {
-	case in.failure != nil:
-	case missingFor >= listingLag:
+	if in.failure == nil && missingFor >= listingLag {
 		in.fail(&abi.Error{Kind: abi.Failed, Message: "machine " + in.Name + " vanished before it joined"}, now)
-	default:
-		in.Unfinished = true // Finish may know why.
 	}
 	return missingFor < rememberFor
 }
@@ -174,6 +170,10 @@ func (p *Provider) expire(now time.Time) {
 		for _, g := range m.groups {
 			// CA deletes failed placeholders within a loop, unless it has halted.
 			for _, ph := range slices.Clone(g.placeholders) {
+				// Only a listing can fill such a placeholder. Until it fails, pods wait for it that another cloud could take.
+				if ph.requestedAt != 0 && m.listFailure != nil && now.Sub(m.listedAt) > staleAfter {
+					ph.fail(m.listFailure, now)
+				}
 				if ph.failure != nil && now.Sub(ph.failedAt) > rememberFor {
 					g.cancel(ph)
 				}

@@ -82,6 +82,7 @@ func (p *Provider) list(m *member, now time.Time) {
 		m.listing = false
 		if p.serving(rev) {
 			p.listingEnded(m, result)
+			p.askAfterMissing(m, result)
 			p.publishIfIdle()
 		}
 	})
@@ -99,6 +100,26 @@ func (p *Provider) listingEnded(m *member, f *fetched) {
 		longest = min(longest, longestBackoff)
 	}
 	m.listRetryAt = p.clock.Now().Add(backoff(m.listFailures+1, longest, f.err))
+}
+
+// askAfterMissing has finish say why a new machine is not in a listing. It does
+// not wait for that listing to be published, which would cost CA another loop.
+func (p *Provider) askAfterMissing(m *member, f *fetched) {
+	asked := false
+	for _, e := range f.entries {
+		g := m.group(e.Name)
+		if g == nil {
+			continue
+		}
+		for _, in := range g.instances {
+			if in.fresh && !in.joined && in.changedAt < f.began && !slices.ContainsFunc(e.Instances, func(listed abi.Instance) bool { return listed.ID == in.ID }) {
+				in.Unfinished, asked = true, true
+			}
+		}
+	}
+	if asked {
+		p.drive(m)
+	}
 }
 
 // listWhileIdle keeps a standby's inventory near enough to show in status and to take over from.

@@ -79,12 +79,12 @@ func (p *Provider) problems() []Problem {
 
 // logProblems logs each problem when it appears, and each error when it ends.
 func (p *Provider) logProblems() {
-	current := map[problemKey]Problem{}
+	current, topics := map[problemKey]Problem{}, map[problemKey]bool{}
 	for _, pr := range p.problems() {
 		if pr.Severity == Notice {
 			continue
 		}
-		current[pr.key()] = pr
+		current[pr.key()], topics[problemKey{pr.Plugin, pr.Group, pr.Node, pr.topic, ""}] = pr, true
 		if _, known := p.logged[pr.key()]; known {
 			continue
 		}
@@ -95,7 +95,7 @@ func (p *Provider) logProblems() {
 		p.log.LogAttrs(context.Background(), level, pr.topic, append(pr.subject(), slog.String("cause", pr.Cause), slog.String("fix", pr.Fix))...)
 	}
 	for key, pr := range p.logged {
-		if _, still := current[key]; !still && pr.Severity == Error {
+		if key.detail = ""; !topics[key] && pr.Severity == Error {
 			p.log.LogAttrs(context.Background(), slog.LevelInfo, "resolved: "+pr.topic, pr.subject()...)
 		}
 	}

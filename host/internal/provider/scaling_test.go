@@ -352,6 +352,21 @@ func TestGroupsThatTheCloudRuns(t *testing.T) {
 		r.lists("w", "c://1 deleting", "placeholder creating")
 	})
 
+	inBubble(t, "a placeholder that no listing can fill fails, and its machine is adopted later", func(r *rig) {
+		c := newCloud("c", sizedPool("w", 9))
+		r.start([]*cloud{c})
+		r.must(r.IncreaseSize("w", 1))
+		mend := c.failing("groups", abi.Transient)
+		c.add("w")
+		r.loopFor(staleAfter + scanInterval)
+		r.lists("w", "placeholder transient")
+		r.must(r.delete("w", fake(r.instances("w")[0].ID)))
+		mend()
+		r.relist()
+		r.lists("w", "c://1 running")
+		equal(r, "size", *c.group("w").Size, 1)
+	})
+
 	inBubble(t, "a failed launch reaches CA, and its capacity is then cancelled", func(r *rig) {
 		c := newCloud("c", sizedPool("w", 9))
 		r.start([]*cloud{c}, c.add("w").node())
