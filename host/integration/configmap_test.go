@@ -81,15 +81,14 @@ func (r *clusterRig) events() string {
 	return lines.String()
 }
 
-func (r *clusterRig) awaitRejection(name, cause string) status.Plugin {
+func (r *clusterRig) awaitRejection(name, cause string) {
 	r.tb.Helper()
-	p := r.AwaitPlugin(name, rejectedFor(cause))
+	r.AwaitPlugin(name, rejectedFor(cause))
 	r.Await("an Event about "+cause, func() bool {
 		return slices.ContainsFunc(strings.Split(r.events(), "\n"), func(line string) bool {
 			return strings.HasPrefix(line, "ConfigMap/"+name+" Warning PluginRejected") && strings.Contains(line, cause)
 		})
 	})
-	return p
 }
 
 // poll moves the clock until done, which makes the host read its Secrets again.

@@ -64,8 +64,8 @@ func (m message) int(number protowire.Number) int64 {
 	return int64(value)
 }
 
-func (m message) float(number protowire.Number) float64 {
-	value, _ := protowire.ConsumeFixed64(m.raw(number))
+func (m message) price() float64 {
+	value, _ := protowire.ConsumeFixed64(m.raw(1))
 	return math.Float64frombits(value)
 }
 
@@ -76,7 +76,7 @@ func TestOldAndNewReleasesAreAnsweredAlikeOverAUnixSocket(t *testing.T) {
 		{"name":"tuned","hourlyPrice":0.25,"options":{"scaleDownUnneededTime":"1m"},"instances":[{"id":"acme://7"},{"id":"acme://8","state":"deleting"}],`+template+`},
 		{"name":"plain",`+template+`}]}`)}}
 	options.Server.Listen, options.Server.GPULabel = "unix://"+filepath.Join(t.TempDir(), "s"), "gpu"
-	hosttest.Start(t, options)
+	hosttest.Start(t, options).WantProblem("acme/tuned", "booting nodes count as unready")
 	conn, err := grpc.NewClient(options.Server.Listen, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{})))
 	must(t, err)
 	t.Cleanup(func() { must(t, conn.Close()) })
@@ -138,10 +138,10 @@ func TestOldAndNewReleasesAreAnsweredAlikeOverAUnixSocket(t *testing.T) {
 	fromTemplate := func(group string) []byte {
 		return field(1, field(4, slices.Concat(field(1, "motley/group"), field(2, group))))
 	}
-	check("old node price", call("PricingNodePrice", field(1, seven), field(2, start), field(3, end)).float(1), 1.0)
-	check("new node price", call("PricingNodePrice", fromTemplate(templateNode.Annotations["motley/group"]), field(4, start), field(5, end)).float(1), 1.0)
-	check("a group without a price comes last", call("PricingNodePrice", fromTemplate("acme/plain"), field(4, start), field(5, end)).float(1) > 1, true)
+	check("old node price", call("PricingNodePrice", field(1, seven), field(2, start), field(3, end)).price(), 1.0)
+	check("new node price", call("PricingNodePrice", fromTemplate(templateNode.Annotations["motley/group"]), field(4, start), field(5, end)).price(), 1.0)
+	check("a group without a price comes last", call("PricingNodePrice", fromTemplate("acme/plain"), field(4, start), field(5, end)).price() > 1, true)
 	pod, _ := (&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}}}}}).Marshal()
-	check("old pod price", call("PricingPodPrice", field(1, pod), field(2, start), field(3, end)).float(1), 0.02)
-	check("new pod price", call("PricingPodPrice", field(4, pod), field(5, start), field(6, end)).float(1), 0.02)
+	check("old pod price", call("PricingPodPrice", field(1, pod), field(2, start), field(3, end)).price(), 0.02)
+	check("new pod price", call("PricingPodPrice", field(4, pod), field(5, start), field(6, end)).price(), 0.02)
 }

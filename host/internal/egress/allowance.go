@@ -66,7 +66,7 @@ func (a *allowance) heed(res *http.Response, budget Budget, now time.Time) {
 	remaining, hasRemaining := number("RateLimit-Remaining")
 	reserve := limit * budget.ReservePercent / 100
 	tooMany := res.StatusCode == http.StatusTooManyRequests
-	if !tooMany && !(hasLimit && hasRemaining && remaining < reserve) {
+	if low := hasLimit && hasRemaining && remaining < reserve; !tooMany && !low {
 		return
 	}
 

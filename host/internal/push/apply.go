@@ -109,7 +109,8 @@ func dropStaleKeys(ctx context.Context, client typedv1.ConfigMapInterface, exist
 	}
 	stale := false
 	for _, key := range slices.DeleteFunc(keys(existing), func(key string) bool { return !ours(key) }) {
-		stale = stale || !(hasKey(existing.Data, key) && hasKey(wanted.Data, key) || hasKey(existing.BinaryData, key) && hasKey(wanted.BinaryData, key))
+		stays := hasKey(existing.Data, key) && hasKey(wanted.Data, key) || hasKey(existing.BinaryData, key) && hasKey(wanted.BinaryData, key)
+		stale = stale || !stays
 		delete(updated.Data, key)
 		delete(updated.BinaryData, key)
 	}

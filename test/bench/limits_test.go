@@ -1,0 +1,85 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/motley/motley/test/modules"
+)
+
+// memoryCap is half of what the chart allows Motley's container.
+const memoryCap = 512
+
+// BenchmarkRefusals hands one process input that is far past each limit. It reports the
+// slowest refusal and the peak of resident memory, and fails if that passes memoryCap.
+func BenchmarkRefusals(b *testing.B) {
+	cloud := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/groups":
+			fmt.Fprint(w, `{"groups":[`, strings.Repeat(`{},`, 100_000), `{}]}`)
+		case "/instances":
+			fmt.Fprint(w, `{"groups":[{"name":"a","instances":[`, strings.Repeat(`{},`, 5_000_000), `{}]}]}`)
+		case "/long":
+			fmt.Fprint(w, strings.Repeat(" ", 2<<20))
+		default:
+			for r.Context().Err() == nil {
+				_, _ = io.WriteString(w, strings.Repeat(" ", 1<<20))
+			}
+		}
+	}))
+	b.Cleanup(cloud.Close)
+	encoder, err := zstd.NewWriter(nil)
+	must(b, err)
+	listing := func(path, more string) []byte {
+		return fmt.Appendf(nil, "module: faulty\nconfig: {url: %q}\nhttp: [{url: %[1]q}]\n%s", cloud.URL+path, more)
+	}
+
+	c := newCluster(b, 100)
+	c.put("faulty.wasm", modules.Build(b, "test/fixtures/faulty"))
+	motley, ca := c.startMotley()
+	var slowest time.Duration
+	for i, input := range []struct {
+		ending, cause string
+		data          []byte
+	}{
+		{".wasm.zst", "unpacks to more", bytes.Repeat(encoder.EncodeAll(make([]byte, 64<<20), nil), 1000)},
+		{".wasm", "over the limit of 64 MiB", make([]byte, 65<<20)},
+		{".yaml", "over the limit of 4 MiB", bytes.Repeat([]byte("#"), 5<<20)},
+		{".yaml", "aliases", []byte("a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 10_000) + "*a]")},
+		{".yaml", "out of memory", []byte("module: faulty\nconfig: {whenListing: memory}")},
+		{".yaml", "over the limit of 1000", listing("/groups", "")},
+		{".yaml", "more than 400000 objects", listing("/instances", "")},
+		{".yaml", "over the limit of 1048576", listing("/long", "limits: {outputMiB: 1}")},
+		{".yaml", "over the limit of 16 MiB", listing("/endless", "")},
+	} {
+		name := fmt.Sprint("excess", i)
+		c.put(name+input.ending, input.data)
+		started := time.Now()
+		await(b, input.cause, func() bool {
+			_, loopErr := ca.Loop(b.Context())
+			status, err := motley.Status()
+			must(b, loopErr, err)
+			_, refused := status.Problem(name, input.cause)
+			return refused
+		})
+		slowest = max(slowest, time.Since(started))
+		must(b, os.Remove(filepath.Join(c.plugins, name+input.ending)))
+	}
+	_, peak, err := motley.MemoryMiB()
+	if must(b, err); peak > memoryCap {
+		b.Errorf("resident memory reached %.0f MiB", peak)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(slowest.Seconds(), "slowest-s")
+	b.ReportMetric(peak, "peak-MiB")
+}
