@@ -102,28 +102,24 @@ func awaitQuiet(b *testing.B, motley *motleyproc.Process) {
 
 // BenchmarkSize starts cold, so that the peak includes compiling the bundled plugins.
 func BenchmarkSize(b *testing.B) {
-	measure := func(nodes int) (seconds, steady, peak float64) {
-		c := newCluster(b, nodes)
-		motley, ca := c.startMotley("--cache-dir", b.TempDir())
-		defer motley.Kill()
-		c.routeAll(motley, ca)
-		var times, sizes []float64
-		// Long enough to take in a periodic listing.
-		for started := time.Now(); time.Since(started) < 70*time.Second || len(times) < 3; {
-			times = append(times, c.loop(ca).Seconds())
-			now, highest, err := motley.MemoryMiB()
-			must(b, err)
-			sizes, peak = append(sizes, now), highest
-		}
-		return median(times), median(sizes), peak
-	}
-	seconds, steady, peak := measure(nodes)
-	tenfoldSeconds, tenfoldSteady, tenfoldPeak := measure(10 * nodes)
-	b.ReportMetric(0, "ns/op")
-	for unit, value := range map[string]float64{
-		"steady-MiB": steady, "peak-MiB": peak, "tenfold-steady-MiB": tenfoldSteady, "tenfold-peak-MiB": tenfoldPeak,
-		"tenfold-time-ratio": tenfoldSeconds / seconds, "tenfold-memory-ratio": tenfoldSteady / steady,
-	} {
-		b.ReportMetric(value, unit)
+	for _, size := range []int{nodes, 10 * nodes} {
+		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
+			c := newCluster(b, size)
+			motley, ca := c.startMotley("--cache-dir", b.TempDir())
+			c.routeAll(motley, ca)
+			var times, sizes []float64
+			var peak float64
+			// Long enough to take in a periodic listing.
+			for started := time.Now(); time.Since(started) < 70*time.Second; {
+				times = append(times, c.loop(ca).Seconds())
+				now, highest, err := motley.MemoryMiB()
+				must(b, err)
+				sizes, peak = append(sizes, now), highest
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median(times), "s")
+			b.ReportMetric(median(sizes), "steady-MiB")
+			b.ReportMetric(peak, "peak-MiB")
+		})
 	}
 }

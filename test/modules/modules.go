@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/motley/motley/internal/wasmbuild"
 	"github.com/motley/motley/plugins"
 )
@@ -87,13 +89,17 @@ func buildBinary(bundled fstest.MapFS, scratch string) (string, error) {
 	for _, file := range stale {
 		overlay.Replace[file] = ""
 	}
+	encoder, err := zstd.NewWriter(nil)
+	if err != nil {
+		return "", err
+	}
 	for name, file := range bundled {
 		if filepath.Ext(name) == ".wasm" {
 			module := filepath.Join(scratch, filepath.Base(name))
-			if err := os.WriteFile(module, file.Data, 0o600); err != nil {
+			if err := os.WriteFile(module, encoder.EncodeAll(file.Data, nil), 0o600); err != nil {
 				return "", err
 			}
-			overlay.Replace[filepath.Join(Root(), "plugins", name)] = module
+			overlay.Replace[filepath.Join(Root(), "plugins", name+".zst")] = module
 		}
 	}
 	encoded, err := json.Marshal(overlay)

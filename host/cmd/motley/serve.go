@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,9 @@ import (
 	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/plugins"
 )
+
+// gcPercent halves the room that Go leaves for garbage. Most of the heap is modules, which are quick to scan.
+const gcPercent = 50
 
 func serveCommand() *cobra.Command {
 	var cluster clusterFlags
@@ -44,6 +48,9 @@ func serveCommand() *cobra.Command {
 			if opts.Cluster, opts.Namespace, err = cluster.load(); err != nil {
 				return err
 			}
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
 		}
 		running, err := server.Start(cmd.Context(), *opts)
 		if err != nil {

@@ -2,22 +2,33 @@ package sandbox
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
 
-// spareFor is how long the instances that a burst needed outlive it.
-const spareFor = 30 * time.Second
+const (
+	// spareFor is how long an unused instance is kept.
+	spareFor = 20 * time.Second
+	// A pool keeps its last instance for good if making one takes longer than this, as with a large config.
+	cheapStart = 200 * time.Millisecond
+)
 
 // Pool runs calls side by side, each in an instance of its own, and replaces those that break.
 type Pool struct {
 	start func(context.Context) (*Instance, error)
 	slots chan struct{}
 
-	mu      sync.Mutex
-	idle    []*Instance // the last is the one used last
-	trim    *time.Timer
-	largest int
+	mu        sync.Mutex
+	idle      []spare // the last is the one used last
+	trimming  *time.Timer
+	startTook time.Duration
+	largest   int
+}
+
+type spare struct {
+	*Instance
+	since time.Time
 }
 
 // NewPool runs up to size calls at a time, in instances that start makes when they are needed.
@@ -33,27 +44,29 @@ func (p *Pool) Call(ctx context.Context, call Call) ([]byte, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	in := p.take()
-	if in == nil {
-		var err error
-		if in, err = p.start(ctx); err != nil {
-			return nil, err
-		}
+	in, err := p.take(ctx)
+	if err != nil {
+		return nil, err
 	}
 	defer p.Put(in)
 	return in.Call(ctx, call)
 }
 
-func (p *Pool) take() *Instance {
+func (p *Pool) take(ctx context.Context) (*Instance, error) {
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		defer p.mu.Unlock()
+		in := p.idle[last].Instance
+		p.idle = slices.Delete(p.idle, last, last+1)
+		return in, nil
+	}
+	p.mu.Unlock()
+	started := time.Now()
+	in, err := p.start(ctx)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) == 0 {
-		return nil
-	}
-	last := len(p.idle) - 1
-	in := p.idle[last]
-	p.idle[last], p.idle = nil, p.idle[:last]
-	return in
+	p.startTook = time.Since(started)
+	return in, err
 }
 
 // Put hands an instance to the pool.
@@ -64,8 +77,8 @@ func (p *Pool) Put(in *Instance) {
 		in.Close()
 		return
 	}
-	if p.idle = append(p.idle, in); len(p.idle) > 1 && p.trim == nil {
-		p.trim = time.AfterFunc(spareFor, func() { p.keep(1) })
+	if p.idle = append(p.idle, spare{in, time.Now()}); p.trimming == nil {
+		p.trimming = time.AfterFunc(spareFor, p.trim)
 	}
 }
 
@@ -76,18 +89,31 @@ func (p *Pool) Largest() int {
 	return p.largest
 }
 
-func (p *Pool) keep(count int) {
+func (p *Pool) trim() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.trim != nil {
-		p.trim.Stop()
-		p.trim = nil
+	kept := 0
+	if p.startTook > cheapStart {
+		kept = 1
 	}
-	for len(p.idle) > count {
+	for len(p.idle) > kept && time.Since(p.idle[0].since) >= spareFor {
 		p.idle[0].Close()
-		p.idle[0], p.idle = nil, p.idle[1:]
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
+	if p.trimming = nil; len(p.idle) > kept {
+		p.trimming = time.AfterFunc(spareFor-time.Since(p.idle[0].since), p.trim)
 	}
 }
 
 // Close frees every instance. No call may be under way.
-func (p *Pool) Close() { p.keep(0) }
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.trimming != nil {
+		p.trimming.Stop()
+	}
+	for _, unused := range p.idle {
+		unused.Close()
+	}
+	p.idle = nil
+}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	extism "github.com/extism/go-sdk"
@@ -150,6 +151,30 @@ func TestInstancesShareAQuota(t *testing.T) {
 	wantCrash(t, err, "all its instances together")
 	first.Close()
 	start(t, module, env)
+}
+
+func TestUnusedInstancesGoUnlessTheyAreSlowToMake(t *testing.T) {
+	module := compile(t, "", tinywasm.Answering("f", "x").Bytes())
+	for startTakes, wantStarts := range map[time.Duration]int{0: 2, time.Second: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			starts := 0
+			pool := NewPool(1, func(ctx context.Context) (*Instance, error) {
+				starts++
+				time.Sleep(startTakes)
+				return module.Instantiate(ctx, testEnv(), ample)
+			})
+			defer pool.Close()
+			for _, pause := range []time.Duration{0, spareFor * 3 / 4, spareFor * 3 / 4, 2 * spareFor} {
+				time.Sleep(pause)
+				if _, err := pool.Call(t.Context(), Call{Export: "f", Timeout: ample, OutputLimit: 1}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if starts != wantStarts {
+				t.Errorf("with a start of %v, %d instances were made, want %d", startTakes, starts, wantStarts)
+			}
+		})
+	}
 }
 
 func TestStartingIsLimitedToo(t *testing.T) {
