@@ -22,6 +22,7 @@ type cloud struct {
 	calls    map[string]int
 	// ordered counts machines made and places added; deleted lists the machines deleted.
 	ordered int
+	names   []string
 	deleted []string
 	closed  int
 
@@ -187,7 +188,10 @@ func (c *cloud) Create(ctx context.Context, req abi.CreateRequest) (made abi.Ins
 			made = c.machines[i].Instance
 			return nil
 		}
-		c.ordered++
+		// A retry may make a name again whose first machine has died unseen. That is still one machine.
+		if !slices.Contains(c.names, req.Name) {
+			c.ordered, c.names = c.ordered+1, append(c.names, req.Name)
+		}
 		m := c.make(req.Group, req.Name)
 		m.State, m.Unfinished = abi.Creating, c.twoSteps
 		made = m.Instance

@@ -20,7 +20,7 @@ func TestSoakModelCanFail(t *testing.T) {
 		{ruleReads, "groupid.go", "p.withdrawn[g.id] = w", "_ = w"},
 		{ruleTarget, "group.go", "g.target = len(g.placeholders)", "g.target = 0"},
 		{ruleListed, "routing.go", `ok && d.group.id != ""`, "ok"},
-		{ruleDeleted, "scaledown.go", "case in == nil || in.group != g:", "case in == nil:"},
+		{ruleDeleted, "scaledown.go", `why := p.whyPinned(n); why != ""`, `why := p.whyPinned(n); false`},
 		{ruleJoined, "instance.go", "!in.joined && !in.Adopted && !p.nodeHasNameOf(in)", "!in.Adopted"},
 		{ruleDoubled, "scaleup.go", "Name: ph.name,", "Name: fmt.Sprint(ph.name, ph.tries),"},
 		{ruleAgree, "inventory.go", "in.changedAt > f.began ||", "in.changedAt > 0 ||"},
