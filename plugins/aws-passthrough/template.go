@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"strconv"
 	"strings"
@@ -73,6 +74,8 @@ func (t tag) apply(template *sdk.Template, group *sdk.Group) error {
 	case kind == "label":
 		template.Labels[name] = value
 		return nil
+	case kind == "resources" && value == "":
+		return errors.New("it has no value")
 	case kind == "resources":
 		template.Capacity[name] = value
 		return nil
@@ -85,5 +88,5 @@ func (t tag) apply(template *sdk.Template, group *sdk.Group) error {
 	case kind == "autoscaling-options":
 		return group.SetOption(name, value)
 	}
-	return sdk.Errorf(sdk.Misconfigured, "it is none of label/KEY, taint/KEY, resources/NAME and autoscaling-options/NAME")
+	return errors.New("it is none of label/KEY, taint/KEY, resources/NAME and autoscaling-options/NAME")
 }

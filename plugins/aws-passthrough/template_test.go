@@ -1,9 +1,13 @@
 package main
 
 import (
+	"net/http"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/sdktest"
 	"github.com/motley/motley/test/awssim"
 )
 
@@ -63,10 +67,14 @@ func TestTagsShapeTheTemplate(t *testing.T) {
 }
 
 func TestABadTagIsNamed(t *testing.T) {
-	for key, value := range map[string]string{"taint/a": "b", "labels/a": "b", "label/": "b", "autoscaling-options/scaledownunneededtime": "10", "autoscaling-options/typo": "1"} {
+	for key, value := range map[string]string{
+		"taint/a": "b", "labels/a": "b", "label/": "b", "autoscaling-options/scaledownunneededtime": "10", "autoscaling-options/typo": "1",
+		"resources/cpu": "", "resources/memory": " ", "resources/ephemeral-storage": "",
+	} {
 		group := newAccount(t, awssim.Group{Name: "g", Tags: map[string]string{templateTags + key: value}}).group("g")
 		mentions(t, group.Warnings, templateTags+key)
 		equal(t, []any{group.Options == nil, len(group.Template.Taints)}, []any{true, 0})
+		equal(t, group.Template.Capacity, map[string]string{"cpu": "2", "memory": "8192Mi"})
 	}
 }
 
@@ -81,4 +89,23 @@ func TestAnEmptyGroupWithoutATemplateCannotGrow(t *testing.T) {
 	mentions(t, a.group("lost").CannotGrow, "deleted")
 	equal(t, a.group("tagged").Template.Capacity, map[string]string{"cpu": "2", "memory": "4Gi"})
 	equal(t, a.group("good").CannotGrow, nil)
+}
+
+func TestTheLastHardwareServesThroughAnOutageOfEC2(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, down, refused := newAccount(t, awssim.Group{Name: "g"}), false, 0
+		a.ctx = sdktest.Context(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if down && r.Host == ec2.name {
+				refused++
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			a.Unsigned().ServeHTTP(w, r)
+		}))
+		before := a.group("g")
+		down = true
+		time.Sleep(time.Hour)
+		equal(t, []sdk.Group{a.group("g"), a.group("g")}, []sdk.Group{before, before})
+		equal(t, refused, 1)
+	})
 }
