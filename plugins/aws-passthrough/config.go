@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,14 +20,9 @@ type namedGroup struct {
 type tag struct{ key, value string }
 
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
-	var config struct {
-		Nodes     []string `json:"nodes"`
-		Discovery []string `json:"discovery"`
-	}
-	decoder := json.NewDecoder(bytes.NewReader(settings.Config))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&config); err != nil {
-		return sdk.Errorf(sdk.Misconfigured, "config takes the lists nodes and discovery: %v", err)
+	var config struct{ Nodes, Discovery []string }
+	if err := sdk.DecodeConfig(settings, &config); err != nil {
+		return sdk.Errorf(sdk.Misconfigured, "%v; it takes the lists nodes and discovery", err)
 	}
 	*p = plugin{}
 	for _, spec := range config.Nodes {

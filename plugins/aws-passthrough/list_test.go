@@ -21,7 +21,7 @@ func TestUnconfiguredSendsNothing(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for config, place := range map[string]string{
-		`{"node": []}`:                        "node",
+		`{"pools": []}`:                       "pools",
 		`{"nodes": ["1:g"]}`:                  "1:g",
 		`{"nodes": ["1:2: "]}`:                "1:2: ",
 		`{"discovery": ["asg:tag="]}`:         "asg:tag=",

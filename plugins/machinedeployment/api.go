@@ -97,8 +97,8 @@ func (a api) list(ctx context.Context, namespace, resource string) (objects []ob
 	}
 }
 
-// change is a merge patch. It applies only to the version of the object that was read.
-type change struct {
+// mergePatch applies only to the version of the object that was read.
+type mergePatch struct {
 	Metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
 		Annotations     map[string]*string `json:"annotations,omitempty"`
@@ -113,7 +113,7 @@ type scaleSpec struct {
 // errConflict means that the object changed after it was read, and that the patch did nothing.
 var errConflict = &sdk.Error{Kind: sdk.Transient, Message: "the MachineDeployment or its Machine keeps changing"}
 
-func patch(ctx context.Context, path string, read object, change change) error {
+func patch(ctx context.Context, path string, read object, change mergePatch) error {
 	change.Metadata.ResourceVersion = read.resourceVersion
 	body, err := json.Marshal(change)
 	if err != nil {

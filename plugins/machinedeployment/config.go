@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -18,15 +16,11 @@ type selector struct {
 
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
 	var config struct {
-		Discovery   []string `json:"discovery"`
-		Group       string   `json:"group"`
-		Version     string   `json:"version"`
-		DefaultArch string   `json:"defaultArch"`
+		Discovery                   []string
+		Group, Version, DefaultArch string
 	}
-	decoder := json.NewDecoder(bytes.NewReader(settings.Config))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&config); err != nil {
-		return sdk.Errorf(sdk.Misconfigured, "config takes discovery, group, version and defaultArch: %v", err)
+	if err := sdk.DecodeConfig(settings, &config); err != nil {
+		return sdk.Errorf(sdk.Misconfigured, "%v; it takes discovery, group, version and defaultArch", err)
 	}
 	group := tidy(config.Group)
 	*p = plugin{apiGroups: []string{clusterAPIGroup, kubeOneGroup}, version: tidy(config.Version), defaultArch: tidy(config.DefaultArch), pauses: p.pauses}

@@ -77,7 +77,7 @@ func TestDiscovery(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	f := newFixture(t, machines.ClusterAPI)
 	for config, place := range map[string]string{
-		`{"discover": []}`:                               "discover",
+		`{"pools": []}`:                                  "pools",
 		`{"discovery": ["clusterapi:tier"]}`:             "clusterapi:tier",
 		`{"discovery": ["clusterapi:namespace=a/../b"]}`: "a/../b",
 		`{"discovery": ["clusterapi:clusterName="]}`:     "clusterapi:clusterName=",

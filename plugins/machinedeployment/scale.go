@@ -64,12 +64,12 @@ func refusal(problem *sdk.Problem) error {
 }
 
 func (d *deployment) scale(ctx context.Context, replicas int) error {
-	return patch(ctx, d.api.path(d.namespace, "machinedeployments", d.name, "scale"), d.object, change{Spec: &scaleSpec{replicas}})
+	return patch(ctx, d.api.path(d.namespace, "machinedeployments", d.name, "scale"), d.object, mergePatch{Spec: &scaleSpec{replicas}})
 }
 
 // setMark removes the mark for nil.
 func (d *deployment) setMark(ctx context.Context, m machine, value *string) error {
-	var marking change
+	var marking mergePatch
 	marking.Metadata.Annotations = map[string]*string{d.api.markKey(): value}
 	return patch(ctx, d.api.path(m.namespace, "machines", m.name), m.object, marking)
 }

@@ -191,3 +191,15 @@ func TestAPausedGroupIsFrozen(t *testing.T) {
 		f.expectOutcome(1)
 	}
 }
+
+func TestAPatchThatFindsNothingIsNoDeletion(t *testing.T) {
+	f := newFixture(t, machines.ClusterAPI)
+	f.Add("pool", 2, 0, 9)
+	f.intercept = func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/scale") {
+			server = http.NotFoundHandler()
+		}
+		server.ServeHTTP(w, r)
+	}
+	f.expect(sdk.KindOf(f.delete("pool-002")), sdk.Failed)
+}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/motley/motley/sdk"
-	"github.com/motley/motley/sdk/abi"
 )
 
 const (
@@ -38,7 +37,7 @@ func (p *plugin) addTemplate(ctx context.Context, group *sdk.Group, d *deploymen
 			Fix:   "Annotate it with " + capacityPrefix + "cpu and " + capacityPrefix + "memory.",
 		}
 		if err != nil {
-			group.CannotGrow.Cause += ": " + abi.ErrorFrom(err).Message
+			group.CannotGrow.Cause += ": " + err.Error()
 		}
 	}
 }
