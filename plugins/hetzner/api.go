@@ -10,6 +10,7 @@ import (
 
 	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/abi"
 )
 
 const (
@@ -65,7 +66,7 @@ func send(ctx context.Context, method, path string, in any) (skim.Value, error) 
 		req.Body, req.Header["Content-Type"] = body, "application/json"
 	}
 	res, err := sdk.Do(ctx, req)
-	if err == nil && res.Status/100 != 2 {
+	if err == nil && res.Err() != nil {
 		err = refusal(res)
 	}
 	if err != nil {
@@ -76,8 +77,7 @@ func send(ctx context.Context, method, path string, in any) (skim.Value, error) 
 }
 
 func refusal(res sdk.Response) error {
-	typed := &sdk.Error{}
-	errors.As(res.Err(), &typed)
+	typed := abi.ErrorFrom(res.Err())
 	failure := skim.Value(res.Body).Get("error")
 	code := failure.Get("code").Text()
 	if code == "" {

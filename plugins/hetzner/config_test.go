@@ -6,21 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
 	"github.com/motley/motley/test/hetznersim"
 )
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-
-func (r *rig) equal(what string, got, want any) {
-	r.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		r.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
 
 func TestClaim(t *testing.T) {
 	for providerID, want := range map[string]string{

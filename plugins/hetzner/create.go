@@ -9,6 +9,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/abi"
 )
 
 // soldOutLife is how long one pool's refusal spares others of its type and location the attempt.
@@ -31,11 +32,8 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 
 	l := newLookups(ctx)
 	plan := l.plan(pool)
-	if obstacle := plan.obstacle(pool); obstacle != nil {
-		return sdk.Instance{}, &sdk.Error{Kind: sdk.Misconfigured, Message: obstacle.Cause, Fix: obstacle.Fix}
-	}
-	if plan.unknown != nil {
-		return sdk.Instance{}, plan.unknown
+	if err := plan.err(pool); err != nil {
+		return sdk.Instance{}, err
 	}
 	body, err := send(ctx, "POST", "/servers", p.order(pool, plan, req.Name))
 	if hasCode(err, "uniqueness_error") {
@@ -111,7 +109,7 @@ func explainRefusal(l *lookups, pool *pool, plan *plan, err error) error {
 	}
 	if kind := sdk.KindOf(err); kind == sdk.Misconfigured || kind == sdk.NotFound {
 		l.doubt() // An image, a network or the type itself may have gone since it was looked up.
-		refused := flatten(err)
+		refused := abi.ErrorFrom(err)
 		refused.Kind = sdk.Misconfigured
 		return refused
 	}

@@ -167,6 +167,26 @@ func TestHalfMadeServerIsFinishedAfterAnyRestart(t *testing.T) {
 	})
 }
 
+func TestServerThatCannotJoinItsSubnetIsNeverStarted(t *testing.T) {
+	for cause, arrange := range map[string]func(*rig){
+		"attach_to_network failed": func(r *rig) { r.FailActions(hetznersim.ActionFault{Command: "attach_to_network", Code: "unheard_of"}) },
+		`"gone" does not exist`:    func(r *rig) { r.pools("a: {network: gone, subnetIPRange: 10.0.1.0/24}") },
+	} {
+		withRig(t, func(r *rig) {
+			r.subnetPool()
+			made := ref("a", r.create("a").ID)
+			arrange(r)
+			var err error
+			for range 2 {
+				time.Sleep(bootTime)
+				_, err = r.plugin.Finish(r.ctx, made)
+			}
+			r.says(err, cause)
+			r.equal("status", r.Servers()[0].Status, "off")
+		})
+	}
+}
+
 func TestSubnetCreateNeedsNoHistory(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.subnetPool()
@@ -199,9 +219,8 @@ func TestStoppedServerIsLeftAlone(t *testing.T) {
 			for _, status := range []string{"off", "starting"} {
 				r.UpdateServer(id, func(s *hetznersim.Server) { s.Status = status })
 				r.restart()
-				finished, err := r.plugin.Finish(r.ctx, ref("a", instanceID(id)))
+				_, err := r.plugin.Finish(r.ctx, ref("a", instanceID(id)))
 				r.must(err)
-				r.equal("error", finished.Error == nil, true)
 				r.says(r.only(), "State:running Unfinished:false Error:<nil>")
 				r.equal("status", r.Servers()[0].Status, status)
 			}

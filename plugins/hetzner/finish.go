@@ -49,11 +49,8 @@ func (p *plugin) Finish(ctx context.Context, ref sdk.InstanceRef) (sdk.Instance,
 func attach(ctx context.Context, pool *pool, s server) error {
 	l, plan := newLookups(ctx), &plan{}
 	network := plan.resolve(l, "networks", "network", pool.network, "")
-	if plan.unknown != nil {
-		return plan.unknown
-	}
-	if obstacle := plan.obstacle(pool); obstacle != nil {
-		return &sdk.Error{Kind: sdk.Misconfigured, Message: obstacle.Cause, Fix: obstacle.Fix}
+	if err := plan.err(pool); err != nil {
+		return err
 	}
 	err := act(ctx, s, "attach_to_network", schema.ServerActionAttachToNetworkRequest{Network: network.ID, IPRange: &pool.subnet})
 	if hasCode(err, "server_already_attached") {

@@ -21,8 +21,9 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 			Fix: "Set HCLOUD_TOKEN, or give the manifest a grant named " + grantName + " with a bearer token.",
 		}
 	}
+	l, known := newLookups(ctx), recallRoster(ctx)
+	l.listing = true
 	// Servers come first, so that an outage costs one request.
-	known := recallRoster(ctx)
 	servers, err := fetchPoolServers(ctx, known)
 	if err != nil {
 		return sdk.Listing{}, err
@@ -30,8 +31,8 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 
 	listing := sdk.Listing{Warnings: p.warnings.problems()}
 	members := p.sortOut(servers, &listing)
-	instances := p.instances(ctx, members, known)
-	plans := p.plans(ctx, members)
+	instances := p.instances(l, members, known)
+	plans := p.plans(l, members)
 	for _, name := range p.names {
 		listing.Groups = append(listing.Groups, group(p.pools[name], plans[name], instances[name]))
 	}
@@ -96,12 +97,12 @@ func appendName(list, name string) string {
 }
 
 // instances describes the members by pool, and leaves the roster for the next listing.
-func (p *plugin) instances(ctx context.Context, members []server, known roster) map[string][]sdk.Instance {
+func (p *plugin) instances(l *lookups, members []server, known roster) map[string][]sdk.Instance {
 	// An adopted server may be one that another autoscaler is making.
 	doubtful := func(s server) bool {
-		return !known.ran(s.id) && !p.isAdopted(s) && (s.mayBeNew() || len(watched(ctx, s.id)) > 0)
+		return !known.ran(s.id) && !p.isAdopted(s) && (s.mayBeNew() || len(watched(l.ctx, s.id)) > 0)
 	}
-	judged := surveyProgress(ctx, slices.DeleteFunc(slices.Clone(members), func(s server) bool { return !doubtful(s) }))
+	judged := l.surveyProgress(slices.DeleteFunc(slices.Clone(members), func(s server) bool { return !doubtful(s) }))
 
 	var next roster
 	byPool := map[string][]sdk.Instance{}
@@ -124,14 +125,12 @@ func (p *plugin) instances(ctx context.Context, members []server, known roster) 
 			next.New = append(next.New, s.id)
 		}
 	}
-	slices.Sort(next.Ran)
-	sdk.Remember(ctx, "roster", next, memoryLife)
+	next.remember(l.ctx)
 	return byPool
 }
 
-func (p *plugin) plans(ctx context.Context, members []server) map[string]*plan {
-	l := newLookups(ctx)
-	l.listing, l.members = true, map[int64]bool{}
+func (p *plugin) plans(l *lookups, members []server) map[string]*plan {
+	l.members = map[int64]bool{}
 	plans, wanted := map[string]*plan{}, map[int64]int{}
 	for _, s := range members {
 		l.members[s.id] = true

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -86,6 +87,13 @@ func TestServersGetOutdatedThenOrphaned(t *testing.T) {
 		r.says(listing.Warnings, `pool "a" is not configured`, s.Name)
 		r.says(listing.Fixed, s.ProviderID(), "orphaned")
 		r.equal("servers", len(r.Servers()), 1)
+
+		// Without our cluster's label it may be another's, so it is reported only if it is a node.
+		r.cluster = "prod"
+		r.pools("")
+		listing = r.list()
+		r.equal("warnings", len(listing.Warnings), 0)
+		r.says(listing.Fixed[0].Warning, s.Name, "orphaned")
 	})
 }
 
@@ -163,6 +171,28 @@ func TestFirstLookupRidesOutOneFault(t *testing.T) {
 		r.Inject(hetznersim.Fault{Route: "GET /server_types", Status: 500, Times: 1})
 		r.equal("has a template", r.group("a").Template != nil, true)
 	})
+}
+
+func TestLookupsGiveWayOnlyNearTheDeadline(t *testing.T) {
+	for _, c := range []struct {
+		allowed, serversTake time.Duration
+		looksUp              bool
+	}{
+		{time.Minute, 30 * time.Second, true}, {time.Minute, 40 * time.Second, false},
+		{10 * time.Second, time.Second, true}, {10 * time.Second, 6 * time.Second, false},
+	} {
+		withRig(t, func(r *rig) {
+			r.pools("a: {}")
+			r.AddPoolServer("a")
+			r.Inject(hetznersim.Fault{Route: "GET /servers", Latency: c.serversTake})
+			ctx, cancel := context.WithTimeout(r.ctx, c.allowed)
+			defer cancel()
+			listing, err := r.plugin.List(ctx)
+			r.must(err)
+			g := listing.Groups[0]
+			r.equal(fmt.Sprint(c.serversTake, " of ", c.allowed), []any{len(g.Instances), g.Template != nil}, []any{1, c.looksUp})
+		})
+	}
 }
 
 func TestLookupsFollowTheProject(t *testing.T) {

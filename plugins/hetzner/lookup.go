@@ -2,10 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/abi"
 )
 
 // How long looked-up facts serve. With them an idle hour costs little more than its listings.
@@ -20,7 +20,7 @@ const (
 	// memoryLife is how long a fact may stand in for one that cannot be looked up again.
 	memoryLife = 7 * 24 * time.Hour
 
-	// requestTime is what a request that hangs takes from a call.
+	// requestTime is what a request that hangs takes from a call, under the default limits.
 	requestTime = 21 * time.Second
 )
 
@@ -31,6 +31,8 @@ type lookups struct {
 	ctx     context.Context // It lives no longer than the call.
 	listing bool
 	epoch   int
+	// reserve is the end of the call's time, in which a listing starts no request that it can do without.
+	reserve time.Duration
 	// decoded spares each pool of a listing from recalling the same facts.
 	decoded map[string]any
 	// members holds the pools' servers during a listing.
@@ -40,16 +42,18 @@ type lookups struct {
 func newLookups(ctx context.Context) *lookups {
 	l := &lookups{ctx: ctx, decoded: map[string]any{}}
 	sdk.Recall(ctx, "epoch", &l.epoch)
+	if deadline, limited := ctx.Deadline(); limited {
+		l.reserve = min(requestTime, time.Until(deadline)/2) // A short callTimeout must leave room for lookups too.
+	}
 	return l
 }
 
 // doubt makes the next listing look everything up again.
 func (l *lookups) doubt() { sdk.Remember(l.ctx, "epoch", l.epoch+1, memoryLife) }
 
-// hasTime keeps an optional request from costing a listing its deadline.
-func hasTime(ctx context.Context) bool {
-	deadline, limited := ctx.Deadline()
-	return !limited || time.Until(deadline) > requestTime
+func (l *lookups) hasTime() bool {
+	deadline, limited := l.ctx.Deadline()
+	return !limited || time.Until(deadline) > l.reserve
 }
 
 type fact[T any] struct {
@@ -75,11 +79,11 @@ func lookUp[T any](l *lookups, key string, life func(T) time.Duration, read func
 	resting := l.listing && f.Failure != nil && age(f.FailedAt) < failureLife
 	if !fresh && !resting {
 		value, err := f.Value, errNoTime
-		if !l.listing || hasTime(l.ctx) {
+		if !l.listing || l.hasTime() {
 			value, err = read()
 		}
 		// With nothing to stand in, one passing fault would keep a pool from growing until the next listing.
-		if l.listing && !f.Known && f.Failure == nil && sdk.KindOf(err) == sdk.Transient && hasTime(l.ctx) {
+		if l.listing && !f.Known && f.Failure == nil && sdk.KindOf(err) == sdk.Transient && l.hasTime() {
 			value, err = read()
 		}
 		if err == nil {
@@ -88,7 +92,7 @@ func lookUp[T any](l *lookups, key string, life func(T) time.Duration, read func
 				f.Epoch = -1 // A listing knows more, such as whose a placement group's servers are.
 			}
 		} else {
-			f.Failure, f.FailedAt = flatten(err), time.Now().Unix()
+			f.Failure, f.FailedAt = abi.ErrorFrom(err), time.Now().Unix()
 		}
 		sdk.Remember(l.ctx, key, f, memoryLife)
 	}
@@ -107,13 +111,4 @@ func (l *lookups) life(found bool, whenFound time.Duration) time.Duration {
 		return whenFound
 	}
 	return memoryLife
-}
-
-// flatten gives err's whole text the kind and fix of the error that it wraps.
-func flatten(err error) *sdk.Error {
-	typed := &sdk.Error{Kind: sdk.Failed}
-	errors.As(err, &typed)
-	flat := *typed
-	flat.Message = err.Error()
-	return &flat
 }

@@ -50,6 +50,14 @@ func (plan *plan) obstacle(p *pool) *sdk.Problem {
 	return &sdk.Problem{Cause: fmt.Sprintf("pool %q: %s", p.name, plan.blockers), Fix: strings.Join(plan.fixes, " ")}
 }
 
+// err is nil if a server can be made now.
+func (plan *plan) err(p *pool) error {
+	if obstacle := plan.obstacle(p); obstacle != nil {
+		return &sdk.Error{Kind: sdk.Misconfigured, Message: obstacle.Cause, Fix: obstacle.Fix}
+	}
+	return plan.unknown
+}
+
 func (plan *plan) block(fix, format string, args ...any) {
 	plan.blockers.addf(format, args...)
 	if !slices.Contains(plan.fixes, fix) {

@@ -116,8 +116,9 @@ func guessProgress(ctx context.Context, s server) (progress, error) {
 }
 
 // surveyProgress judges as many of the servers as it cheaply can. The rest wait for the next listing.
-func surveyProgress(ctx context.Context, servers []server) map[int64]progress {
+func (l *lookups) surveyProgress(servers []server) map[int64]progress {
 	var (
+		ctx     = l.ctx
 		ids     []int64
 		owner   = map[int64]int64{}
 		actions = map[int64][]skim.Value{}
@@ -128,7 +129,7 @@ func surveyProgress(ctx context.Context, servers []server) map[int64]progress {
 			ids, owner[id] = append(ids, id), s.id
 		}
 	}
-	if !hasTime(ctx) {
+	if !l.hasTime() {
 		return judged
 	}
 	batch, err := fetchActions(ctx, ids)
@@ -140,7 +141,7 @@ func surveyProgress(ctx context.Context, servers []server) map[int64]progress {
 	for _, s := range servers {
 		if len(actions[s.id]) > 0 {
 			judged[s.id] = judge(actions[s.id])
-		} else if allowance > 0 && sdk.KindOf(err) != sdk.Transient && hasTime(ctx) {
+		} else if allowance > 0 && sdk.KindOf(err) != sdk.Transient && l.hasTime() {
 			allowance--
 			var p progress
 			if p, err = fetchProgress(ctx, s); err == nil {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
 	"github.com/motley/motley/sdk"
@@ -136,6 +137,13 @@ func (r *rig) cost(work func()) int {
 	before := r.Count("")
 	work()
 	return r.Count("") - before
+}
+
+func (r *rig) equal(what string, got, want any) {
+	r.t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		r.t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
 }
 
 // says fails the test unless what, printed, holds every phrase.

@@ -89,6 +89,11 @@ func recallRoster(ctx context.Context) (r roster) {
 	return r
 }
 
+func (r roster) remember(ctx context.Context) {
+	slices.Sort(r.Ran)
+	sdk.Remember(ctx, "roster", r, memoryLife)
+}
+
 func (r roster) ran(id int64) bool {
 	_, found := slices.BinarySearch(r.Ran, id)
 	return found

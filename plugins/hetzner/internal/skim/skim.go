@@ -1,9 +1,9 @@
 // Package skim picks a few values out of a large JSON text.
 //
 // Hetzner describes a server in kilobytes, of which pools need a few fields. Inside the
-// sandbox every turn of a loop pays for a deadline check, so encoding/json takes seconds
-// over a large project; gjson reads nested text once for each level, and makes the module
-// outgrow a ConfigMap. A Cursor passes over the text once, and checks only that what it skips is balanced.
+// sandbox encoding/json is slow over a large project; gjson reads nested text once for each
+// level, and makes the module outgrow a ConfigMap. A Cursor passes over the text once,
+// and checks only that what it skips is balanced.
 package skim
 
 import (

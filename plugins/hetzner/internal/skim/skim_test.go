@@ -36,7 +36,7 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		text = string([]rune(text)) // The host passes on valid UTF-8 only.
+		text = string([]rune(text)) // Unlike this package, encoding/json replaces bytes that are not UTF-8.
 		got := tree(NewCursor(text).Value())
 		var want any
 		if json.Unmarshal([]byte(text), &want) == nil && !reflect.DeepEqual(got, want) {
