@@ -92,7 +92,7 @@ func get(ctx context.Context, path string, out any) error {
 	res, err := sdk.Do(ctx, sdk.Request{URL: "grant://" + grantName + path})
 	switch {
 	case err != nil:
-	case res.Status != 200:
+	case res.Err() != nil:
 		err = refusal(res)
 	default:
 		err = json.Unmarshal(res.Body, out)

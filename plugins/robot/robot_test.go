@@ -109,3 +109,13 @@ func TestRefusalsAreToldApart(t *testing.T) {
 		t.Errorf("rate limit: %v", err)
 	}
 }
+
+func TestAReplyWithoutAListIsNoEmptyAccount(t *testing.T) {
+	_, p, _ := loggedIn(t, "right")
+	for _, status := range []int{http.StatusOK, http.StatusNoContent, http.StatusNotFound} {
+		ctx := sdktest.Context(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		if listing, err := p.List(ctx); err == nil {
+			t.Errorf("HTTP %d: got %+v, want an error", status, listing)
+		}
+	}
+}
