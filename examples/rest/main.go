@@ -87,8 +87,11 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 		if err := sdk.DoJSON(ctx, "GET", machines+"?name="+req.Name, nil, &found); err != nil {
 			return sdk.Instance{}, err
 		}
-		if len(found) > 0 {
-			return found[0].instance(), nil
+		// An API may match names loosely, or ignore the filter.
+		for _, m := range found {
+			if m.Name == req.Name {
+				return m.instance(), nil
+			}
 		}
 	}
 	var made machine

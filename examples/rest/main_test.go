@@ -31,6 +31,19 @@ func TestOtherClustersAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestRetryTakesNoOtherMachine(t *testing.T) {
+	cloud := fakecloud.New()
+	ctx := sdktest.Context(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.RawQuery = ""
+		cloud.ServeHTTP(w, r)
+	}))
+	for _, name := range []string{"small-1", "small-2"} {
+		if made, err := configured(t).Create(ctx, sdk.CreateRequest{Group: "small", Name: name, Retry: true}); err != nil || made.Name != name {
+			t.Errorf("got %+v, %v; want %s", made, err, name)
+		}
+	}
+}
+
 func TestOutageIsTransient(t *testing.T) {
 	down := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
 	if _, err := configured(t).List(sdktest.Context(t, down)); sdk.KindOf(err) != sdk.Transient {
