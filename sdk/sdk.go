@@ -73,7 +73,7 @@ type Finisher interface {
 	// Unfinished, and returns its state. It must be safe to repeat.
 	//
 	// The host also calls it when a new machine is missing from the listing, to learn why.
-	// An error that is not Transient fails the machine, which is then deleted.
+	// An error is repeated as one from Create is. If it lasts, the machine has failed, and is deleted unless it joined.
 	Finish(ctx context.Context, instance InstanceRef) (Instance, error)
 }
 
