@@ -26,7 +26,9 @@ const (
 
 // NewServer serves p. With certs it requires mutual TLS.
 func NewServer(p *provider.Provider, gpuLabel string, certs *Certificates) *grpc.Server {
+	codec := newNodeCodec()
 	options := []grpc.ServerOption{
+		grpc.ForceServerCodecV2(codec),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(flowWindow),
 		grpc.NumStreamWorkers(streamWorkers),
@@ -36,7 +38,7 @@ func NewServer(p *provider.Provider, gpuLabel string, certs *Certificates) *grpc
 		options = append(options, grpc.Creds(credentials.NewTLS(certs.serverConfig())))
 	}
 	server := grpc.NewServer(options...)
-	pb.RegisterCloudProviderServer(server, &service{provider: p, gpuLabel: gpuLabel})
+	pb.RegisterCloudProviderServer(server, &service{provider: p, codec: codec, gpuLabel: gpuLabel})
 	return server
 }
 

@@ -32,6 +32,7 @@ const (
 type service struct {
 	pb.UnimplementedCloudProviderServer
 	provider *provider.Provider
+	codec    *nodeCodec
 	gpuLabel string
 }
 
@@ -58,6 +59,7 @@ func toGroup(g provider.NodeGroup) *pb.Group {
 }
 
 func (s *service) Refresh(context.Context, *pb.Empty) (*pb.Empty, error) {
+	s.codec.nextLoop()
 	return &pb.Empty{}, rpcError(s.provider.Refresh())
 }
 
