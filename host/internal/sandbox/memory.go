@@ -31,7 +31,7 @@ func (m *linearMemory) Allocate(initial, _ uint64) experimental.LinearMemory {
 
 func (m *linearMemory) Reallocate(size uint64) []byte {
 	more := int64(size) - int64(m.size)
-	if left := m.quota.Add(-more); size > uint64(m.limit) || left < 0 {
+	if left := m.quota.Add(-more); size > uint64(m.limit) || left < 0 || (more > 0 && commit(m.reserved[m.size:size]) != nil) {
 		m.quota.Add(more)
 		m.exhausted = true
 		return nil

@@ -4,4 +4,6 @@ package sandbox
 
 func reserve(size int) ([]byte, error) { return make([]byte, size), nil }
 
+func commit([]byte) error { return nil }
+
 func unreserve([]byte) {}

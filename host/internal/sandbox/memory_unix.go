@@ -2,12 +2,15 @@
 
 package sandbox
 
-import "syscall"
+import "golang.org/x/sys/unix"
 
+// reserve takes addresses only. The system counts nothing against a memory limit until commit.
 func reserve(size int) ([]byte, error) {
-	return syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	return unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
 }
 
+func commit(memory []byte) error { return unix.Mprotect(memory, unix.PROT_READ|unix.PROT_WRITE) }
+
 func unreserve(memory []byte) {
-	_ = syscall.Munmap(memory) // It fails only for a slice that Mmap did not return.
+	_ = unix.Munmap(memory) // It fails only for a slice that Mmap did not return.
 }
