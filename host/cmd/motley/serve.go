@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,9 +16,6 @@ import (
 	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/plugins"
 )
-
-// gcPercent halves the room that Go leaves for garbage. Most of the heap is modules, which are quick to scan.
-const gcPercent = 50
 
 func serveCommand() *cobra.Command {
 	var cluster clusterFlags
@@ -49,9 +45,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 		}
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(gcPercent)
-		}
+		opts.Working = tuneRuntime()
 		running, err := server.Start(cmd.Context(), *opts)
 		if err != nil {
 			return err

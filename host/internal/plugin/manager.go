@@ -14,38 +14,6 @@ import (
 	"github.com/motley/motley/sdk/abi"
 )
 
-// State is what became of the revision that a plugin's sources ask for.
-type State string
-
-// The states of a plugin. A rejected one may still be serving an earlier revision.
-const (
-	Loading  State = "loading"
-	Active   State = "active"
-	Rejected State = "rejected"
-	Off      State = "off"
-)
-
-// Status describes a plugin for people.
-type Status struct {
-	Name  string `json:"name"`
-	State State  `json:"state"`
-	// Source and WantedDigest are about the revision that should run.
-	Source       string `json:"source"`
-	WantedDigest string `json:"wantedDigest"`
-	Rejection    string `json:"rejection,omitempty"`
-	// ConfigMaps holds the resource version of each ConfigMap that State takes into account.
-	ConfigMaps map[string]string `json:"configMaps,omitempty"`
-	// The rest is about the revision that does run, if any.
-	ActiveSource string   `json:"activeSource,omitempty"`
-	ActiveDigest string   `json:"activeDigest"`
-	Version      string   `json:"version,omitempty"`
-	Order        int      `json:"order"`
-	Prefixes     []string `json:"prefixes,omitempty"`
-	Exports      []string `json:"exports,omitempty"`
-	// LargestInstance is the most memory, in bytes, that one of its instances has had.
-	LargestInstance int `json:"largestInstanceBytes,omitempty"`
-}
-
 // Verdict is the outcome of a trial, for the ConfigMaps that the revision came from.
 type Verdict struct {
 	Objects  []corev1.ObjectReference
@@ -81,7 +49,7 @@ func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
 	}
 	for name := range snapshot.Plugins {
 		if m.slots[name] == nil {
-			m.slots[name] = &slot{manager: m, name: name, status: Status{Name: name, State: Loading}}
+			m.slots[name] = &slot{manager: m, name: name, status: Status{Name: name, State: Loading}, publishedAt: m.Host.Now()}
 		}
 	}
 	for name, s := range m.slots {
@@ -150,23 +118,15 @@ func (m *Manager) Report() ([]Status, []provider.Problem) {
 		problems = append(problems, provider.Problem{Severity: provider.Error, Cause: p.Cause, Fix: p.Fix})
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.slots)) {
-		status := m.slots[name].status
-		if module := m.slots[name].module; module != nil {
-			status.LargestInstance = max(module.claims.Largest(), module.workers.Largest())
+		s := m.slots[name]
+		status := s.status
+		if s.module != nil {
+			status.LargestInstance = max(s.module.claims.Largest(), s.module.workers.Largest())
 		}
 		statuses = append(statuses, status)
-		if status.State != Rejected {
-			continue
+		if problem, ok := status.problem(m.Host.Now().Sub(s.publishedAt)); ok {
+			problems = append(problems, problem)
 		}
-		meanwhile := "No revision of it is running."
-		if status.ActiveDigest != "" {
-			meanwhile = "The revision from " + status.ActiveSource + " serves meanwhile."
-		}
-		problems = append(problems, provider.Problem{
-			Severity: provider.Error, Plugin: name,
-			Cause: "the revision from " + status.Source + " is rejected: " + status.Rejection,
-			Fix:   "Correct it, and it is tried again by itself. " + meanwhile,
-		})
 	}
 	return statuses, problems
 }

@@ -1,4 +1,3 @@
-// Package plugin runs a sandboxed module as a provider.Plugin, and keeps the running revisions in step with their sources.
 package plugin
 
 import (
@@ -7,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -38,18 +36,6 @@ var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.Export
 
 // ErrSettings marks a module that started, and whose configure failed.
 var ErrSettings = errors.New("its settings are refused")
-
-// Host is what all plugins share.
-type Host struct {
-	Engine  *sandbox.Engine
-	Gateway *egress.Gateway
-	Now     func() time.Time
-	Log     *slog.Logger
-	// Observe hears of every call. The outcome is "ok" or an error's kind.
-	Observe func(plugin, export, outcome string, took time.Duration)
-	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
-	Intercept Interceptor
-}
 
 // Module is one revision of a plugin: compiled code with its settings. It implements provider.Plugin.
 type Module struct {
@@ -176,6 +162,7 @@ func (m *Module) call(ctx context.Context, run caller, call sandbox.Call, input,
 	if m.host.Intercept != nil {
 		ctx, call.Online = context.WithValue(ctx, callKey{}, call), true
 	}
+	defer m.host.working()()
 	started := time.Now()
 	answer, err := run(ctx, call)
 	if err == nil && output != nil {

@@ -39,6 +39,8 @@ type slot struct {
 	tried   bool
 	status  Status
 	module  *Module // the one that status calls active
+	// publishedAt is when status was last published, which a trial under way does first.
+	publishedAt time.Time
 
 	// Used by the slot's goroutine alone.
 	running    *running
@@ -149,6 +151,7 @@ func (s *slot) try(ctx context.Context, c source.Candidate, r *rejection) error 
 		return c.Err
 	}
 	host := s.manager.Host
+	defer host.working()()
 	if r.code == nil {
 		wasm, err := pack.Unpack(c.Module.Name, c.Module.Data)
 		if err != nil {
@@ -212,7 +215,7 @@ func (s *slot) publish(wanted source.Candidate, done bool) {
 	m := s.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s.module = module; !reflect.DeepEqual(s.status, status) || (done && !s.tried) {
+	if s.module, s.publishedAt = module, m.Host.Now(); !reflect.DeepEqual(s.status, status) || (done && !s.tried) {
 		s.status, s.tried = status, s.tried || done
 		m.Changed()
 	}

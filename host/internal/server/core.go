@@ -45,6 +45,8 @@ type Options struct {
 	Getenv           func(string) string
 	Clock            provider.Clock
 	Log              *slog.Logger
+	// Working is as in plugin.Host.
+	Working func() (done func())
 }
 
 // core is Motley without its listeners.
@@ -98,7 +100,7 @@ func (c *core) start(ctx context.Context) {
 	c.manager = &plugin.Manager{
 		Host: &plugin.Host{
 			Engine: sandbox.NewEngine(c.opts.CacheDir, c.opts.Log), Gateway: gateway,
-			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall,
+			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall, Working: c.opts.Working,
 		},
 		Provider: c.provider,
 		Announce: func(plugin.Verdict) {},

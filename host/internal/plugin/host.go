@@ -1,0 +1,31 @@
+// Package plugin runs a sandboxed module as a provider.Plugin, and keeps the running revisions in step with their sources.
+package plugin
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/sandbox"
+)
+
+// Host is what all plugins share.
+type Host struct {
+	Engine  *sandbox.Engine
+	Gateway *egress.Gateway
+	Now     func() time.Time
+	Log     *slog.Logger
+	// Observe hears of every call. The outcome is "ok" or an error's kind.
+	Observe func(plugin, export, outcome string, took time.Duration)
+	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
+	Intercept Interceptor
+	// Working, if set, hears when a trial or a call begins, and what it returns hears when that ends.
+	Working func() (done func())
+}
+
+func (h *Host) working() (done func()) {
+	if h.Working == nil {
+		return func() {}
+	}
+	return h.Working()
+}
