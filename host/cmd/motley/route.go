@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/motley/motley/host/internal/nodefile"
 	"github.com/motley/motley/host/internal/provider"
@@ -50,13 +52,7 @@ func routeCommand() *cobra.Command {
 		case opts.PluginsDir != "":
 			err = errors.New("--plugins needs nodes to try them on: give provider IDs or -f")
 		default:
-			if report, err := ask(cmd.Context(), host, "/status", status.Fetch); err == nil {
-				cmd.PrintErr(report.Staleness(time.Now()))
-			}
-			routes, err = ask(cmd.Context(), host, "/routes", status.FetchRoutes)
-			if err == nil && len(routes) == 0 {
-				cmd.PrintErrln("Motley learns of nodes from Cluster Autoscaler, which has not asked about any yet.")
-			}
+			routes, err = runningRoutes(cmd, host)
 		}
 		if err != nil {
 			return err
@@ -67,6 +63,20 @@ func routeCommand() *cobra.Command {
 		return status.PrintRoutes(cmd.OutOrStdout(), routes)
 	}
 	return cmd
+}
+
+func runningRoutes(cmd *cobra.Command, host *runningHost) ([]provider.Route, error) {
+	routes, err := ask(cmd.Context(), host, "/routes", func(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]provider.Route, error) {
+		routes, report, err := status.FetchRoutes(ctx, configMaps)
+		if err == nil {
+			cmd.PrintErr(report.Staleness(time.Now()))
+		}
+		return routes, err
+	})
+	if err == nil && len(routes) == 0 {
+		cmd.PrintErrln("Motley learns of nodes from Cluster Autoscaler, which has not asked about any yet.")
+	}
+	return routes, err
 }
 
 func readNodes(stdin io.Reader, path string) ([]abi.Node, error) {

@@ -7,13 +7,9 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -30,13 +26,9 @@ const (
 	reportKey = "status.json"
 	routesKey = "routes.json.gz"
 
-	heartbeat     = 30 * time.Second
-	staleAfter    = 3 * heartbeat
-	largestRoutes = 64 << 20
+	heartbeat  = 30 * time.Second
+	staleAfter = 3 * heartbeat
 )
-
-// ErrNoReport is for a namespace in which no Motley has published.
-var ErrNoReport = errors.New("no Motley has published its status there")
 
 // Publisher writes the report to the cluster when it changes, and now and then to show that it is current.
 type Publisher struct {
@@ -98,46 +90,4 @@ func (r Report) fitted() ([]byte, error) {
 		}
 		r.Groups, r.Problems = r.Groups[:len(r.Groups)/2], append(slices.Clone(r.Problems[:len(r.Problems)/2]), cut)
 	}
-}
-
-// Fetch reads the published report.
-func Fetch(ctx context.Context, configMaps typedv1.ConfigMapInterface) (Report, error) {
-	var r Report
-	configMap, err := published(ctx, configMaps)
-	if err != nil {
-		return r, err
-	}
-	if err := json.Unmarshal([]byte(configMap.Data[reportKey]), &r); err != nil {
-		return r, fmt.Errorf("%s in the ConfigMap %s: %w", reportKey, ConfigMapName, err)
-	}
-	return r, nil
-}
-
-// FetchRoutes reads the published routes.
-func FetchRoutes(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]provider.Route, error) {
-	configMap, err := published(ctx, configMaps)
-	if err != nil {
-		return nil, err
-	}
-	zipped, ok := configMap.BinaryData[routesKey]
-	if !ok {
-		return nil, errors.New("the cluster's routes do not fit a ConfigMap; forward Motley's HTTP port and pass --http")
-	}
-	var routes []provider.Route
-	reader, err := gzip.NewReader(bytes.NewReader(zipped))
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(reader, largestRoutes)).Decode(&routes)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s in the ConfigMap %s: %w", routesKey, ConfigMapName, err)
-	}
-	return routes, nil
-}
-
-func published(ctx context.Context, configMaps typedv1.ConfigMapInterface) (*corev1.ConfigMap, error) {
-	configMap, err := configMaps.Get(ctx, ConfigMapName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || (err == nil && configMap.Data[reportKey] == "") {
-		return nil, ErrNoReport
-	}
-	return configMap, err
 }
