@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,12 +12,9 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/time/rate"
-	"k8s.io/client-go/rest"
 
 	"github.com/motley/motley/sdk/abi"
 )
@@ -31,18 +27,6 @@ const (
 
 // Headers that decide where a request goes or how it is framed. Accept-Encoding and Range would also let a reply slip past masking.
 var hostHeaders = []string{"Host", "Connection", "Content-Length", "Transfer-Encoding", "Upgrade", "Te", "Accept-Encoding", "Range", "Proxy-Authorization", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
-
-// Gateway holds what the clients of one plugin share from revision to revision.
-type Gateway struct {
-	Network   Network
-	Now       func() time.Time
-	UserAgent string
-	// Observe hears of every request: "2xx" to "5xx", "refused" by the host, or "error".
-	Observe func(plugin, outcome string)
-
-	mu         sync.Mutex
-	allowances map[string]map[string]*allowance // by plugin and grant
-}
 
 // Limits bound one request.
 type Limits struct {
@@ -62,48 +46,6 @@ type route struct {
 	Grant
 	transport http.RoundTripper
 	allowance *allowance
-}
-
-// Client returns a client that can use these grants and nothing else.
-func (g *Gateway) Client(plugin string, grants []Grant, limits Limits) (*Client, error) {
-	c := &Client{gateway: g, plugin: plugin, limits: limits}
-	for i, grant := range grants {
-		// With the URL in the key, what a revision on trial hears from another server cannot pause the running one.
-		r := &route{Grant: grant, allowance: g.allowance(plugin, fmt.Sprint(grant.Name, " ", grant.URL))}
-		var err error
-		if cluster, ok := grant.Credential.(Kubernetes); ok {
-			r.transport, err = rest.TransportFor(cluster.Config)
-		} else {
-			r.transport, err = g.Network.transport(grant)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("http[%d]: %w", i, err)
-		}
-		c.routes = append(c.routes, r)
-	}
-	return c, nil
-}
-
-func (g *Gateway) allowance(plugin, grant string) *allowance {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.allowances == nil {
-		g.allowances = map[string]map[string]*allowance{}
-	}
-	if g.allowances[plugin] == nil {
-		g.allowances[plugin] = map[string]*allowance{}
-	}
-	if g.allowances[plugin][grant] == nil {
-		g.allowances[plugin][grant] = &allowance{limiters: map[Budget]*rate.Limiter{}, refused: map[[sha256.Size]byte]bool{}}
-	}
-	return g.allowances[plugin][grant]
-}
-
-// Forget drops the budgets of a plugin that is gone.
-func (g *Gateway) Forget(plugin string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	delete(g.allowances, plugin)
 }
 
 // Close drops the client's idle connections.

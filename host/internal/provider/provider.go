@@ -115,8 +115,8 @@ func (p *Provider) Refresh() error {
 	}
 	now := p.clock.Now()
 	// Another replica may have been scaling since this one last listed.
-	takingOver := p.idle(now)
-	if takingOver {
+	wasIdle := p.idle(now)
+	if wasIdle {
 		for _, m := range p.members {
 			m.outdated = m.listed() && min(now.Sub(m.listedAt), now.Sub(p.readyAt)) > takeoverSlack
 		}
@@ -127,7 +127,7 @@ func (p *Provider) Refresh() error {
 	p.forgetNodes(now)
 	p.publish(now)
 	for _, m := range p.members {
-		if takingOver {
+		if wasIdle {
 			p.list(m, now)
 		}
 		p.listIfDue(m, now)
