@@ -23,6 +23,14 @@ func TestBuildIsReproducibleFromAnyFolder(t *testing.T) {
 	}
 }
 
+func TestAPluginWithoutAManifestTakesItsPackagesName(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.write("go.mod", "module example.com/Bare\n")
+	s.write("main.go", "package main\n\nfunc main() {}\n")
+	s.run("motley", "plugin", "build").has(`^bare.wasm.zst: `)
+}
+
 func TestBuildSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)

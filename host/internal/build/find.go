@@ -104,15 +104,16 @@ func locate(ctx context.Context, arg, scratch string) (toolchain wasmbuild.Toolc
 
 func pluginName(p listed) (string, error) {
 	file := filepath.Join(p.Dir, "plugin.yaml")
-	data, err := os.ReadFile(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	name := strings.ToLower(path.Base(p.ImportPath))
+	if data, err := os.ReadFile(file); err == nil {
+		parsed, err := manifest.Parse(data)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", file, err)
+		}
+		name = cmp.Or(parsed.Name, name)
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	parsed, err := manifest.Parse(data)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", file, err)
-	}
-	name := cmp.Or(parsed.Name, strings.ToLower(path.Base(p.ImportPath)))
 	if err := manifest.CheckName(name); err != nil {
 		return "", fmt.Errorf("%w; set name in %s", err, file)
 	}
