@@ -10,9 +10,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/motley/motley"
 )
 
-const sdkPackage = "github.com/motley/motley/sdk"
+const sdkPackage = motley.Module + "/sdk"
 
 // printWeights goes by what the linker kept, since most of a package is often dropped.
 func (t target) printWeights(ctx context.Context, out io.Writer) error {

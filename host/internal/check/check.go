@@ -67,9 +67,10 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 		return err
 	}
 	c := &checker{report: &report{out: out, masker: text.Masker(nil)}, Options: opts, name: files.Name, slowest: map[string]time.Duration{}}
-	c.show("module", "%s, sha256 %s", c.name, sandbox.Digest(wasm))
+	digest := sandbox.Digest(wasm)
+	c.show("module", "%s, sha256 %s", c.name, digest)
 	c.show("size", "%s", build.Size(len(packed)))
-	if c.readManifest(files, sandbox.Digest(wasm), sandbox.Digest(packed)) {
+	if c.readManifest(files, digest, sandbox.Digest(packed)) {
 		c.checkModule(ctx, wasm)
 	}
 	if err := ctx.Err(); err != nil {
@@ -103,10 +104,12 @@ func (c *checker) checkModule(ctx context.Context, wasm []byte) {
 	}
 	defer second.Close()
 
-	c.checkDescription(first.Description, second.Description)
+	c.checkDescription(first, second)
 	c.checkClaims(ctx, first, second)
 	c.checkGroups(ctx, first, second)
-	c.checkNoNetwork(first)
+	if c.failStrays(first.gate); len(first.strays) == 0 {
+		c.pass("network", "describe, configure and claim tried no request")
+	}
 	c.checkLimits()
 	c.rehearse(ctx, first)
 }
@@ -116,6 +119,8 @@ type running struct {
 	*plugin.Module
 	*gate
 }
+
+func (m *running) has(export string) bool { return slices.Contains(m.Description.Exports, export) }
 
 func (c *checker) open(ctx context.Context, online bool, later time.Duration) *running {
 	g, spec, network := &gate{allowPost: c.AllowPost, strays: map[string]string{}}, c.spec, egress.SystemNetwork()
@@ -144,21 +149,20 @@ func (c *checker) open(ctx context.Context, online bool, later time.Duration) *r
 		}
 	}
 	c.fail("load", fix, "%v", err)
-	c.checkNoNetwork(&running{gate: g})
+	c.failStrays(g)
 	return nil
 }
 
-func (c *checker) checkDescription(d, again abi.Description) {
-	passed := c.passing("describe")
-	has := func(export string) bool { return slices.Contains(d.Exports, export) }
-	grows := has(abi.ExportCreate) || has(abi.ExportResize)
+func (c *checker) checkDescription(m, restarted *running) {
+	passed, d, again := c.passing("describe"), m.Description, restarted.Description
+	grows := m.has(abi.ExportCreate) || m.has(abi.ExportResize)
 	const signature = " In Go, a method with another signature than its interface's in package sdk does not count."
 	switch {
-	case (grows || has(abi.ExportDelete)) && !has(abi.ExportGroups):
+	case (grows || m.has(abi.ExportDelete)) && !m.has(abi.ExportGroups):
 		c.fail("describe", "Implement groups (sdk.Lister)."+signature, "it can create, resize or delete, but lists no groups")
-	case grows && !has(abi.ExportDelete):
+	case grows && !m.has(abi.ExportDelete):
 		c.fail("describe", "Implement delete (sdk.Deleter)."+signature, "it can add machines but not delete them, so its groups would be frozen")
-	case !grows && (has(abi.ExportDelete) || has(abi.ExportFinish)):
+	case !grows && (m.has(abi.ExportDelete) || m.has(abi.ExportFinish)):
 		c.fail("describe", "Implement create or resize (sdk.Creator, sdk.Resizer)."+signature, "it can delete or finish machines but not add them, so its groups would be frozen")
 	}
 	if !slices.Equal(d.Prefixes, again.Prefixes) || !slices.Equal(d.Exports, again.Exports) {
@@ -170,14 +174,11 @@ func (c *checker) checkDescription(d, again abi.Description) {
 	passed("%s %s, ABI %d, with %s", d.Name, d.Version, d.ABI, strings.Join(append([]string{abi.ExportClaim}, d.Exports...), ", "))
 }
 
-func (c *checker) checkNoNetwork(m *running) {
+func (c *checker) failStrays(g *gate) {
 	for _, export := range []string{abi.ExportDescribe, abi.ExportConfigure, abi.ExportClaim} {
-		if request := m.strays[export]; request != "" {
+		if request := g.strays[export]; request != "" {
 			c.fail("network", "Answer from the input alone, and look things up in groups (List).", "%s tried %s, and has no network", export, request)
 		}
-	}
-	if len(m.strays) == 0 && m.Module != nil {
-		c.pass("network", "describe, configure and claim tried no request")
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // checkGroups lists through first, which may be online, and through second, which never is.
 func (c *checker) checkGroups(ctx context.Context, first, second *running) {
-	if !slices.Contains(first.Description.Exports, abi.ExportGroups) {
+	if !first.has(abi.ExportGroups) {
 		c.show("groups", "it has none, so the nodes that it claims are fixed")
 		return
 	}
@@ -52,7 +52,7 @@ func (c *checker) checkListing(ctx context.Context, m *running, listing provider
 	c.relay("the plugin", listing.Warnings...)
 	machines := 0
 	for _, g := range listing.Groups {
-		c.checkGroup(m.Description, g)
+		c.checkGroup(m, g)
 		c.checkInstances(ctx, m, g)
 		machines += len(g.Instances)
 	}
@@ -70,7 +70,7 @@ func (c *checker) relay(subject string, problems ...abi.Problem) {
 	}
 }
 
-func (c *checker) checkGroup(d abi.Description, g abi.Group) {
+func (c *checker) checkGroup(m *running, g abi.Group) {
 	template := "no template"
 	if g.Template != nil {
 		template = g.Template.Capacity["cpu"] + " cpu and " + g.Template.Capacity["memory"] + " each"
@@ -81,20 +81,19 @@ func (c *checker) checkGroup(d abi.Description, g abi.Group) {
 		c.relay("group "+g.Name+" cannot grow", *why)
 		return
 	}
-	has := func(export string) bool { return slices.Contains(d.Exports, export) }
 	switch {
-	case !has(abi.ExportCreate) && !has(abi.ExportResize):
+	case !m.has(abi.ExportCreate) && !m.has(abi.ExportResize):
 		c.warn("groups", "Nothing, if it is meant only to list. Otherwise implement create and delete (sdk.Creator, sdk.Deleter).", "group %s will be frozen: the plugin cannot add machines", g.Name)
-	case g.Size != nil && !has(abi.ExportResize):
+	case g.Size != nil && !m.has(abi.ExportResize):
 		c.fail("groups", "Implement resize, or leave size out.", "group %s has a size, so it grows by resize, which the plugin lacks", g.Name)
-	case g.Size == nil && !has(abi.ExportCreate):
+	case g.Size == nil && !m.has(abi.ExportCreate):
 		c.fail("groups", "Set the group's size, or implement create.", "group %s has no size, so it grows by create, which the plugin lacks", g.Name)
 	case g.Template == nil && len(g.Instances) == 0:
 		c.fail("groups", "Give it a template with cpu and memory.", "group %s has neither a template nor a machine, so it can never grow", g.Name)
 	case g.Template == nil && g.MinSize == 0:
 		c.warn("groups", "Give it a template, or a minSize of 1.", "group %s has no template, so it cannot grow back from zero", g.Name)
 	}
-	if !has(abi.ExportFinish) && slices.ContainsFunc(g.Instances, func(in abi.Instance) bool { return in.Unfinished }) {
+	if !m.has(abi.ExportFinish) && slices.ContainsFunc(g.Instances, func(in abi.Instance) bool { return in.Unfinished }) {
 		c.fail("groups", "Implement finish (sdk.Finisher).", "group %s has an unfinished machine, and the plugin has no finish", g.Name)
 	}
 }

@@ -19,7 +19,7 @@ import (
 const standIn = "a-stand-in-for-a-secret"
 
 // readManifest reports whether the module can be started with it.
-func (c *checker) readManifest(files *push.Plugin, digests ...string) bool {
+func (c *checker) readManifest(files *push.Plugin, digest, packedDigest string) bool {
 	data, origin := files.Manifest(), files.ManifestPath
 	if origin == "" {
 		data, origin = []byte("{}"), "none, so the defaults and no network"
@@ -52,8 +52,8 @@ func (c *checker) readManifest(files *push.Plugin, digests ...string) bool {
 	}
 	c.usesStandIns, c.masker = slices.Contains(c.spec.Sensitive, standIn), text.Masker(c.spec.Sensitive)
 
-	if parsed.SHA256 != "" && !slices.Contains(digests, parsed.SHA256) {
-		c.fail("manifest", "Set sha256 to "+digests[0]+".", "%s allows only the module %s", origin, parsed.SHA256)
+	if parsed.SHA256 != "" && parsed.SHA256 != digest && parsed.SHA256 != packedDigest {
+		c.fail("manifest", "Set sha256 to "+digest+".", "%s allows only the module %s", origin, parsed.SHA256)
 	} else {
 		c.pass("manifest", "%s", origin)
 	}

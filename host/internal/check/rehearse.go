@@ -1,11 +1,11 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +20,7 @@ const (
 
 func (c *checker) rehearse(ctx context.Context, m *running) {
 	switch {
-	case c.Rehearse == "" && slices.Contains(m.Description.Exports, abi.ExportDelete):
+	case c.Rehearse == "" && m.has(abi.ExportDelete):
 		c.skip("scaling", "pass --rehearse GROUP to create and delete one real machine")
 		return
 	case c.Rehearse == "":
@@ -33,18 +33,15 @@ func (c *checker) rehearse(ctx context.Context, m *running) {
 	c.show("scaling", "adding a machine to group %s, as %s unless the cloud names it", c.Rehearse, name)
 	pace := &pacer{patience: c.Patience}
 	r := rehearsal.Rehearsal{
-		Plugin: m.exports(), Group: c.Rehearse, Name: name, Pause: pace.pause,
+		Plugin: m.rehearsable(), Group: c.Rehearse, Name: name, Pause: pace.pause,
 		Passed: func(format string, args ...any) {
 			pace.reset()
 			c.pass("scaling", format, args...)
 		},
 	}
 	if err := r.Run(ctx); err != nil {
-		fix := "Mend what it says, and rehearse again. sdktest.Rehearse takes the same steps under go test."
-		if own := abi.ErrorFrom(err).Fix; own != "" {
-			fix = own
-		}
-		c.fail("scaling", fix, "%v", err)
+		const fix = "Mend what it says, and rehearse again. sdktest.Rehearse takes the same steps under go test."
+		c.fail("scaling", cmp.Or(abi.ErrorFrom(err).Fix, fix), "%v", err)
 	}
 	if m.change != "" {
 		c.fail("scaling", "Do that in finish: a listing must change nothing.", "listing tried %s, which was not sent", m.change)
@@ -71,7 +68,7 @@ func (p *pacer) pause(ctx context.Context) error {
 	}
 }
 
-func (m *running) exports() rehearsal.Plugin {
+func (m *running) rehearsable() rehearsal.Plugin {
 	var p rehearsal.Plugin
 	if len(m.Description.Prefixes) > 0 {
 		p.Claim = m.claimAsRouted

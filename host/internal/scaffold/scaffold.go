@@ -22,11 +22,8 @@ import (
 	"github.com/motley/motley/internal/wasmbuild"
 )
 
-const (
-	motleyModule = "github.com/motley/motley"
-	// exampleName is what the examples call their plugin.
-	exampleName = "acme"
-)
+// exampleName is what the examples call their plugin.
+const exampleName = "acme"
 
 // The name becomes a URL scheme, a host name and a Secret's name.
 var validName = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$`)
@@ -96,7 +93,7 @@ func example(opts Options, name string) (files, error) {
 	if err != nil {
 		return nil, err
 	}
-	rename := strings.NewReplacer(motleyModule+"/"+root, opts.Module, exampleName, name)
+	rename := strings.NewReplacer(motley.Module+"/"+root, opts.Module, exampleName, name)
 	all := files{".gitignore": []byte("*.wasm\n*.wasm.*\n")}
 	for file, data := range source {
 		data = []byte(rename.Replace(string(data)))

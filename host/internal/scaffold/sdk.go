@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/motley/motley"
 	"github.com/motley/motley/internal/wasmbuild"
 )
 
@@ -50,8 +51,8 @@ func fromCheckout(dir string) (sdkSource, error) {
 	if err != nil {
 		return sdkSource{}, err
 	}
-	if data, err := os.ReadFile(filepath.Join(dir, "go.mod")); err != nil || modfile.ModulePath(data) != motleyModule {
-		return sdkSource{}, fmt.Errorf("--checkout: %s is not the top of a clone of Motley, where the go.mod of %s is", dir, motleyModule)
+	if data, err := os.ReadFile(filepath.Join(dir, "go.mod")); err != nil || modfile.ModulePath(data) != motley.Module {
+		return sdkSource{}, fmt.Errorf("--checkout: %s is not the top of a clone of Motley, where the go.mod of %s is", dir, motley.Module)
 	}
 	return sdkSource{version: unversioned, replacement: dir, note: "Its SDK is the one in " + dir + "."}, nil
 }
@@ -60,14 +61,14 @@ func download(ctx context.Context, version string) (sdkSource, bool) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	outside := wasmbuild.Toolchain{Dir: os.TempDir(), Env: []string{"GOWORK=off"}}
-	output, err := outside.Run(ctx, "mod", "download", "-json", motleyModule+"@"+version)
+	output, err := outside.Run(ctx, "mod", "download", "-json", motley.Module+"@"+version)
 	var got struct{ Sum, GoModSum string }
 	if err != nil || json.Unmarshal(output, &got) != nil {
 		return sdkSource{}, false
 	}
 	return sdkSource{
 		version: version, note: "Its SDK is " + version + ".",
-		sums: fmt.Sprintf("%[1]s %[2]s %[3]s\n%[1]s %[2]s/go.mod %[4]s\n", motleyModule, version, got.Sum, got.GoModSum),
+		sums: fmt.Sprintf("%[1]s %[2]s %[3]s\n%[1]s %[2]s/go.mod %[4]s\n", motley.Module, version, got.Sum, got.GoModSum),
 	}, true
 }
 
@@ -92,9 +93,9 @@ func (s sdkSource) moduleFiles(path string) (files, error) {
 			sums += line
 		}
 	}
-	goMod := fmt.Appendf(nil, "module %s\n\ngo %s\n\nrequire %s %s\n\nrequire %s // indirect\n", path, parsed.Go.Version, motleyModule, s.version, pdk)
+	goMod := fmt.Appendf(nil, "module %s\n\ngo %s\n\nrequire %s %s\n\nrequire %s // indirect\n", path, parsed.Go.Version, motley.Module, s.version, pdk)
 	if s.replacement != "" {
-		goMod = fmt.Appendf(goMod, "\n// For a published SDK: go mod edit -dropreplace %[1]s -droprequire %[1]s && go mod tidy\nreplace %[1]s => %[2]s\n", motleyModule, modfile.AutoQuote(s.replacement))
+		goMod = fmt.Appendf(goMod, "\n// For a published SDK: go mod edit -dropreplace %[1]s -droprequire %[1]s && go mod tidy\nreplace %[1]s => %[2]s\n", motley.Module, modfile.AutoQuote(s.replacement))
 	}
 	all := files{"go.mod": goMod, "go.sum": []byte(sums + s.sums)}
 	if s.replacement != "./"+copyFolder {
@@ -105,7 +106,7 @@ func (s sdkSource) moduleFiles(path string) (files, error) {
 	if err != nil {
 		return nil, err
 	}
-	source["go.mod"] = fmt.Appendf(nil, "module %s\n\ngo %s\n\nrequire %s\n", motleyModule, parsed.Go.Version, pdk)
+	source["go.mod"] = fmt.Appendf(nil, "module %s\n\ngo %s\n\nrequire %s\n", motley.Module, parsed.Go.Version, pdk)
 	for file, data := range source {
 		if !strings.HasSuffix(file, "_test.go") {
 			all[copyFolder+"/"+file] = data
