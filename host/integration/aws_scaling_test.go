@@ -1,8 +1,6 @@
 package integration
 
 import (
-	"errors"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +11,6 @@ import (
 	"github.com/motley/motley/test/autoscaler"
 	"github.com/motley/motley/test/awssim"
 	"github.com/motley/motley/test/hetznersim"
-	"github.com/motley/motley/test/install"
 )
 
 const awsSoldOut = "We currently do not have sufficient m5.large capacity in the Availability Zone you requested."
@@ -67,9 +64,7 @@ func TestAWSOnlyGroupInstancesAreManaged(t *testing.T) {
 			t.Errorf("deleting %s was accepted", node.Name)
 		}
 	}
-	if err := h.CA.Delete(t.Context(), "workers", managed[3]); err != nil {
-		t.Error(err)
-	}
+	must(t, h.CA.Delete(t.Context(), "workers", managed[3]))
 	h.Settle()
 	if got := region.Terminations(); !slices.Equal(got, []awssim.Termination{{ID: in[3].ID}}) || region.Desired("workers") != 5 {
 		t.Errorf("terminations: %+v, desired: %d", got, region.Desired("workers"))
@@ -82,9 +77,7 @@ func TestAWSGrowsFromZero(t *testing.T) {
 	if node.Status.Allocatable.Cpu().Value() != 2 || node.Status.Allocatable.Memory().String() != "8Gi" || node.Labels[corev1.LabelArchStable] != "arm64" || len(node.Spec.Taints) != 1 {
 		t.Errorf("template: %+v", node)
 	}
-	if err := h.CA.Increase(t.Context(), "workers", 1); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.Increase(t.Context(), "workers", 1))
 	h.LoopUntil("the instance replacing its placeholder", 3, func(v autoscaler.View) bool {
 		return slices.Equal(v.Groups["workers"].InstanceIDs(), []string{region.Instances()[0].ProviderID()})
 	})
@@ -94,16 +87,12 @@ func TestAWSGrowsFromZero(t *testing.T) {
 func failAWSScaleUp(t *testing.T, h *hosttest.Host, region awsRegion, delta int) {
 	t.Helper()
 	region.UpdateGroup("workers", func(g *awssim.Group) { g.LaunchError = awsSoldOut })
-	if err := h.CA.Increase(t.Context(), "workers", delta); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.Increase(t.Context(), "workers", delta))
 	group := h.LoopUntil("failed placeholders", 2, func(v autoscaler.View) bool { return len(v.Groups["workers"].Failed()) >= delta }, region.nodes()...).Groups["workers"]
 	if failure := group.Failed()[0].GetStatus().GetError(); !strings.Contains(failure.GetMessage(), awsSoldOut) || failure.GetClass() != 1 {
 		t.Errorf("the placeholder's error is %v", failure)
 	}
-	if err := h.CA.DeleteFailed(t.Context(), group); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.DeleteFailed(t.Context(), group))
 }
 
 func TestAWSCancellingDuringLaunchesCostsNoInstance(t *testing.T) {
@@ -112,14 +101,10 @@ func TestAWSCancellingDuringLaunchesCostsNoInstance(t *testing.T) {
 			h, region := startAWS(t, awssim.Group{Max: 10, Desired: 6, ProtectNewInstances: protected})
 			h.Loop(region.nodes()...)
 			region.SetManual(true)
-			if err := h.CA.Increase(t.Context(), "workers", 4); err != nil {
-				t.Fatal(err)
-			}
+			must(t, h.CA.Increase(t.Context(), "workers", 4))
 			h.Loop(region.nodes()...)
 			region.Before("SetDesiredCapacity", func() { region.Launch("workers", 2) })
-			if err := h.CA.Decrease(t.Context(), "workers", 4); err != nil {
-				t.Fatal(err)
-			}
+			must(t, h.CA.Decrease(t.Context(), "workers", 4))
 			var view autoscaler.View
 			for range 8 {
 				view = h.Loop(region.nodes()...)
@@ -145,9 +130,7 @@ func TestAWSRepeatedFailuresDoNotPileUpCapacity(t *testing.T) {
 	region.Launch("workers", 1)
 	region.Step()
 	h = h.Restart()
-	if err := h.CA.DeleteFailed(t.Context(), h.Loop(region.nodes()...).Groups["workers"]); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.DeleteFailed(t.Context(), h.Loop(region.nodes()...).Groups["workers"]))
 	for range 3 {
 		failAWSScaleUp(t, h, region, 2)
 		for range 3 {
@@ -171,15 +154,11 @@ func TestAWSALostReplyChangesNothingTwice(t *testing.T) {
 	region.SetManual(true)
 	region.LoseReply("TerminateInstanceInAutoScalingGroup")
 	region.LoseReply("SetDesiredCapacity")
-	if err := h.CA.Delete(t.Context(), "workers", nodes[1]); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.Delete(t.Context(), "workers", nodes[1]))
 	for range 3 {
 		h.Loop(nodes...)
 	}
-	if err := h.CA.Increase(t.Context(), "workers", 2); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.Increase(t.Context(), "workers", 2))
 	for range 3 {
 		h.Loop(nodes...)
 	}
@@ -197,21 +176,13 @@ func TestAWSWeightedGroupIsFrozen(t *testing.T) {
 }
 
 func TestAWSBesideAHetznerPoolOfTheSameName(t *testing.T) {
-	const pool = "0:2:cx23:fsn1:workers"
-	project := hetznersim.New(hetznersim.Options{Token: install.HetznerToken})
-	endpoint := httptest.NewServer(project)
-	t.Cleanup(endpoint.Close)
 	region := newAWSRegion(t, "eu-west-1", awssim.Group{Name: "workers", Max: 5, Desired: 1})
 	region.useStaticKeys(t)
 	region.SetDenied("DescribeInstanceTypes", true)
-	opts := awsOptions(pool, "0:5:workers")
-	opts.Bundled, opts.Env = append(opts.Bundled, "hetzner"), map[string]string{}
-	for _, variable := range install.HetznerEnv(t, endpoint.URL+"/v1", pool) {
-		opts.Env[variable.Name] = variable.Value
-	}
-	first := project.AddPoolServer("workers")
-	server, instance := autoscaler.Node{Name: first.Name, ProviderID: first.ProviderID()}, region.nodes()[0]
-	h := hosttest.Start(t, opts)
+	h := newHetznerRig(t, hetznersim.Options{}, "0:2:cx23:fsn1:workers", "0:5:workers")
+	h.options.Bundled = append(h.options.Bundled, "aws-passthrough")
+	server, instance := hetznerRigNode(h.cloud.AddPoolServer("workers")), region.nodes()[0]
+	h.start()
 
 	view := h.Loop(server, instance)
 	hetzner, aws := view.Nodes[server.Name].ID, view.Nodes[instance.Name].ID
@@ -222,15 +193,11 @@ func TestAWSBesideAHetznerPoolOfTheSameName(t *testing.T) {
 	if h.CA.Delete(t.Context(), hetzner, instance) == nil || h.CA.Delete(t.Context(), aws, server) == nil {
 		t.Error("a node was deleted through the other cloud's group")
 	}
-	if err := errors.Join(h.CA.Increase(t.Context(), hetzner, 1), h.CA.Increase(t.Context(), aws, 2)); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.Increase(t.Context(), hetzner, 1), h.CA.Increase(t.Context(), aws, 2))
 	h.Loop(server, instance)
-	if err := errors.Join(h.CA.Delete(t.Context(), hetzner, server), h.CA.Delete(t.Context(), aws, instance)); err != nil {
-		t.Fatal(err)
-	}
+	must(t, h.CA.Delete(t.Context(), hetzner, server), h.CA.Delete(t.Context(), aws, instance))
 	h.Loop()
-	if servers := project.Servers(); len(servers) != 1 || servers[0].Name == first.Name {
+	if servers := h.cloud.Servers(); len(servers) != 1 || servers[0].Name == server.Name {
 		t.Errorf("Hetzner has %+v", servers)
 	}
 	if nodes := region.nodes(); len(nodes) != 2 || nodes[0].Name == instance.Name {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -121,20 +120,13 @@ func TestABadConfigMapChangesNothing(t *testing.T) {
 	r.AwaitPlugin("acme", gone)
 }
 
-// padded returns a plugin that takes that many ConfigMaps, as its data does not compress.
-func padded(version string, parts int) []byte {
-	noise := make([]byte, parts*pack.ConfigMapSize-pack.ConfigMapSize/2)
-	_, _ = rand.NewChaCha8([32]byte{version[0]}).Read(noise)
-	return slices.Concat(acme(version), []byte{0}, tinywasm.Number(uint64(len(noise)+1)), []byte{0}, noise)
-}
-
 func TestPartsArriveInAnyOrder(t *testing.T) {
 	t.Parallel()
 	r := newClusterRig(t).start()
 	r.put("acme", map[string][]byte{"acme.wasm": acme("1")})
 	r.AwaitPlugin("acme", runs("1"))
 
-	configMaps := source.ToConfigMaps("", "acme", "acme.wasm", padded("2", 3), nil)
+	configMaps := source.ToConfigMaps("", "acme", "acme.wasm", tinywasm.Padded(acme("2"), 2*pack.ConfigMapSize), nil)
 	r.store(configMaps[3])
 	r.store(configMaps[2])
 	r.store(configMaps[0])

@@ -55,9 +55,9 @@ func BenchmarkHetznerListing(b *testing.B) {
 	}
 	cpu := func(work func()) time.Duration {
 		var before, after syscall.Rusage
-		r.must(syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
 		work()
-		r.must(syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
 		return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
 	}
 

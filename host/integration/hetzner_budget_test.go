@@ -3,10 +3,10 @@ package integration
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/test/autoscaler"
 	"github.com/motley/motley/test/hetznersim"
 )
@@ -84,17 +84,16 @@ func TestHetznerIdleHour(t *testing.T) {
 	}
 }
 
-// Ten at a time send 100 creates of half a second each in five seconds.
 func TestHetznerCreatesRunSideBySide(t *testing.T) {
 	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:100:cx23:fsn1:a").start()
 	pass := make(chan struct{})
-	t.Cleanup(sync.OnceFunc(func() { close(pass) }))
+	t.Cleanup(func() { close(pass) })
 	r.cloud.Inject(hetznersim.Fault{Route: "POST /servers", Before: func() { <-pass }})
 	r.increase("a", 100)
 	for answered := 0; answered < 100; answered += 10 {
 		r.Await("ten creates to be under way", func() bool { return r.cloud.Count("POST /servers") >= answered+10 })
-		if g := r.Look().Groups["a"]; g.Target != 100 || r.cloud.Count("POST /servers") > answered+16 {
+		if g := r.Look().Groups["a"]; g.Target != 100 || r.cloud.Count("POST /servers") > answered+provider.MaxChanges {
 			t.Fatalf("target %d, with %d creates sent and %d answered", g.Target, r.cloud.Count("POST /servers"), answered)
 		}
 		for range 10 {

@@ -100,7 +100,7 @@ func TestHetznerFailedActionsCostNoServer(t *testing.T) {
 	}
 	r.converge(1)
 	r.cloud.FailActions(hetznersim.ActionFault{Command: "delete_server", Times: 1})
-	r.must(r.CA.Delete(t.Context(), "a", r.nodes()...))
+	must(t, r.CA.Delete(t.Context(), "a", r.nodes()...))
 	r.Loop()
 	r.cloud.UpdateServer(r.cloud.Servers()[0].ID, func(s *hetznersim.Server) { s.Status = "running" })
 	r.converge(0)
@@ -193,7 +193,7 @@ func TestHetznerDeletesOnlyThisClustersServers(t *testing.T) {
 	}
 	r.Settle()
 	r.wantCount("DELETE /servers/{id}", 0)
-	r.must(r.CA.Delete(t.Context(), "a", nodes[2], autoscaler.FakeNode(unregistered.ProviderID())))
+	must(t, r.CA.Delete(t.Context(), "a", nodes[2], autoscaler.FakeNode(unregistered.ProviderID())))
 	r.Settle()
 	r.wantCount("DELETE /servers/{id}", 2)
 }

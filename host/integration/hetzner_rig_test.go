@@ -55,16 +55,9 @@ func (r *hetznerRig) start() *hetznerRig {
 	return r
 }
 
-func (r *hetznerRig) must(err error) {
-	r.tb.Helper()
-	if err != nil {
-		r.tb.Fatal(err)
-	}
-}
-
 func (r *hetznerRig) increase(group string, delta int) {
 	r.tb.Helper()
-	r.must(r.CA.Increase(r.tb.Context(), group, delta))
+	must(r.tb, r.CA.Increase(r.tb.Context(), group, delta))
 }
 
 // second is a loop of a Cluster Autoscaler with --scan-interval=1s, which asks the most of a cloud.
@@ -102,11 +95,11 @@ func (r *hetznerRig) converge(size int) (failures int) {
 		switch {
 		case len(g.Failed()) > 0:
 			failures += len(g.Failed())
-			r.must(r.CA.DeleteFailed(r.tb.Context(), g))
+			must(r.tb, r.CA.DeleteFailed(r.tb.Context(), g))
 		case g.Target < size:
 			r.increase(group, size-g.Target)
 		case g.Target > size && len(nodes) > 0 && view.Nodes[nodes[0].Name].ID == group && !view.Pinned(nodes[0].Name):
-			r.must(r.CA.Delete(r.tb.Context(), group, nodes[0]))
+			must(r.tb, r.CA.Delete(r.tb.Context(), group, nodes[0]))
 		case len(nodes) == size && len(r.cloud.Servers()) == size && len(g.Instances) == size && !strings.Contains(strings.Join(g.InstanceIDs(), " "), "placeholder"):
 			return failures
 		}

@@ -43,7 +43,7 @@ func TestHetznerLargeConfigFileLoadsAndReloads(t *testing.T) {
 		entries = append(entries, fmt.Sprintf(`"Pool_%d": {"cloudInit": "%s"}`, i, userData))
 	}
 	save := func(image string) {
-		r.must(os.WriteFile(file, []byte("\uFEFF{\r\n"+`"imagesForArch": {"amd64": "`+image+`"}, "nodeConfigs": {`+strings.Join(entries, ",\r\n")+"}}\r\n"), 0o600))
+		must(t, os.WriteFile(file, []byte("\uFEFF{\r\n"+`"imagesForArch": {"amd64": "`+image+`"}, "nodeConfigs": {`+strings.Join(entries, ",\r\n")+"}}\r\n"), 0o600))
 	}
 	save("debian-12")
 	r.options.Env["HCLOUD_CLUSTER_CONFIG_FILE"], r.options.Env["HCLOUD_CLOUD_INIT"] = file, ""
@@ -90,6 +90,17 @@ func TestHetznerTemplatesTellTheTruth(t *testing.T) {
 	r.WantProblem("tier=batch", node.Name)
 }
 
+func TestHetznerDeprecatedImageIsReportedAndStillUsed(t *testing.T) {
+	t.Parallel()
+	r := newHetznerRig(t, hetznersim.Options{}, "0:3:cx23:fsn1:a")
+	image := r.cloud.AddImage(hetznersim.Image{Name: "old", RetiredAfter: r.options.Clock.Now().AddDate(0, 1, 0)})
+	r.options.Env["HCLOUD_IMAGE"] = "old"
+	r.start().WantProblem(`image "old" is deprecated`)
+	if s := r.newest("a"); s.Image != image {
+		t.Errorf("the server has the image %d, want %d", s.Image, image)
+	}
+}
+
 func TestHetznerTwoProjectsShareOneModule(t *testing.T) {
 	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:3:cx23:fsn1:workers")
@@ -109,7 +120,7 @@ http:
 	r.LoopUntil("each node in its project's pool", 2, func(v autoscaler.View) bool {
 		return v.Nodes[here.Name].ID == "workers" && v.Nodes[there.Name].ID == "lab/workers" && !v.Pinned(there.Name)
 	}, here, there)
-	r.must(r.CA.Delete(t.Context(), "lab/workers", there))
+	must(t, r.CA.Delete(t.Context(), "lab/workers", there))
 	r.Settle()
 	if len(r.cloud.Servers()) != 1 || len(second.Servers()) != 0 {
 		t.Errorf("the projects have %+v and %+v", r.cloud.Servers(), second.Servers())
@@ -126,9 +137,9 @@ func TestHetznerDocumentedManifestTakesCloudInitFromASecret(t *testing.T) {
 		StringData: map[string]string{"token": hetznerRigToken, "cloudInit": "#cloud-config\nfirst\n"},
 	}
 	_, err := secrets.Create(t.Context(), secret, metav1.CreateOptions{})
-	r.must(err)
+	must(t, err)
 	page, err := os.ReadFile(filepath.Join(modules.Root(), "docs", "hetzner.md"))
-	r.must(err)
+	must(t, err)
 	manifest := strings.ReplaceAll(string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]), "https://api.hetzner.cloud/v1", endpoint)
 	r.options.Env, r.options.Files = nil, map[string][]byte{"hetzner.yaml": []byte(manifest)}
 	r.options.Server.Cluster, r.options.Server.Namespace = cluster.Config, namespace
@@ -144,6 +155,6 @@ func TestHetznerDocumentedManifestTakesCloudInitFromASecret(t *testing.T) {
 	r.awaitMax("workers", 1000)
 	secret.StringData["cloudInit"] = "second"
 	_, err = secrets.Update(t.Context(), secret, metav1.UpdateOptions{})
-	r.must(err)
+	must(t, err)
 	r.Await("a server with the new cloud-init", func() bool { return r.newest("workers").UserData == "second" })
 }

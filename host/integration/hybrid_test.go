@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/motley/motley/host/internal/hosttest"
 	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/test/autoscaler"
 	"github.com/motley/motley/test/hetznersim"
@@ -18,21 +17,6 @@ func newHybridRig(t *testing.T, specs ...string) *hetznerRig {
 	r := newHetznerRig(t, hetznersim.Options{}, specs...)
 	r.options.Bundled = []string{"hetzner", "robot", "aws-passthrough"}
 	return r
-}
-
-func node(name, providerID string, labels ...string) autoscaler.Node {
-	n := autoscaler.Node{Name: name, ProviderID: providerID, Labels: map[string]string{}}
-	for i := 0; i < len(labels); i += 2 {
-		n.Labels[labels[i]] = labels[i+1]
-	}
-	return n
-}
-
-func wantRoute(t *testing.T, h *hosttest.Host, name, plugin string, state provider.State, reason string) {
-	t.Helper()
-	if got := h.Routes()[name]; got.Plugin != plugin || got.State != state || !strings.Contains(got.Reason, reason) {
-		t.Errorf("%s is routed as %+v, want %q, %s and a reason with %q", name, got, plugin, state, reason)
-	}
 }
 
 // growsByOne asks for a server, and expects exactly one more, in the cloud and in the group.
@@ -137,16 +121,6 @@ func TestNodesInNoGroupCostNoLogLineAndNoCall(t *testing.T) {
 	if err := r.CA.Delete(t.Context(), "workers", nodes[0]); err == nil || !view.Pinned("opted-out") {
 		t.Errorf("the node that opted out is heard as %+v, and deleting it gives %v", view.Nodes["opted-out"], err)
 	}
-}
-
-func metricLines(h *hosttest.Host, prefix string) string {
-	var lines strings.Builder
-	for line := range strings.Lines(h.Get("/metrics")) {
-		if strings.HasPrefix(line, prefix) {
-			lines.WriteString(line)
-		}
-	}
-	return lines.String()
 }
 
 func TestAPoolBelowItsMinimumNamesTheFlagAndCanReachIt(t *testing.T) {

@@ -82,20 +82,14 @@ func TestMachineDeployments(t *testing.T) {
 				t.Fatalf("routes: %+v", routes)
 			}
 
-			if err := p.CA.Increase(t.Context(), p.id, 2); err != nil {
-				t.Fatal(err)
-			}
+			must(t, p.CA.Increase(t.Context(), p.id, 2))
 			p.expect(t, p.loops(3), 4)
 
-			if err := p.CA.Delete(t.Context(), p.id, p.nodes()[1:3]...); err != nil {
-				t.Fatal(err)
-			}
+			must(t, p.CA.Delete(t.Context(), p.id, p.nodes()[1:3]...))
 			p.expect(t, p.loops(6), 2, "pool-002", "pool-003")
 
 			p.controller.SetBoot(machines.Fail)
-			if err := p.CA.Increase(t.Context(), p.id, 2); err != nil {
-				t.Fatal(err)
-			}
+			must(t, p.CA.Increase(t.Context(), p.id, 2))
 			failing := p.loops(2)
 			if err := p.CA.DeleteFailed(t.Context(), failing); err != nil || len(failing.Failed()) != 2 {
 				t.Fatalf("deleting %v: %v", failing.Failed(), err)
@@ -110,9 +104,7 @@ func TestMachineDeployments(t *testing.T) {
 		nodes := p.nodes()
 		for range 2 {
 			p.Loop(nodes...)
-			if err := p.CA.Delete(t.Context(), p.id, nodes[1]); err != nil {
-				t.Fatal(err)
-			}
+			must(t, p.CA.Delete(t.Context(), p.id, nodes[1]))
 			p.Settle()
 			p.Host = p.Restart()
 		}

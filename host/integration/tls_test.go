@@ -51,10 +51,7 @@ func TestMutualTLSFollowsItsFiles(t *testing.T) {
 	works := func(trusted tls.Certificate, own ...tls.Certificate) bool {
 		config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: own}
 		config.RootCAs.AddCert(trusted.Leaf)
-		ca, err := autoscaler.Dial(h.GRPCAddr.String(), grpc.WithTransportCredentials(credentials.NewTLS(config)))
-		must(t, err)
-		_, err = ca.Loop(t.Context())
-		must(t, ca.Close())
+		_, err := autoscaler.Connect(t, h.GRPCAddr.String(), grpc.WithTransportCredentials(credentials.NewTLS(config))).Loop(t.Context())
 		return err == nil
 	}
 	_, plainErr := h.CA.Loop(t.Context())

@@ -60,8 +60,3 @@ func (t Toolchain) link(ctx context.Context, pkg, ldflags string) ([]byte, error
 	}
 	return os.ReadFile(out)
 }
-
-// Build compiles pkg as seen from dir.
-func Build(ctx context.Context, dir, pkg string) ([]byte, error) {
-	return Toolchain{Dir: dir}.Build(ctx, pkg)
-}

@@ -25,8 +25,8 @@ func TestAPluginInCIsDroppedInRaw(t *testing.T) {
 	s.run("motley", check("rack.wasm", "rack://b/12", "rack://", `rack://b"`)...).
 		has(`"rack://b/12": claimed \(the machine in rack b/12\)`, `"rack://": not claimed`, `"rack://b\\"": not claimed`, "rack passes. Warnings: 0")
 	motley := s.watch(namespace)
-	loop(t, motley, autoscaler.Node{Name: "n1", ProviderID: "rack://b/12", Labels: map[string]string{"providerID": "other"}})
-	if routes, err := motley.Routes(); err != nil || len(routes) != 1 || routes[0].Plugin != "rack" || routes[0].State != "fixed" {
-		t.Errorf("got %+v, %v; want a fixed node of rack", routes, err)
+	loop(t, motley.GRPC, autoscaler.Node{Name: "n1", ProviderID: "rack://b/12", Labels: map[string]string{"providerID": "other"}})
+	if route := motley.Routes()["n1"]; route.Plugin != "rack" || route.State != "fixed" {
+		t.Errorf("got %+v, want a fixed node of rack", route)
 	}
 }

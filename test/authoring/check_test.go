@@ -14,7 +14,7 @@ import (
 	"github.com/motley/motley/examples/rest/fakecloud"
 	"github.com/motley/motley/test/awssim"
 	"github.com/motley/motley/test/hetznersim"
-	"github.com/motley/motley/test/install"
+	"github.com/motley/motley/test/project"
 )
 
 func TestBundledPluginsAndExamplesPass(t *testing.T) {
@@ -162,15 +162,12 @@ func TestAnInterruptedRehearsalDeletesItsMachine(t *testing.T) {
 
 func TestRehearseHetzner(t *testing.T) {
 	t.Parallel()
-	const pool = "0:3:cx23:fsn1:workers"
-	s, cloud := newShell(t), hetznersim.New(hetznersim.Options{Token: install.HetznerToken})
-	old := cloud.AddPoolServer("workers")
-	for _, variable := range install.HetznerEnv(t, serve(t, cloud)+"/v1", pool) {
-		s.env = append(s.env, variable.Name+"="+variable.Value)
-	}
-	args := check(s.module("plugins/hetzner"), "--nodes", pool, "--cluster-name", "test")
+	cloud := project.Start(hetznersim.Options{})
+	t.Cleanup(cloud.Close)
+	s, old := newShell(t, cloud.Env...), cloud.AddPoolServer("workers")
+	args := check(s.module("plugins/hetzner"), "--nodes", "0:3:cx23:fsn1:workers", "--cluster-name", "test")
 	if s.run("motley", args...).has("skip +groups"); cloud.Count("") > 0 {
-		t.Errorf("without --online it sent %v", cloud.Requests())
+		t.Errorf("without --online it sent %d requests", cloud.Count(""))
 	}
 	s.run("motley", append(args, "--rehearse", "workers")...).has("workers: 1 machines", "ok +scaling +a second create returned the same machine", "ok +scaling +deleted")
 	if left := cloud.Servers(); len(left) != 1 || left[0].ID != old.ID {

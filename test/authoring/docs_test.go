@@ -1,7 +1,6 @@
 package authoring
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,12 +20,7 @@ func TestTutorial(t *testing.T) {
 	api, namespace := serve(t, fakecloud.New()), cluster.Namespace(t)
 	motley := s.watch(namespace, "--allow-url", api)
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	free := listener.Addr().String()
-	_ = listener.Close()
+	free := controlplane.FreeAddress(t)
 	// The commands find the tests' compiled modules in the default cache, and Go still finds its own.
 	goCache := strings.TrimSpace(s.run("go", "env", "GOCACHE").text)
 	s.run("sh", "-ec", `mkdir -p "$1" cache && ln -s "$1" cache/motley`, "-", modules.CacheDir())
@@ -45,7 +39,7 @@ func TestTutorial(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	printed{t, string(output)}.has(`acme://7.*fixed`, "acme is accepted", "ok +scaling +deleted nimbus://1", "ok +groups +the listing is valid", "nimbus is accepted")
-	if view := loop(t, motley); view.Groups["nimbus/small"].Max != 5 {
+	if view := loop(t, motley.GRPC); view.Groups["nimbus/small"].Max != 5 {
 		t.Errorf("Cluster Autoscaler hears %+v", view.Groups)
 	}
 }

@@ -9,25 +9,9 @@ import (
 	"github.com/motley/motley/test/hetznersim"
 	"github.com/motley/motley/test/install"
 	"github.com/motley/motley/test/modules"
-	"github.com/motley/motley/test/motleyproc"
 )
 
 const hetznerAPI = "https://api.hetzner.cloud/v1"
-
-// loop makes one loop of Cluster Autoscaler's calls.
-func loop(t *testing.T, motley *motleyproc.Process, nodes ...autoscaler.Node) autoscaler.View {
-	t.Helper()
-	client, err := autoscaler.Dial(motley.GRPC)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = client.Close() })
-	view, err := client.Loop(t.Context(), nodes...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return view
-}
 
 func TestAVendorsWholeClientTakesSeveralConfigMaps(t *testing.T) {
 	t.Parallel()
@@ -45,7 +29,7 @@ func TestAVendorsWholeClientTakesSeveralConfigMaps(t *testing.T) {
 
 	motley := s.watch(namespace, "--allow-url", api, "--cluster-name", "test")
 	s.run("motley", "plugin", "push", "hcloud.wasm.zst", "-n", namespace, "--timeout", "10m").has(`in [3-9] ConfigMap`, "hcloud is accepted")
-	view := loop(t, motley, autoscaler.Node{Name: server.Name, ProviderID: server.ProviderID()})
+	view := loop(t, motley.GRPC, autoscaler.Node{Name: server.Name, ProviderID: server.ProviderID()})
 	if group := view.Groups["hcloud/workers"]; group.Target != 1 || view.Nodes[server.Name].ID != "hcloud/workers" {
 		t.Errorf("Cluster Autoscaler hears %+v", view)
 	}
@@ -73,7 +57,7 @@ func TestHybridCluster(t *testing.T) {
 	motley := install.NewPod(t, cluster, namespace, namespace).StartMotley("--cache-dir", modules.CacheDir())
 	s.run("motley", "plugin", "push", s.module("examples/onprem"), "--manifest", inCheckout("examples/onprem/plugin.yaml"), "-n", namespace, "--kubeconfig", cluster.Kubeconfig)
 
-	view := loop(t, motley.Process,
+	view := loop(t, motley.GRPC,
 		autoscaler.Node{Name: worker.Name, ProviderID: worker.ProviderID()},
 		autoscaler.Node{Name: control.Name, ProviderID: control.ProviderID()},
 		autoscaler.Node{Name: "dedicated", ProviderID: "hrobot://7"},

@@ -14,12 +14,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/motley/motley/test/autoscaler"
 	"github.com/motley/motley/test/controlplane"
+	"github.com/motley/motley/test/install"
 	"github.com/motley/motley/test/modules"
 	"github.com/motley/motley/test/motleyproc"
 )
-
-const motleyModule = "github.com/motley/motley"
 
 func TestMain(m *testing.M) {
 	defer controlplane.StopShared()
@@ -136,16 +136,21 @@ func serve(t *testing.T, cloud http.Handler) string {
 }
 
 // watch runs Motley on a namespace of the shared cluster, and points the shell at that cluster.
-func (s *shell) watch(namespace string, args ...string) *motleyproc.Process {
+func (s *shell) watch(namespace string, args ...string) *install.Motley {
 	s.Helper()
 	cluster := controlplane.Shared(s)
 	s.env = append(s.env, "KUBECONFIG="+cluster.Kubeconfig)
-	running, err := motleyproc.Start(s.motley, nil, append(args, "--namespace", namespace, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", modules.CacheDir())...)
+	return install.Serve(s, s.motley, nil, append(args, "--namespace", namespace, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", modules.CacheDir())...)
+}
+
+// loop makes one loop of Cluster Autoscaler's calls.
+func loop(t *testing.T, address string, nodes ...autoscaler.Node) autoscaler.View {
+	t.Helper()
+	view, err := autoscaler.Connect(t, address).Loop(t.Context(), nodes...)
 	if err != nil {
-		s.Fatal(err)
+		t.Fatal(err)
 	}
-	s.Cleanup(running.Kill)
-	return running
+	return view
 }
 
 // script joins a page's shell blocks.

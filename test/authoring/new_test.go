@@ -1,18 +1,12 @@
 package authoring
 
 import (
-	"bytes"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"golang.org/x/mod/module"
-	"golang.org/x/mod/zip"
-
+	"github.com/motley/motley"
 	"github.com/motley/motley/test/modules"
 )
 
@@ -61,37 +55,6 @@ func TestNewRefusals(t *testing.T) {
 	}
 }
 
-// checkoutFile is a file of a module's zip.
-type checkoutFile string
-
-func (f checkoutFile) Path() string                 { return string(f) }
-func (f checkoutFile) Lstat() (fs.FileInfo, error)  { return os.Lstat(inCheckout(string(f))) }
-func (f checkoutFile) Open() (io.ReadCloser, error) { return os.Open(inCheckout(string(f))) }
-
-// publish makes a module proxy in a folder, with the SDK and one plugin under the real go.mod.
-func (s shell) publish(version string) {
-	files := []zip.File{checkoutFile("go.mod"), checkoutFile("go.sum"), checkoutFile("plugins/bundle.go"), checkoutFile("plugins/packed/README.md")}
-	for _, dir := range []string{"sdk", "internal/rehearsal", "plugins/robot"} {
-		if err := fs.WalkDir(os.DirFS(modules.Root()), dir, func(file string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() {
-				files = append(files, checkoutFile(file))
-			}
-			return err
-		}); err != nil {
-			s.Fatal(err)
-		}
-	}
-	var archive bytes.Buffer
-	if err := zip.Create(&archive, module.Version{Path: motleyModule, Version: version}, files); err != nil {
-		s.Fatal(err)
-	}
-	s = s.in("proxy/" + motleyModule + "/@v")
-	s.write("list", version)
-	s.write(version+".info", `{"Version": "`+version+`"}`)
-	s.write(version+".mod", s.read(inCheckout("go.mod")))
-	s.write(version+".zip", archive.String())
-}
-
 func TestARelease(t *testing.T) {
 	t.Parallel()
 	const version = "v0.9.0"
@@ -100,19 +63,19 @@ func TestARelease(t *testing.T) {
 	s.run("go", "build", "-C", modules.Root(), "-ldflags=-s -w -X main.version="+version, "-o", s.motley, "./host/cmd/motley")
 	s.run("motley", "plugin", "new", "offline").has("v0.9.0 could not be downloaded, so its SDK is copied")
 
-	s.publish(version)
-	downloaded := strings.TrimSpace(s.run("go", "env", "GOMODCACHE").text) + "/cache/download"
-	s.env = append(s.env, "GOPROXY=file://"+s.dir+"/proxy,file://"+downloaded, "GOSUMDB=off", "GOPRIVATE=", "GONOPROXY=", "GOMODCACHE="+s.dir+"/cache", "GOFLAGS=-modcacherw")
+	// One plugin stands for the bundled ones, which are slow to pack.
+	sdkAndRobot := modules.Clone(t, "go.mod", "go.sum", "sdk", "internal/rehearsal", "plugins/bundle.go", "plugins/packed", "plugins/robot")
+	s.env = append(s.env, modules.Publish(t, sdkAndRobot, version)...)
 	s.run("motley", "plugin", "new", "acme", "--scaling").has("Its SDK is v0.9.0")
 	if goMod := s.read("acme/go.mod"); strings.Contains(goMod, "replace") {
 		t.Errorf("a released SDK needs no replacement:\n%s", goMod)
 	}
 	s.in("acme").run("go", "test", ".")
 	s.in("acme").run("go", "mod", "tidy", "-diff")
-	s.run("motley", "plugin", "build", motleyModule+"/plugins/...@"+version).has(`^robot.wasm.zst: .*\n$`)
-	s.fails("plugin", "build", motleyModule+"/plugins/...@v0.8.0").has("if that version is not published")
+	s.run("motley", "plugin", "build", motley.Module+"/plugins/...@"+version).has(`^robot.wasm.zst: .*\n$`)
+	s.fails("plugin", "build", motley.Module+"/plugins/...@v0.8.0").has("if that version is not published")
 
-	for archive := range strings.Lines(s.run("find", "cache", "-name", "*.zip").text) {
+	for archive := range strings.Lines(s.run("sh", "-c", `find "$GOMODCACHE" -name "*.zip"`).text) {
 		if !regexp.MustCompile(`/(motley|go-pdk)/@v/`).MatchString(archive) {
 			t.Errorf("a plugin's author had to download %s", archive)
 		}
@@ -121,7 +84,7 @@ func TestARelease(t *testing.T) {
 
 func TestTheSDKImportsOnlyItselfAndThePDK(t *testing.T) {
 	t.Parallel()
-	allowed := regexp.MustCompile(`^(github.com/extism/go-pdk|` + motleyModule + `/(sdk|internal/rehearsal))`)
+	allowed := regexp.MustCompile(`^(github.com/extism/go-pdk|` + motley.Module + `/(sdk|internal/rehearsal))`)
 	for _, target := range [][]string{nil, {"GOOS=wasip1", "GOARCH=wasm"}} {
 		// The tests count too: `go mod tidy` in a plugin downloads what they import.
 		listed := newShell(t, target...).run("go", "list", "-C", modules.Root(), "-deps", "-test", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./sdk/...")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"testing"
 	"time"
 
 	"google.golang.org/grpc"
@@ -46,6 +47,17 @@ func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 		return nil, err
 	}
 	return &Client{RPC: pb.NewCloudProviderClient(conn), conn: conn}, nil
+}
+
+// Connect is Dial for a connection that ends with the test.
+func Connect(tb testing.TB, address string, options ...grpc.DialOption) *Client {
+	tb.Helper()
+	c, err := Dial(address, options...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = c.Close() }) // It fails only when closed twice.
+	return c
 }
 
 // Close ends the connection.
@@ -153,14 +165,13 @@ func (c *Client) group(ctx context.Context, listed *pb.Group) (Group, error) {
 	return g, g.Template.Unmarshal(template.GetNewNode())
 }
 
-// Wire is the node as CA sends it.
-func Wire(n Node) *pb.Node {
+func wire(n Node) *pb.Node {
 	return &pb.Node{Name: n.Name, ProviderId: n.ProviderID, Labels: n.Labels, Annotations: n.Annotations}
 }
 
 // GroupOf calls NodeGroupForNode.
 func (c *Client) GroupOf(ctx context.Context, node Node) (Bounds, error) {
-	answer, err := c.RPC.NodeGroupForNode(ctx, &pb.NodeRequest{Node: Wire(node)})
+	answer, err := c.RPC.NodeGroupForNode(ctx, &pb.NodeRequest{Node: wire(node)})
 	return bounds(answer.GetGroup()), err
 }
 
@@ -180,7 +191,7 @@ func (c *Client) Decrease(ctx context.Context, group string, count int) error {
 func (c *Client) Delete(ctx context.Context, group string, nodes ...Node) error {
 	req := &pb.DeleteRequest{Id: group}
 	for _, node := range nodes {
-		req.Nodes = append(req.Nodes, Wire(node))
+		req.Nodes = append(req.Nodes, wire(node))
 	}
 	_, err := c.RPC.NodeGroupDeleteNodes(ctx, req)
 	return err

@@ -2,11 +2,14 @@ package controlplane
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/motley/motley/test/modules"
 )
 
 // Tool returns the path of etcd, kube-apiserver, kube-scheduler, kubectl or helm, which hack/test-tool.sh finds or obtains.
@@ -20,11 +23,7 @@ func Tool(tb testing.TB, name string) string {
 }
 
 func findTool(name string) (string, error) {
-	goMod, err := output(exec.Command("go", "env", "GOMOD"))
-	if err != nil {
-		return "", err
-	}
-	path, err := output(exec.Command("sh", filepath.Join(filepath.Dir(goMod), "hack", "test-tool.sh"), name))
+	path, err := output(exec.Command("sh", filepath.Join(modules.Root(), "hack", "test-tool.sh"), name))
 	return strings.TrimSpace(path), err
 }
 
@@ -46,6 +45,19 @@ func output(cmd *exec.Cmd) (string, error) {
 		return "", fmt.Errorf("%s: %w\n%s%s", cmd, err, out, &stderr)
 	}
 	return string(out), nil
+}
+
+// FreeAddress returns a loopback address for a program that cannot pick a port and tell which.
+func FreeAddress(tb testing.TB) string {
+	tb.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err == nil {
+		err = listener.Close()
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return listener.Addr().String()
 }
 
 // Process is a program that runs beside a test.

@@ -167,7 +167,7 @@ func (d *demo) loopUntil(done func(autoscaler.View) bool) error {
 }
 
 func (d *demo) drop(pkg string) error {
-	wasm, err := wasmbuild.Build(d.ctx, modules.Root(), pkg)
+	wasm, err := wasmbuild.Toolchain{Dir: modules.Root()}.Build(d.ctx, pkg)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -107,7 +106,7 @@ func (k *kubelets) syncPods(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for pod := range slices.Values(bound.Items) {
+	for _, pod := range bound.Items {
 		switch {
 		case pod.DeletionTimestamp != nil:
 			err = pods.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))

@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
-	"net"
 	"net/http/httptest"
 	"os"
 	"regexp"
@@ -15,9 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/motley/motley/test/controlplane"
 	"github.com/motley/motley/test/hetznersim"
 	"github.com/motley/motley/test/install"
 )
@@ -66,10 +64,7 @@ func furnish(t *testing.T, cloud *hetznersim.Cloud) map[string]inTreeSettings {
 // startInTree runs Cluster Autoscaler with its own Hetzner provider, and without Motley.
 func (w *world) startInTree(settings inTreeSettings, flags ...string) {
 	w.t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	w.must(err)
-	address := listener.Addr().String()
-	w.must(listener.Close())
+	address := controlplane.FreeAddress(w.t)
 	flags = append(flags, "--cloud-provider=hetzner", "--kubeconfig="+w.Kubeconfig, "--address="+address, "--leader-elect=false", "--scan-interval=1s")
 	for _, pool := range settings.pools {
 		flags = append(flags, "--nodes="+pool)
@@ -157,43 +152,4 @@ func TestServersMoveFromTheInTreeProviderAndBack(t *testing.T) {
 	w.startInTree(settings, "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=0s", "--node-delete-delay-after-taint=1s")
 	w.awaitGone(made)
 	w.expectOrders(cloud, 2, 2)
-}
-
-func TestPriceExpanderTakesTheCheapestPoolThatIsNotSoldOut(t *testing.T) {
-	w := newWorld(t)
-	cloud := w.addHetzner("0:3:ccx13:fsn1:dear", "0:3:cx23:fsn1:cheap", "0:3:cpx22:fsn1:middle")
-	w.values.Autoscaler.Flags["expander"] = "price"
-	w.start()
-	for _, pool := range []string{"cheap", "middle"} {
-		w.addPod("for-" + pool)
-		if node := w.awaitRunning("for-" + pool); !slices.Contains(cloud.pool(pool), node) {
-			t.Errorf("the pod runs on %s, want pool %s", node, pool)
-		}
-		cloud.SetSoldOut("cx23", "fsn1", true)
-	}
-	w.expectOrders(cloud, 3, 0)
-	w.expectNoFailedCall()
-}
-
-func TestEmptyPoolsAreChosenByWhatTheirNodesWillOffer(t *testing.T) {
-	w := newWorld(t)
-	cloud := w.addHetzner("0:3:cx23:fsn1:small", "0:3:ccx13:fsn1:roomy", "0:3:cax11:fsn1:arm", "0:3:cx23:hel1:north", "0:3:cx23:nbg1:zoned", "0:3:cpx22:fsn1:typed")
-	w.values.Autoscaler.Flags["expander"] = "price"
-	w.start()
-	for pool, need := range map[string]func(*corev1.Pod){
-		// The pod fits the advertised 4 GiB, and no real node of that size.
-		"roomy": func(pod *corev1.Pod) {
-			pod.Spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse("3900Mi")
-		},
-		"arm":   selecting(corev1.LabelArchStable, "arm64"),
-		"north": selecting("csi.hetzner.cloud/location", "hel1"),
-		"zoned": selecting(corev1.LabelTopologyZone, "nbg1-dc3"),
-		"typed": selecting(corev1.LabelInstanceTypeStable, "cpx22"),
-	} {
-		w.addPod("for-"+pool, need)
-		if node := w.awaitRunning("for-" + pool); !slices.Contains(cloud.pool(pool), node) {
-			t.Errorf("the pod runs on %s, want pool %s", node, pool)
-		}
-	}
-	w.expectOrders(cloud, 5, 0)
 }

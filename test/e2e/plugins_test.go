@@ -13,6 +13,7 @@ import (
 	"github.com/motley/motley/test/controlplane"
 	"github.com/motley/motley/test/hetznersim"
 	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/test/tinywasm"
 )
 
 // push delivers a module with `motley plugin push`, which waits for the running host to accept it.
@@ -91,8 +92,7 @@ func TestPluginIsSwappedThroughAConfigMapDuringAScaleUp(t *testing.T) {
 	w.addPod("during")
 	w.await("a create is under way", func() bool { return cloud.Count("POST /servers") > 0 })
 
-	const customSection = "\x00\x03\x02v2"
-	w.push("hetzner", append(slices.Clone(modules.Build(t, "plugins/hetzner")), customSection...))
+	w.push("hetzner", tinywasm.Padded(modules.Build(t, "plugins/hetzner"), 1))
 	if source, digest := w.source("hetzner"); digest == bundled {
 		t.Fatalf("the module from %s still has the bundled digest", source)
 	}

@@ -262,19 +262,3 @@ func TestStatusSaysWhenManyUnreadyNodesHaltStockFlags(t *testing.T) {
 	w.awaitLoops(5)
 	w.expectOrders(cloud, 0, 0)
 }
-
-func TestSoldOutPoolGivesWayToAnother(t *testing.T) {
-	w := newWorld(t)
-	cloud := w.addHetzner("0:10:cx23:fsn1:cheap", "0:10:cx33:fsn1:backup")
-	cloud.SetSoldOut("cx23", "fsn1", true)
-	w.values.Autoscaler.Flags["expander"] = "price"
-	w.start()
-
-	w.addPod("pending")
-	node := w.awaitRunning("pending")
-	if servers := cloud.pool("backup"); !slices.Equal(servers, []string{node}) {
-		t.Errorf("pool backup has %q, want only %s", servers, node)
-	}
-	w.expectOrders(cloud, 2, 0)
-	w.expectNoFailedCall()
-}

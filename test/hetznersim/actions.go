@@ -45,7 +45,7 @@ func (c *Cloud) queued(server *Server) []*action {
 // showProgress gives the server the status of the action that is under way.
 func (c *Cloud) showProgress(server *Server) {
 	if queued := c.queued(server); len(queued) > 0 {
-		during := map[string]string{"create_server": "initializing", "start_server": "starting", "stop_server": "stopping", "delete_server": "deleting"}
+		during := map[string]string{"create_server": "initializing", "start_server": "starting", "delete_server": "deleting"}
 		server.Status = cmp.Or(during[queued[0].Command], server.Status)
 	}
 }
@@ -73,7 +73,7 @@ func (c *Cloud) end(a *action, failure *schema.ActionError) {
 func (c *Cloud) succeed(a *action) {
 	c.end(a, nil)
 	switch server := a.server; a.Command {
-	case "create_server", "stop_server":
+	case "create_server":
 		server.Status = "off"
 	case "start_server":
 		server.Status = "running"

@@ -3,7 +3,6 @@ package hetznersim
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// ServerType is an entry of the catalogue.
-type ServerType struct {
+// model is a server type in the catalogue.
+type model struct {
 	Name string
 	// Architecture is x86 (the default) or arm.
 	Architecture  string
@@ -48,7 +47,7 @@ func (c *Cloud) stock() {
 		return map[string]Offer{"fsn1": offer, "nbg1": offer, "hel1": offer}
 	}
 	longAgo := time.Date(1999, 12, 31, 0, 0, 0, 0, time.UTC) // Past on any test's clock.
-	for _, serverType := range []ServerType{
+	for _, serverType := range []model{
 		{Name: "cx22", Cores: 2, MemoryGB: 4, DiskGB: 40, Offers: europe(Offer{HourlyPrice: 0.006, RetiredAfter: longAgo})},
 		{Name: "cx23", Cores: 2, MemoryGB: 4, DiskGB: 40, Offers: europe(Offer{HourlyPrice: 0.0048})},
 		{Name: "cx33", Cores: 4, MemoryGB: 8, DiskGB: 80, Offers: europe(Offer{HourlyPrice: 0.008})},
@@ -59,21 +58,13 @@ func (c *Cloud) stock() {
 		{Name: "cax11", Architecture: "arm", Cores: 2, MemoryGB: 4, DiskGB: 40, Offers: europe(Offer{HourlyPrice: 0.0053})},
 		{Name: "cax21", Architecture: "arm", Cores: 4, MemoryGB: 8, DiskGB: 80, Offers: europe(Offer{HourlyPrice: 0.0096})},
 	} {
-		c.AddServerType(serverType)
+		serverType.id, serverType.Architecture = int64(101+len(c.types)), cmp.Or(serverType.Architecture, "x86")
+		c.types = append(c.types, serverType)
 	}
 	for _, name := range []string{"ubuntu-24.04", "ubuntu-20.04", "debian-12"} {
 		c.AddImage(Image{Name: name})
 		c.AddImage(Image{Name: name, Architecture: "arm"})
 	}
-}
-
-// AddServerType adds a type under a new name.
-func (c *Cloud) AddServerType(serverType ServerType) {
-	defer c.lock()()
-	serverType.id = int64(101 + len(c.types))
-	serverType.Architecture = cmp.Or(serverType.Architecture, "x86")
-	serverType.Offers = maps.Clone(serverType.Offers)
-	c.types = append(c.types, serverType)
 }
 
 // SetOffer changes how a type is sold in a location.
@@ -88,8 +79,8 @@ func (c *Cloud) RemoveServerType(name string) {
 	c.typeNamed(name).unlisted = true
 }
 
-func (c *Cloud) typeNamed(name string) *ServerType {
-	i := slices.IndexFunc(c.types, func(t ServerType) bool { return t.Name == name })
+func (c *Cloud) typeNamed(name string) *model {
+	i := slices.IndexFunc(c.types, func(t model) bool { return t.Name == name })
 	if i < 0 {
 		panic("hetznersim: no server type " + name)
 	}
@@ -106,7 +97,7 @@ func (c *Cloud) catalogue() []schema.ServerType {
 	return listed
 }
 
-func (t ServerType) render() schema.ServerType {
+func (t model) render() schema.ServerType {
 	out := schema.ServerType{
 		ID: t.id, Name: t.Name, Description: strings.ToUpper(t.Name), Category: "regular_purpose",
 		Cores: t.Cores, Memory: t.MemoryGB, Disk: t.DiskGB, StorageType: "local", CPUType: "shared", Architecture: t.Architecture,
@@ -164,12 +155,6 @@ func (c *Cloud) AddImage(image Image) int64 {
 	}
 	c.images = append(c.images, out)
 	return out.ID
-}
-
-// RemoveImage deletes an image.
-func (c *Cloud) RemoveImage(id int64) {
-	defer c.lock()()
-	c.images = filter(c.images, func(image schema.Image) bool { return image.ID != id })
 }
 
 func imageName(image schema.Image) string { return *cmp.Or(image.Name, new("")) }

@@ -45,7 +45,7 @@ type Cloud struct {
 	servers      []*Server // By ID.
 	actions      []*action // By ID.
 	pending      []*action // By due time.
-	types        []ServerType
+	types        []model
 	images       []schema.Image
 	networks     []schema.Network
 	firewalls    []schema.Firewall
@@ -56,18 +56,9 @@ type Cloud struct {
 	actionFaults []*ActionFault
 	soldOut      map[[2]string]bool
 	quota        int
-	requests     []Request
+	arrived      map[string]int // By route, and in all under "".
 	allowance    float64
 	refilled     time.Time
-}
-
-// Request is an entry of the request log.
-type Request struct {
-	At time.Time
-	// Route is the method and the pattern, such as "DELETE /servers/{id}".
-	Route string
-	// URL is the path and query as sent.
-	URL string
 }
 
 // New returns a project without servers.
@@ -83,6 +74,7 @@ func New(options Options) *Cloud {
 		lastID:       5_000_000_000, // Real IDs outgrow 32 bits.
 		soldOut:      map[[2]string]bool{},
 		quota:        -1,
+		arrived:      map[string]int{},
 		allowance:    float64(options.RateLimit),
 		refilled:     options.Now(),
 	}
@@ -94,8 +86,7 @@ func New(options Options) *Cloud {
 		"DELETE /servers/{id}":      c.onServer(c.deleteServer),
 		"GET /servers/{id}/actions": c.onServer(c.listServerActions),
 
-		"POST /servers/{id}/actions/poweron":           c.onServer(c.power("start_server")),
-		"POST /servers/{id}/actions/poweroff":          c.onServer(c.power("stop_server")),
+		"POST /servers/{id}/actions/poweron":           c.onServer(c.powerOn),
 		"POST /servers/{id}/actions/attach_to_network": c.onServer(c.attachServer),
 
 		"GET /actions":      c.listActions,
@@ -122,21 +113,11 @@ func (c *Cloud) SetToken(token string) {
 	c.options.Token = token
 }
 
-// Requests returns every request that has arrived, refused ones included.
-func (c *Cloud) Requests() []Request {
-	defer c.lock()()
-	return append([]Request(nil), c.requests...)
-}
-
-// Count returns how many requests have arrived for a route, or for any if it is empty.
+// Count returns how many requests have arrived, refused ones included, for a route
+// such as "DELETE /servers/{id}", or for any if it is empty.
 func (c *Cloud) Count(route string) int {
-	count := 0
-	for _, request := range c.Requests() {
-		if route == "" || request.Route == route {
-			count++
-		}
-	}
-	return count
+	defer c.lock()()
+	return c.arrived[route]
 }
 
 // lock also brings the state up to the clock.
@@ -182,7 +163,7 @@ func (c *Cloud) route(route string, handle handler) {
 
 func (c *Cloud) serve(route string, handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		fault := c.arrive(route, r)
+		fault := c.arrive(route)
 		time.Sleep(fault.Latency)
 		if fault.Before != nil {
 			fault.Before()
@@ -195,9 +176,10 @@ func (c *Cloud) serve(route string, handle handler) http.HandlerFunc {
 	}
 }
 
-func (c *Cloud) arrive(route string, r *http.Request) Fault {
+func (c *Cloud) arrive(route string) Fault {
 	defer c.lock()()
-	c.requests = append(c.requests, Request{At: c.now(), Route: route, URL: r.URL.RequestURI()})
+	c.arrived[route]++
+	c.arrived[""]++
 	return c.takeFault(route)
 }
 

@@ -75,7 +75,7 @@ func checkFields(draft *Server, req schema.ServerCreateRequest) *reply {
 }
 
 func (c *Cloud) chooseHardware(draft *Server, req schema.ServerCreateRequest) *reply {
-	serverType, ok := find(c.types, func(t ServerType) bool {
+	serverType, ok := find(c.types, func(t model) bool {
 		return !t.unlisted && (t.id == req.ServerType.ID || t.Name == req.ServerType.Name)
 	})
 	if !ok {

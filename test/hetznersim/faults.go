@@ -23,7 +23,7 @@ type Fault struct {
 	LoseReply bool
 	// Latency is slept, on the real clock, before the request is carried out.
 	Latency time.Duration
-	// Before runs when the request has been logged. It may block, and may call the Cloud's methods.
+	// Before runs when the request has been counted. It may block, and may call the Cloud's methods.
 	Before func()
 }
 

@@ -152,10 +152,8 @@ func (c *Cloud) deleteServer(_ *http.Request, server *Server) reply {
 	return reply{http.StatusOK, schema.ServerDeleteResponse{Action: c.begin(server, "delete_server")}}
 }
 
-func (c *Cloud) power(command string) serverHandler {
-	return func(_ *http.Request, server *Server) reply {
-		return reply{http.StatusCreated, schema.ActionGetResponse{Action: c.begin(server, command)}}
-	}
+func (c *Cloud) powerOn(_ *http.Request, server *Server) reply {
+	return reply{http.StatusCreated, schema.ActionGetResponse{Action: c.begin(server, "start_server")}}
 }
 
 func (c *Cloud) attachServer(r *http.Request, server *Server) reply {

@@ -21,9 +21,7 @@ type Values struct {
 	Env                    []corev1.EnvVar   `json:"env,omitempty"`
 	ReadableSecrets        []string          `json:"readableSecrets,omitempty"`
 	Manifests              map[string]string `json:"manifests,omitempty"`
-	PluginsSecret          string            `json:"pluginsSecret,omitempty"`
 	AllowOverride          []string          `json:"allowOverride,omitempty"`
-	AllowURLs              []string          `json:"allowURLs,omitempty"`
 	Autoscaler             struct {
 		// Flags are Cluster Autoscaler's. An empty value removes one that the chart sets.
 		Flags map[string]string `json:"flags,omitempty"`

@@ -21,10 +21,11 @@ func (p *Pod) StartMotley(args ...string) *Motley {
 	if own[0] != "serve" {
 		p.tb.Fatalf("the sidecar runs %q", own)
 	}
-	return serve(p.tb, modules.Binary(p.tb), env, append(own[1:], args...)...)
+	return Serve(p.tb, modules.Binary(p.tb), env, append(own[1:], args...)...)
 }
 
-func serve(tb testing.TB, binary string, env []string, args ...string) *Motley {
+// Serve runs `binary serve args` until the test ends, and waits until it has loaded its plugins.
+func Serve(tb testing.TB, binary string, env []string, args ...string) *Motley {
 	tb.Helper()
 	process, err := motleyproc.Start(binary, env, args...)
 	if err != nil {

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -49,14 +48,7 @@ func NewPod(tb testing.TB, cluster *controlplane.Cluster, namespace, deployment 
 // Address returns the loopback address that stands for one of the pod's ports.
 func (p *Pod) Address(port string) string {
 	if p.addresses[port] == "" {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			p.tb.Fatal(err)
-		}
-		p.addresses[port] = listener.Addr().String()
-		if err := listener.Close(); err != nil {
-			p.tb.Fatal(err)
-		}
+		p.addresses[port] = controlplane.FreeAddress(p.tb)
 	}
 	return p.addresses[port]
 }

@@ -34,10 +34,8 @@ func newCloud(t *testing.T) (*hetznersim.Cloud, []corev1.EnvVar) {
 // expectScaleUp does Motley's main job: it grows the pool workers through Cluster Autoscaler's calls.
 func expectScaleUp(t *testing.T, address string, cloud *hetznersim.Cloud) {
 	t.Helper()
-	client, err := autoscaler.Dial(address)
-	must(t, err)
-	defer func() { must(t, client.Close()) }()
-	_, err = client.Loop(t.Context())
+	client := autoscaler.Connect(t, address)
+	_, err := client.Loop(t.Context())
 	must(t, err)
 	must(t, client.Increase(t.Context(), "workers", 1))
 	eventually(t, "the pool lists its one new server", func() bool {

@@ -1,4 +1,4 @@
-// Package modules builds real plugins and the real binary for tests, each once in a test process.
+// Package modules builds real plugins and the real binary for tests, each once in a test process, and publishes the checkout as a Go module.
 package modules
 
 import (
@@ -35,30 +35,20 @@ var built sync.Map // of func() ([]byte, error), by package
 func Build(tb testing.TB, pkg string) []byte {
 	tb.Helper()
 	once, _ := built.LoadOrStore(pkg, sync.OnceValues(func() ([]byte, error) {
-		return wasmbuild.Build(context.Background(), Root(), "./"+pkg)
+		return wasmbuild.Toolchain{Dir: Root()}.Build(context.Background(), "./"+pkg)
 	}))
 	wasm, err := once.(func() ([]byte, error))()
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	return wasm
 }
 
-// Bundled stands in for the binary's embedded files, with the named plugins, or all if none is named.
+// Bundled stands in for the binary's embedded files, with the named plugins.
 func Bundled(tb testing.TB, names ...string) fstest.MapFS {
 	tb.Helper()
 	files := fstest.MapFS{}
-	if len(names) == 0 {
-		manifests, _ := fs.Glob(plugins.Files, "*/plugin.yaml") // The pattern is well formed.
-		for _, manifest := range manifests {
-			names = append(names, filepath.Dir(manifest))
-		}
-	}
 	for _, name := range names {
 		manifest, err := fs.ReadFile(plugins.Files, name+"/plugin.yaml")
-		if err != nil {
-			tb.Fatal(err)
-		}
+		must(tb, err)
 		files[name+"/plugin.yaml"] = &fstest.MapFile{Data: manifest}
 		files["packed/"+name+".wasm"] = &fstest.MapFile{Data: Build(tb, "plugins/"+name)}
 	}
@@ -74,11 +64,14 @@ var binary struct {
 // Binary returns the path of a motley binary that has the bundled plugins as their source now stands.
 func Binary(tb testing.TB) string {
 	tb.Helper()
-	bundled := Bundled(tb)
-	binary.once.Do(func() { binary.path, binary.err = buildBinary(bundled, tb.TempDir()) })
-	if binary.err != nil {
-		tb.Fatal(binary.err)
+	var names []string
+	manifests, _ := fs.Glob(plugins.Files, "*/plugin.yaml") // The pattern is well formed.
+	for _, manifest := range manifests {
+		names = append(names, filepath.Dir(manifest))
 	}
+	bundled := Bundled(tb, names...)
+	binary.once.Do(func() { binary.path, binary.err = buildBinary(bundled, tb.TempDir()) })
+	must(tb, binary.err)
 	return binary.path
 }
 

@@ -27,6 +27,8 @@ const (
 	livingPhase  = 6 * time.Minute
 	scanInterval = 100 * time.Millisecond
 	largestPool  = 30
+	// bystanders is how many servers the project starts with, none of them in this cluster's pools.
+	bystanders = 2
 )
 
 // Servers of the second pool take three requests to make, so a kill can leave them half made.
@@ -83,7 +85,7 @@ func TestSoak(t *testing.T) {
 	}
 	s.settle()
 	s.checkLevel(samples)
-	t.Logf("%d kills, %d servers made of %d asked for, %d deleted", s.kills, len(s.known)-2, s.ordered, len(s.known)-len(s.cloud.Servers()))
+	t.Logf("%d kills, %d servers made of %d asked for, %d deleted", s.kills, len(s.known)-bystanders, s.ordered, len(s.known)-len(s.cloud.Servers()))
 	if s.kills < 20 || len(s.known) < 100 {
 		t.Error("too little happened to prove anything")
 	}
@@ -130,7 +132,7 @@ func (s *soak) loop() autoscaler.View {
 			s.Fatalf("%s was deleted unasked", server.Name)
 		}
 	}
-	if made := len(s.known) - 2; made > s.ordered {
+	if made := len(s.known) - bystanders; made > s.ordered {
 		s.Fatalf("%d servers were made, and only %d asked for", made, s.ordered)
 	}
 	return view
@@ -196,9 +198,12 @@ func (s *soak) settle() {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
 		view := s.loop()
 		listed, running = slices.Concat(view.Groups["plain"].InstanceIDs(), view.Groups["subnet"].InstanceIDs()), nil
-		for _, server := range s.cloud.Servers()[2:] {
-			whole := server.Status == "running" && (server.Pool() == "plain" || len(server.Networks) == 1)
-			running = append(running, server.ProviderID()+map[bool]string{false: " (half made)"}[whole])
+		for _, server := range s.cloud.Servers()[bystanders:] {
+			id := server.ProviderID()
+			if server.Status != "running" || (server.Pool() == "subnet" && len(server.Networks) != 1) {
+				id += " (half made)"
+			}
+			running = append(running, id)
 		}
 		slices.Sort(listed)
 		if slices.Sort(running); slices.Equal(listed, running) {

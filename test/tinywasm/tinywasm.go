@@ -3,8 +3,10 @@ package tinywasm
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"maps"
+	"math/rand/v2"
 	"slices"
 )
 
@@ -108,4 +110,12 @@ func Answering(exportsAndAnswers ...string) Module {
 // Claimer returns a whole plugin, which claims every node with the prefix.
 func Claimer(prefix, version string) []byte {
 	return Answering("describe", `{"abi":1,"name":"tiny","version":"`+version+`","prefixes":["`+prefix+`"]}`, "claim", `{"claimed":true}`).Bytes()
+}
+
+// Padded returns a module that behaves as wasm does under another digest. It is longer by a
+// custom section of size bytes that do not compress, and that differ from one module to the next.
+func Padded(wasm []byte, size int) []byte {
+	section := make([]byte, 1+size)                               // It starts with an empty name.
+	_, _ = rand.NewChaCha8(sha256.Sum256(wasm)).Read(section[1:]) // It never fails.
+	return slices.Concat(wasm, []byte{0}, sized(section))
 }

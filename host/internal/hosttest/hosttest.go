@@ -7,17 +7,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	clocktesting "k8s.io/utils/clock/testing"
@@ -28,6 +24,7 @@ import (
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/test/autoscaler"
 	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/test/motleyproc"
 )
 
 // ScanInterval is how far Loop moves the clock: Cluster Autoscaler's default.
@@ -44,7 +41,7 @@ func NewClock() *Clock { return clocktesting.NewFakeClock(time.Now().Truncate(ti
 
 // Options sets a host up.
 type Options struct {
-	// Server has the flags. Listeners, folders, the clock and the log are filled in where it leaves them out.
+	// Server has the flags. Listen and PluginsDir have defaults, and the HTTP address, cache, clock and log are always the test's own.
 	Server server.Options
 	// Bundled names the bundled plugins to have. Each costs some start-up time, so the default is none.
 	Bundled []string
@@ -94,14 +91,10 @@ func Launch(tb testing.TB, opts Options) *Host {
 	h.opts = opts
 
 	flags := opts.Server
-	flags.Listen, flags.HTTP, flags.CacheDir = cmp.Or(flags.Listen, "127.0.0.1:0"), "127.0.0.1:0", cmp.Or(flags.CacheDir, modules.CacheDir())
+	flags.Listen, flags.HTTP, flags.CacheDir = cmp.Or(flags.Listen, "127.0.0.1:0"), "127.0.0.1:0", modules.CacheDir()
 	flags.Clock, flags.Log, flags.Version = opts.Clock, slog.New(slog.NewTextHandler(&h.log, nil)), "test"
 	flags.Getenv = func(name string) string { return opts.Env[name] }
-	if len(opts.Bundled) > 0 {
-		flags.Bundled = modules.Bundled(tb, opts.Bundled...)
-	} else if flags.Bundled == nil {
-		flags.Bundled = fstest.MapFS{}
-	}
+	flags.Bundled = modules.Bundled(tb, opts.Bundled...)
 	ctx, cancel := context.WithCancel(context.Background())
 	tb.Cleanup(cancel)
 	var err error
@@ -221,14 +214,9 @@ func (h *Host) AwaitPlugin(name string, done func(status.Plugin) bool) status.Pl
 }
 
 // Problem returns the first problem in status that has all these words somewhere in it.
-func (h *Host) Problem(words ...string) (provider.Problem, bool) {
-	for _, p := range h.Report().Problems {
-		whole := fmt.Sprint(p)
-		if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(whole, word) }) {
-			return p, true
-		}
-	}
-	return provider.Problem{}, false
+func (h *Host) Problem(words ...string) (motleyproc.Problem, bool) {
+	h.tb.Helper()
+	return decode[motleyproc.Status](h, "/status").Problem(words...)
 }
 
 // WantProblem fails the test unless Problem finds one.
@@ -242,15 +230,19 @@ func (h *Host) WantProblem(words ...string) {
 // Routes returns /routes by node name.
 func (h *Host) Routes() map[string]provider.Route {
 	h.tb.Helper()
-	var routes []provider.Route
-	if err := json.Unmarshal([]byte(h.Get("/routes")), &routes); err != nil {
-		h.tb.Fatal(err)
-	}
 	byName := map[string]provider.Route{}
-	for _, route := range routes {
+	for _, route := range decode[[]provider.Route](h, "/routes") {
 		byName[route.Name] = route
 	}
 	return byName
+}
+
+func decode[T any](h *Host, path string) (value T) {
+	h.tb.Helper()
+	if err := json.Unmarshal([]byte(h.Get(path)), &value); err != nil {
+		h.tb.Fatal(err)
+	}
+	return value
 }
 
 // Get returns the body of an HTTP route, whatever its status.
