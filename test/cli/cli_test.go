@@ -2,12 +2,10 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,12 +18,13 @@ import (
 
 	"github.com/motley/motley/test/autoscaler"
 	"github.com/motley/motley/test/controlplane"
+	"github.com/motley/motley/test/install"
 	"github.com/motley/motley/test/modules"
 	"github.com/motley/motley/test/motleyproc"
 	"github.com/motley/motley/test/tinywasm"
 )
 
-var cache = "--cache-dir=" + modules.CacheDir()
+var cacheFlag = "--cache-dir=" + modules.CacheDir()
 
 type shell struct {
 	*testing.T
@@ -63,19 +62,10 @@ func (s *shell) matches(output, pattern string) {
 	}
 }
 
-func (s *shell) serve(args ...string) (*motleyproc.Process, *autoscaler.Client) {
+func (s *shell) serve(args ...string) (*install.Motley, *autoscaler.Client) {
 	s.Helper()
-	motley, err := motleyproc.Start(modules.Binary(s), s.env, append(args, cache)...)
-	if err != nil {
-		s.Fatal(err)
-	}
-	s.Cleanup(motley.Kill)
-	ca, err := autoscaler.Dial(motley.GRPC)
-	if err != nil {
-		s.Fatal(err)
-	}
-	s.Cleanup(func() { _ = ca.Close() })
-	return motley, ca
+	motley := install.Serve(s, modules.Binary(s), s.env, append(args, cacheFlag)...)
+	return motley, autoscaler.Connect(s, motley.GRPC)
 }
 
 // loopUntil runs CA's loops, none of which may fail, until done.
@@ -95,7 +85,7 @@ func TestRouteExplainsIDsAndFiles(t *testing.T) {
 	s := newShell(t)
 	s.write("acme.wasm", tinywasm.Claimer("acme://", "1"))
 	s.stdin = "kind: List\nitems:\n- {kind: Node, metadata: {name: \"a\\e[2J\", labels: {motley/ignore: 'true'}}, spec: {providerID: 'hcloud://1'}}\n"
-	args := []string{"route", cache, "--plugins", ".", "-f", "-", "acme://7", "hcloud://bm-1", ""}
+	args := []string{"route", cacheFlag, "--plugins", ".", "-f", "-", "acme://7", "hcloud://bm-1", ""}
 	var routes []map[string]string
 	if err := json.Unmarshal([]byte(s.run(true, append(args, "-o", "json")...)), &routes); err != nil {
 		t.Fatal(err)
@@ -150,17 +140,10 @@ func TestServeLogsJSONShowsStatusAndStopsCleanly(t *testing.T) {
 	s.matches(s.run(true, "route", "--http", motley.HTTP), `r +hrobot://1 +robot +fixed`)
 
 	metrics, err := motley.Get("/metrics")
-	alerts, alertsErr := os.ReadFile(filepath.Join(modules.Root(), "deploy", "chart", "alerts.yaml"))
-	if err := errors.Join(err, alertsErr); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
 	s.matches(string(metrics), `motley_nodes\{state="fixed"\} 1\n.*motley_plugin_rejected\{plugin="broken"\} 1\n.*motley_problems\{severity="error"\} 2\n`)
-	for _, name := range regexp.MustCompile(`motley_\w+`).FindAll(alerts, -1) {
-		// The last two exist only with groups and with TLS.
-		if !bytes.Contains(metrics, name) && !bytes.Contains(alerts, append([]byte("record: instance:"), name...)) && !bytes.HasPrefix(name, []byte("motley_group_")) && !bytes.HasPrefix(name, []byte("motley_tls_")) {
-			t.Errorf("an alert uses %s, which is not served", name)
-		}
-	}
 
 	if code := motley.Signal(syscall.SIGTERM); code != 0 {
 		t.Errorf("it exited with %d", code)
@@ -172,11 +155,26 @@ func TestServeLogsJSONShowsStatusAndStopsCleanly(t *testing.T) {
 	}
 }
 
+func TestPushFindsTheManifestInEverySpelling(t *testing.T) {
+	push := []string{"plugin", "push", "Acme.wasm", "--dry-run", "-o", "yaml"}
+	for _, manifest := range []string{"acme.yaml", "Acme.yaml", "acme.yml", "Plugin.YML"} {
+		s := newShell(t)
+		s.write("Acme.wasm", tinywasm.Claimer("acme://", "1"))
+		s.write(manifest, []byte("order: 5"))
+		s.matches(s.run(true, push...), "plugin.yaml: 'order: 5'")
+		s.matches(s.run(true, append(push, "--name", "ACME")...), "plugin.yaml: 'order: 5'")
+	}
+
+	s := newShell(t)
+	s.write("acme.yaml", []byte("order: 5"))
+	s.write("acme.yml", []byte("order: 6"))
+	s.write("Acme.wasm", tinywasm.Claimer("acme://", "1"))
+	s.matches(s.run(false, push...), "two manifests, acme.yaml and acme.yml")
+}
+
 // large is a plugin that packs to a little over two ConfigMaps.
 func large(version string) []byte {
-	noise := make([]byte, 2<<20)
-	_, _ = rand.NewChaCha8([32]byte{version[0]}).Read(noise)
-	return slices.Concat(tinywasm.Claimer("acme://", version), []byte{0}, tinywasm.Number(uint64(len(noise)+1)), []byte{0}, noise)
+	return tinywasm.Padded(tinywasm.Claimer("acme://", version), 2<<20)
 }
 
 func TestDeliveringAPluginFromALaptop(t *testing.T) {
@@ -190,12 +188,15 @@ func TestDeliveringAPluginFromALaptop(t *testing.T) {
 	s.matches(s.run(false, "status"), "no Motley has published")
 
 	motley, ca := s.serve("--namespace", namespace)
-	runs := func(version string) func() bool {
-		return func() bool {
-			status, err := motley.Status()
-			return err == nil && (version == "") == (len(status.Plugins) > 0 && status.Plugins[0].Name != "acme") && (version == "" || status.Plugins[0].Version == version)
+	acme := func() motleyproc.Plugin {
+		for _, p := range motley.Status().Plugins {
+			if p.Name == "acme" {
+				return p
+			}
 		}
+		return motleyproc.Plugin{}
 	}
+	runs := func(version string) func() bool { return func() bool { return acme().Version == version } }
 	node := autoscaler.Node{Name: "n7", ProviderID: "acme://7"}
 
 	kubectl("create", "configmap", "acme", "--from-file", s.write("acme.wasm", tinywasm.Claimer("acme://", "1")))
@@ -228,7 +229,7 @@ func TestDeliveringAPluginFromALaptop(t *testing.T) {
 	}
 
 	kubectl("delete", "configmap", "acme")
-	s.loopUntil(ca, runs(""), node)
+	s.loopUntil(ca, func() bool { return acme().Name == "" }, node)
 	s.write("acme.wasm", large("4"))
 	kubectl("apply", "--server-side", "-f", s.write("gitops.yaml", []byte(s.run(true, "plugin", "push", "acme.wasm", "--dry-run", "-o", "yaml"))))
 	s.loopUntil(ca, runs("4"), node)

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/plugin"
@@ -59,7 +58,7 @@ func (p *Plugin) Apply(ctx context.Context, client typedv1.ConfigMapInterface, n
 		if err != nil {
 			return nil, err
 		}
-		options := metav1.PatchOptions{FieldManager: fieldManager, Force: ptr.To(true)}
+		options := metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)}
 		if stored[i], err = client.Patch(ctx, configMap.Name, types.ApplyPatchType, body, options); err != nil {
 			return nil, fmt.Errorf("applying the ConfigMap %s: %w", configMap.Name, err)
 		}

@@ -3,9 +3,7 @@ package push
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +14,9 @@ import (
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/source"
 )
+
+// anyPlugin is the stem of a manifest whose file name does not say which plugin it is for.
+const anyPlugin = "plugin"
 
 // Plugin is a module, a manifest or both, ready to go into ConfigMaps.
 type Plugin struct {
@@ -30,7 +31,7 @@ type Plugin struct {
 // Read takes a module or a manifest. A module's manifest is manifestPath, or else
 // one that lies beside it. name may be empty, to go by the files.
 func Read(path, manifestPath, name string) (*Plugin, error) {
-	p := &Plugin{}
+	p, name := &Plugin{}, strings.ToLower(name)
 	stem, _, isModule := pack.Split(filepath.Base(path))
 	if !isModule {
 		var isManifest bool
@@ -49,10 +50,10 @@ func Read(path, manifestPath, name string) (*Plugin, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !isModule && stem == "plugin" && name+named == "" {
+	if !isModule && stem == anyPlugin && name+named == "" {
 		return nil, fmt.Errorf("%s does not say which plugin it is for: give it a name, or pass --name", path)
 	}
-	if p.Name = strings.ToLower(cmp.Or(name, named, stem)); named != "" && named != p.Name {
+	if p.Name = cmp.Or(name, named, stem); named != "" && named != p.Name {
 		return nil, fmt.Errorf("%s is for the plugin %q, not %q", p.ManifestPath, named, p.Name)
 	}
 	if err := manifest.CheckName(p.Name); err != nil || !isModule {
@@ -74,17 +75,32 @@ func (p *Plugin) readManifest(path string) (name string, err error) {
 	return parsed.Name, nil
 }
 
-func (p *Plugin) findManifest(dir, stem string) (string, error) {
-	for _, base := range []string{stem + ".yaml", "plugin.yaml"} {
-		name, err := p.readManifest(filepath.Join(dir, base))
-		if !errors.Is(err, fs.ErrNotExist) {
-			if err == nil && name != "" && name != strings.ToLower(stem) {
-				err = fmt.Errorf("%s is for the plugin %q, not %q: pass --name or --manifest", p.ManifestPath, name, stem)
-			}
-			return name, err
+// findManifest takes every spelling that a --plugins directory does, since one that it missed would be left out in silence.
+func (p *Plugin) findManifest(dir, stem string) (name string, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return "", err
+	}
+	byStem := map[string][]string{}
+	for _, entry := range entries {
+		if own, ok := source.ManifestName(entry.Name()); ok {
+			byStem[own] = append(byStem[own], filepath.Join(dir, entry.Name()))
 		}
 	}
-	return "", nil
+	found := byStem[stem]
+	if found == nil {
+		found = byStem[anyPlugin]
+	}
+	switch {
+	case len(found) == 0:
+		return "", nil
+	case len(found) > 1:
+		return "", fmt.Errorf("there are two manifests, %s and %s: remove one, or pass --manifest", found[0], found[1])
+	}
+	if name, err = p.readManifest(found[0]); err == nil && name != "" && name != stem {
+		return "", fmt.Errorf("%s is for the plugin %q, not %q: pass --name or --manifest", p.ManifestPath, name, stem)
+	}
+	return name, err
 }
 
 func (p *Plugin) readModule(path string) error {
