@@ -12,15 +12,14 @@ import (
 // largestCluster is the most nodes that Kubernetes supports.
 const largestCluster = 5000
 
-// wantRoomToSpare fails the test unless the plugin has listed largestCluster machines in a quarter of the default memory limit.
+// wantRoomToSpare fails the test unless the plugin has listed largestCluster machines in a fifth of the default memory limit.
 func wantRoomToSpare(t *testing.T, h *hosttest.Host, plugin string) {
 	t.Helper()
 	listed := 0
 	for _, g := range h.Report().Groups {
 		listed += g.Target - g.Placeholders
 	}
-	used := h.Plugin(plugin).LargestInstance >> 20
-	if t.Logf("%d MiB", used); listed != largestCluster || used > 128/4 {
+	if used := h.Plugin(plugin).LargestInstance >> 20; listed != largestCluster || used > 128/5 {
 		t.Errorf("it listed %d machines in %d MiB", listed, used)
 	}
 }

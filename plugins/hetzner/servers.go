@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
@@ -44,6 +45,10 @@ func readServer(c *skim.Cursor) (s server) {
 			})
 		}
 	})
+	// A piece of a page would keep the whole page in memory, at kilobytes a server.
+	for _, text := range []*string{&s.name, &s.status, &s.pool, &s.cluster, (*string)(&s.created), (*string)(&s.privateNet)} {
+		*text = strings.Clone(*text)
+	}
 	return s
 }
 

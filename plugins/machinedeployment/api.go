@@ -73,26 +73,26 @@ func get(ctx context.Context, path, query string) (gjson.Result, error) {
 	return send(ctx, path, sdk.Request{Method: "GET", URL: "grant://read" + path + query, Header: map[string]string{"Accept": "application/json"}})
 }
 
-// list returns every object, or an error that is never NotFound: that would pass for a deleted Machine.
-func (a api) list(ctx context.Context, namespace, resource string) (objects []object, _ error) {
+// each visits every object. Its error is never NotFound: that would pass for a deleted Machine.
+func (a api) each(ctx context.Context, namespace, resource string, visit func(object)) error {
 	path := a.path(namespace, resource)
 	for next := ""; ; {
 		reply, err := get(ctx, path, "?limit=200&continue="+next) // The token is URL-safe base64.
 		if sdk.KindOf(err) == sdk.NotFound {
-			return nil, &sdk.Error{Kind: sdk.Misconfigured, Message: err.Error(), Fix: "Check CAPI_GROUP and CAPI_VERSION."}
+			return &sdk.Error{Kind: sdk.Misconfigured, Message: err.Error(), Fix: "Check CAPI_GROUP and CAPI_VERSION."}
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		page := reply.Map()
 		if !page["items"].IsArray() {
-			return nil, sdk.Errorf(sdk.Transient, "GET %s: the reply is not a list", path)
+			return sdk.Errorf(sdk.Transient, "GET %s: the reply is not a list", path)
 		}
 		for _, item := range page["items"].Array() {
-			objects = append(objects, newObject(item))
+			visit(newObject(item))
 		}
 		if next = page["metadata"].Get("continue").Str; next == "" {
-			return objects, nil
+			return nil
 		}
 	}
 }
@@ -113,8 +113,8 @@ type scaleSpec struct {
 // errConflict means that the object changed after it was read, and that the patch did nothing.
 var errConflict = &sdk.Error{Kind: sdk.Transient, Message: "the MachineDeployment or its Machine keeps changing"}
 
-func patch(ctx context.Context, path string, read object, change mergePatch) error {
-	change.Metadata.ResourceVersion = read.resourceVersion
+func patch(ctx context.Context, path, resourceVersion string, change mergePatch) error {
+	change.Metadata.ResourceVersion = resourceVersion
 	body, err := json.Marshal(change)
 	if err != nil {
 		return err

@@ -87,7 +87,7 @@ func (d *deployment) frozen() *sdk.Problem {
 func (d *deployment) addMachines(group *sdk.Group) {
 	for _, m := range d.machines {
 		instance := sdk.Instance{
-			ID: m.id(), ProviderID: m.spec.Get("providerID").Str, Name: cmp.Or(m.nodeName, m.name), State: sdk.Running,
+			ID: m.id(), ProviderID: m.providerID, Name: cmp.Or(m.nodeName, m.name), State: sdk.Running,
 			// A management cluster also holds Machines that joined other clusters.
 			Adopted: m.joined(),
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -147,5 +148,27 @@ func TestTemplateFromTheInfrastructureProvider(t *testing.T) {
 			Capacity: map[string]string{"cpu": "2", "memory": "3Gi"},
 			Labels:   map[string]string{archLabel: "arm64", "node.cluster.x-k8s.io/tier": "web"},
 		})
+	}
+}
+
+// Real Machines take up to 10 KB each. Kept whole, a few thousand would pass the plugin's memory limit.
+func TestAListingKeepsLittleOfEachMachine(t *testing.T) {
+	const count, size = 20, 500_000
+	f := newFixture(t, machines.ClusterAPI)
+	f.Add("pool", count, 0, count)
+	for _, m := range f.Machines() {
+		f.Patch("Machine", m.Name, `{"status": {"phase": "Running", "padding": "`+strings.Repeat("x", size)+`"}}`)
+	}
+	liveHeap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // Pools are emptied by the second.
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	ctx, before := f.context(), liveHeap()
+	deployments, err := api{f.api.Group, f.api.Version}.read(ctx, f.namespace)
+	if kept := liveHeap() - before; err != nil || len(deployments[0].machines) != count || kept > count*size/2 {
+		t.Errorf("%d bytes are kept of %d, with the error %v", kept, count*size, err)
 	}
 }

@@ -45,7 +45,6 @@ func texts(value gjson.Result) map[string]string {
 	return all
 }
 
-func (o object) id() string    { return o.namespace + "/" + o.name }
 func (o object) replicas() int { return int(o.spec.Get("replicas").Int()) }
 
 // condition returns the status of a condition: True, False, Unknown or "".
@@ -58,14 +57,24 @@ func (o object) condition(kind string) string {
 	return ""
 }
 
+// machine is the little that is kept of a Machine, whose text takes kilobytes.
 type machine struct {
-	object
-	nodeName, failure string
+	namespace, name, resourceVersion, ownerUID string
+	providerID, nodeName, failure              string
+	deleting, unhealthy                        bool
+	// marked is set while it has the annotation that ranks it first for deletion.
+	marked, markedByUs bool
 }
 
-func newMachine(o object) machine {
+func (a api) newMachine(o object) machine {
 	status := o.status.Map()
-	m := machine{object: o, nodeName: status["nodeRef"].Get("name").Str}
+	mark, marked := o.annotations[a.markKey()]
+	m := machine{
+		namespace: o.namespace, name: o.name, resourceVersion: o.resourceVersion, ownerUID: o.ownerUID,
+		providerID: o.spec.Get("providerID").Str, nodeName: status["nodeRef"].Get("name").Str,
+		deleting: o.deleting, marked: marked, markedByUs: mark == ourMark,
+		unhealthy: a.ranksIllHealthFirst() && (o.condition("NodeHealthy") == "False" || o.condition("HealthCheckSucceeded") == "False"),
+	}
 	old := status["deprecated"].Get("v1beta1").Map()
 	reason := cmp.Or(status["errorReason"].Str, status["failureReason"].Str, old["failureReason"].Str)
 	message := cmp.Or(status["errorMessage"].Str, status["failureMessage"].Str, old["failureMessage"].Str)
@@ -73,9 +82,14 @@ func newMachine(o object) machine {
 	if m.failure == "" && status["phase"].Str == "Failed" {
 		m.failure = "its phase is Failed"
 	}
+	// A piece of a page would keep the whole page in memory.
+	for _, text := range []*string{&m.namespace, &m.name, &m.resourceVersion, &m.ownerUID, &m.providerID, &m.nodeName} {
+		*text = strings.Clone(*text)
+	}
 	return m
 }
 
+func (m machine) id() string   { return m.namespace + "/" + m.name }
 func (m machine) joined() bool { return m.nodeName != "" }
 
 type deployment struct {
@@ -85,7 +99,7 @@ type deployment struct {
 	machines []machine
 }
 
-func (d *deployment) groupName() string { return "MachineDeployment/" + d.id() }
+func (d *deployment) groupName() string { return "MachineDeployment/" + d.namespace + "/" + d.name }
 
 func (d *deployment) clusterName() string {
 	return cmp.Or(d.spec.Get("clusterName").Str, d.labels[d.api.group+"/cluster-name"])
@@ -99,28 +113,27 @@ func (d *deployment) live() []machine {
 // read returns the MachineDeployments of a namespace, or of all, with what they own.
 // They are read first, so that their resourceVersion is older than everything else that a change relies on.
 func (a api) read(ctx context.Context, namespace string) ([]*deployment, error) {
-	var lists [3][]object
-	for i, resource := range []string{"machinedeployments", "machinesets", "machines"} {
-		var err error
-		if lists[i], err = a.list(ctx, namespace, resource); err != nil {
-			return nil, err
-		}
-	}
 	var deployments []*deployment
 	byUID, bySetUID := map[string]*deployment{}, map[string]*deployment{}
-	for _, o := range lists[0] {
+	if err := a.each(ctx, namespace, "machinedeployments", func(o object) {
 		byUID[o.uid] = &deployment{object: o, api: a}
 		deployments = append(deployments, byUID[o.uid])
+	}); err != nil {
+		return nil, err
 	}
-	for _, set := range lists[1] {
+	if err := a.each(ctx, namespace, "machinesets", func(set object) {
 		if d := byUID[set.ownerUID]; d != nil {
 			d.sets, bySetUID[set.uid] = append(d.sets, set), d
 		}
+	}); err != nil {
+		return nil, err
 	}
-	for _, o := range lists[2] {
+	if err := a.each(ctx, namespace, "machines", func(o object) {
 		if d := bySetUID[o.ownerUID]; d != nil {
-			d.machines = append(d.machines, newMachine(o))
+			d.machines = append(d.machines, a.newMachine(o))
 		}
+	}); err != nil {
+		return nil, err
 	}
 	return deployments, nil
 }

@@ -64,14 +64,14 @@ func refusal(problem *sdk.Problem) error {
 }
 
 func (d *deployment) scale(ctx context.Context, replicas int) error {
-	return patch(ctx, d.api.path(d.namespace, "machinedeployments", d.name, "scale"), d.object, mergePatch{Spec: &scaleSpec{replicas}})
+	return patch(ctx, d.api.path(d.namespace, "machinedeployments", d.name, "scale"), d.resourceVersion, mergePatch{Spec: &scaleSpec{replicas}})
 }
 
 // setMark removes the mark for nil.
 func (d *deployment) setMark(ctx context.Context, m machine, value *string) error {
 	var marking mergePatch
 	marking.Metadata.Annotations = map[string]*string{d.api.markKey(): value}
-	return patch(ctx, d.api.path(m.namespace, "machines", m.name), m.object, marking)
+	return patch(ctx, d.api.path(m.namespace, "machines", m.name), m.resourceVersion, marking)
 }
 
 func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (size int, err error) {
@@ -114,12 +114,12 @@ func (d *deployment) remove(ctx context.Context, doomed machine, others []machin
 	if !d.settled() {
 		return errUnsettled
 	}
-	if !d.markedByUs(doomed) {
+	if !doomed.markedByUs {
 		return thenAgain(d.setMark(ctx, doomed, new(ourMark)))
 	}
 	staying := 0
 	for _, m := range others {
-		switch troubled, marked := d.troubled(m), d.markedByUs(m); {
+		switch troubled, marked := d.troubled(m), m.markedByUs; {
 		case troubled && marked:
 			// It never joined, and its own deletion is waiting for this one. They go together.
 		case troubled:
@@ -140,7 +140,7 @@ func (d *deployment) remove(ctx context.Context, doomed machine, others []machin
 
 // giveUp takes our mark off a Machine that stays, unless the controller is about to act on marks.
 func (d *deployment) giveUp(ctx context.Context, m machine, why error) error {
-	if !d.markedByUs(m) || d.surplus() > 0 {
+	if !m.markedByUs || d.surplus() > 0 {
 		return why
 	}
 	if err := d.setMark(ctx, m, nil); err != nil {

@@ -16,23 +16,17 @@ const ourMark = "motley"
 
 func (a api) markKey() string { return a.group + "/delete-machine" }
 
-func (d *deployment) marked(m machine) bool {
-	_, ok := m.annotations[d.api.markKey()]
-	return ok
+// ranksIllHealthFirst is true where some release that serves the version does not put the mark above ill health.
+func (a api) ranksIllHealthFirst() bool {
+	return a.group != kubeOneGroup && (a.version == "v1beta1" || strings.HasPrefix(a.version, "v1alpha"))
 }
-
-func (d *deployment) markedByUs(m machine) bool { return m.annotations[d.api.markKey()] == ourMark }
 
 // troubled reports whether the controller may rank m as high as a marked Machine.
 func (d *deployment) troubled(m machine) bool {
-	switch {
-	case d.api.group == kubeOneGroup:
-		return m.failure != ""
-	case d.api.version == "v1beta1" || strings.HasPrefix(d.api.version, "v1alpha"):
-		// Not every release that serves these versions puts the mark above ill health.
-		return m.failure != "" || !m.joined() || m.condition("NodeHealthy") == "False" || m.condition("HealthCheckSucceeded") == "False"
+	if d.api.ranksIllHealthFirst() {
+		return m.failure != "" || !m.joined() || m.unhealthy
 	}
-	return false
+	return d.api.group == kubeOneGroup && m.failure != ""
 }
 
 // surplus is the number of Machines that the controller is about to delete or, if negative, create.
@@ -40,8 +34,8 @@ func (d *deployment) surplus() int { return len(d.live()) - d.replicas() }
 
 // paidFor reports whether the replica count is already low enough for all marked Machines to go, m among them.
 func (d *deployment) paidFor(m machine) bool {
-	return d.markedByUs(m) && !d.rollingOut() &&
-		len(slices.DeleteFunc(d.live(), func(m machine) bool { return !d.marked(m) })) <= d.surplus()
+	return m.markedByUs && !d.rollingOut() &&
+		len(slices.DeleteFunc(d.live(), func(m machine) bool { return !m.marked })) <= d.surplus()
 }
 
 // settled reports whether the controllers have caught up with the MachineDeployment.
@@ -75,7 +69,7 @@ func (d *deployment) obstacle(name string) *sdk.Problem {
 	for _, m := range d.live() {
 		switch {
 		case m.name == name:
-		case d.marked(m) && !d.markedByUs(m):
+		case m.marked && !m.markedByUs:
 			return &sdk.Problem{
 				Cause: "it cannot shrink while Machine " + m.name + " has the annotation " + d.api.markKey() + ", since that one could go instead",
 				Fix:   "Remove the annotation, or delete that Machine.",

@@ -4,6 +4,7 @@ package host
 
 import (
 	"encoding/json"
+	"runtime"
 
 	pdk "github.com/extism/go-pdk"
 
@@ -23,6 +24,8 @@ func (platform) Do(req abi.HTTPRequest, body []byte) (abi.HTTPResponse, error) {
 	for key, value := range req.Headers {
 		out.SetHeader(key, value)
 	}
+	// Nothing preempts a guest, so its collector runs only at a yield. Without one, garbage piles up page after page.
+	runtime.Gosched()
 	res := out.Send()
 	// go-pdk would keep every page of a listing in the host until the call ends.
 	block := res.Memory()
