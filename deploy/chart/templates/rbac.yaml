@@ -31,7 +31,7 @@
 
 {{- define "motley.machineRules" -}}
 {{- $groups := toJson .Values.machineDeployments.apiGroups -}}
-- {apiGroups: {{ $groups }}, resources: [machinedeployments], verbs: [get, list]}
+- {apiGroups: {{ $groups }}, resources: [machinedeployments], verbs: [list]}
 - {apiGroups: {{ $groups }}, resources: [machinedeployments/scale], verbs: [patch]}
 - {apiGroups: {{ $groups }}, resources: [machinesets], verbs: [list]}
 - {apiGroups: {{ $groups }}, resources: [machines], verbs: [list, patch]}
