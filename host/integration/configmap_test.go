@@ -22,7 +22,6 @@ import (
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/plugin"
 	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/host/internal/sandbox"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/test/controlplane"
@@ -163,7 +162,7 @@ func TestAConfigMapOverridesTheOperatorOnlyWhereAllowed(t *testing.T) {
 	wantAcmeServes(t, r.Host, "1")
 	r.WantProblem("acme", "rejected", "acme.yaml serves meanwhile")
 
-	r.Write("acme.yaml", []byte("sha256: "+sandbox.Digest(acme("2"))))
+	r.Write("acme.yaml", []byte("sha256: "+pack.Digest(acme("2"))))
 	r.AwaitPlugin("acme", runs("2"))
 	r.put("acme", map[string][]byte{"acme.wasm": acme("3")})
 	r.awaitRejection("acme", "but the manifest's sha256 is")

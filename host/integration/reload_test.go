@@ -152,4 +152,13 @@ func TestASlowPluginDelaysReadinessByThirtySecondsAtMost(t *testing.T) {
 	h.Clock.Step(30 * time.Second)
 	h.Await("readiness", func() bool { return h.Get("/readyz") == "ok\n" })
 	wantAcmeServes(t, h, "1")
+
+	if problem, ok := h.Problem("faulty"); ok {
+		t.Errorf("a trial of under a minute is reported as %+v", problem)
+	}
+	h.Await("the trial to be reported", func() bool {
+		h.Clock.Step(time.Minute)
+		_, ok := h.Problem("warning", "faulty", "has been loading for over two minutes", "No revision of it is running")
+		return ok
+	})
 }

@@ -18,8 +18,6 @@ import (
 	"github.com/motley/motley/host/internal/text"
 )
 
-const modulePath = "github.com/motley/motley"
-
 // version is set by the linker in a release build.
 var version string
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/utils/clock"
 
+	"github.com/motley/motley"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/plugins"
@@ -85,7 +86,7 @@ func defaultCacheDir() string {
 }
 
 func bundledBuildCommand() string {
-	return "motley plugin build " + modulePath + "/plugins/...@" + strings.Replace(buildVersion(), "dev", "latest", 1)
+	return "motley plugin build " + motley.Module + "/plugins/...@" + strings.Replace(buildVersion(), "dev", "latest", 1)
 }
 
 func newLogger(w io.Writer, level, format string) (*slog.Logger, error) {

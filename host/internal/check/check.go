@@ -67,10 +67,10 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 		return err
 	}
 	c := &checker{report: &report{out: out, masker: text.Masker(nil)}, Options: opts, name: files.Name, slowest: map[string]time.Duration{}}
-	digest := sandbox.Digest(wasm)
+	digest := pack.Digest(wasm)
 	c.show("module", "%s, sha256 %s", c.name, digest)
 	c.show("size", "%s", build.Size(len(packed)))
-	if c.readManifest(files, digest, sandbox.Digest(packed)) {
+	if c.readManifest(files, digest, pack.Digest(packed)) {
 		c.checkModule(ctx, wasm)
 	}
 	if err := ctx.Err(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -22,13 +23,9 @@ var awkwardEndings = []string{
 // foreignIDs are what a plugin without prefixes meets in a mixed cluster.
 var foreignIDs = []string{"", "aws:///eu-west-1a/i-0123456789abcdef0", "hcloud://7", "gce://project/zone/name", "k3s://node-7", "7", "://"}
 
-func askedAbout(prefixes []string, providerID string) bool {
-	return len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(providerID, prefix) })
-}
-
 func awkwardNodes(prefixes []string) (nodes []abi.Node) {
 	var ids []string
-	if askedAbout(prefixes, "") {
+	if provider.AskedAbout(prefixes, "") {
 		ids, prefixes = slices.Clone(foreignIDs), append(slices.Clone(prefixes), "unknown://")
 	}
 	for _, prefix := range prefixes {
@@ -52,7 +49,7 @@ func (c *checker) checkClaims(ctx context.Context, first, second *running) {
 	}
 	var nodes []abi.Node
 	for _, node := range c.Nodes {
-		if askedAbout(prefixes, node.ProviderID) {
+		if provider.AskedAbout(prefixes, node.ProviderID) {
 			nodes = append(nodes, node)
 		} else {
 			c.show("claims", "%s: not asked about", spell(node))
@@ -77,7 +74,7 @@ func (c *checker) checkClaims(ctx context.Context, first, second *running) {
 	if len(claimed) > 0 {
 		c.show("claims", "it claims %d of %d made-up nodes, such as %.40q", len(claimed), len(nodes)-given, claimed[0])
 	}
-	if askedAbout(prefixes, "") && len(claimed) == len(nodes)-given {
+	if provider.AskedAbout(prefixes, "") && len(claimed) == len(nodes)-given {
 		c.warn("claims", "Declare prefixes, or give it a higher order than any other plugin.", "it claims every node, other clouds' too")
 	}
 	// In the other order, so that an answer that depends on the one before shows.

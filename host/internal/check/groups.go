@@ -115,7 +115,7 @@ func (c *checker) checkInstances(ctx context.Context, m *running, g abi.Group) {
 }
 
 func (m *running) claimAsRouted(ctx context.Context, node abi.Node) (abi.Claim, error) {
-	if !askedAbout(m.Description.Prefixes, node.ProviderID) {
+	if !provider.AskedAbout(m.Description.Prefixes, node.ProviderID) {
 		return abi.Claim{}, nil
 	}
 	return m.Claim(ctx, node)

@@ -4,6 +4,8 @@ package pack
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +30,12 @@ const (
 	Zstd   = ".wasm.zst"
 	Brotli = ".wasm.br"
 )
+
+// Digest is the SHA-256 of data, in hex.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
 
 // Split takes a module's file name apart, in any letter case.
 func Split(file string) (name, ending string, ok bool) {

@@ -157,7 +157,7 @@ func (s *slot) try(ctx context.Context, c source.Candidate, r *rejection) error 
 		if err != nil {
 			return err
 		}
-		r.digest = sandbox.Digest(wasm)
+		r.digest = pack.Digest(wasm)
 		if c.SHA256 != "" && c.SHA256 != r.digest && c.SHA256 != c.Module.Digest {
 			return fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", r.digest, c.SHA256)
 		}

@@ -47,6 +47,11 @@ type Revision struct {
 	PriceFactor float64
 }
 
+// AskedAbout reports whether a plugin that declares these prefixes is asked about a provider ID.
+func AskedAbout(prefixes []string, providerID string) bool {
+	return len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(providerID, prefix) })
+}
+
 // revision counts the calls under way, so that it is closed only after they end.
 type revision struct {
 	Revision
@@ -54,11 +59,6 @@ type revision struct {
 }
 
 func (r *revision) exports(name string) bool { return slices.Contains(r.Exports, name) }
-
-func (r *revision) askedAbout(providerID string) bool {
-	return len(r.Prefixes) == 0 ||
-		slices.ContainsFunc(r.Prefixes, func(prefix string) bool { return strings.HasPrefix(providerID, prefix) })
-}
 
 func (r *revision) groupID(name string) string {
 	if r.GroupPrefix == "" {

@@ -169,7 +169,7 @@ func (p *Provider) resolve(n *node) route {
 		return route{outcome: unclaimed}
 	}
 	for _, m := range p.members {
-		if m.removed || !m.rev.askedAbout(n.ProviderID) || (n.ignored && len(m.instances) == 0) {
+		if m.removed || !AskedAbout(m.rev.Prefixes, n.ProviderID) || (n.ignored && len(m.instances) == 0) {
 			continue
 		}
 		switch a := n.answerOf(m.rev); {

@@ -80,7 +80,7 @@ func (p *Provider) ownedNodes(plugin string) []trialClaim {
 }
 
 func (t *trial) askAboutNodes(ctx context.Context) error {
-	t.claims = slices.DeleteFunc(t.claims, func(c trialClaim) bool { return !t.rev.askedAbout(c.asked.ProviderID) })
+	t.claims = slices.DeleteFunc(t.claims, func(c trialClaim) bool { return !AskedAbout(t.rev.Prefixes, c.asked.ProviderID) })
 	for i := range t.claims {
 		c := &t.claims[i]
 		var err error

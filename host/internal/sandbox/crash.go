@@ -44,11 +44,8 @@ func (in *Instance) explain(err error, timeout time.Duration) *Crash {
 	switch {
 	case strings.Contains(lastWords, "stack overflow"):
 		crash.Cause = "it recursed too deeply: " + lastWords
-	case in.memory.exhausted:
-		crash.Cause = fmt.Sprintf("it ran out of memory at its limit of %d MiB, which limits.memoryMiB sets", in.memory.limit>>20)
-		if in.memory.quota.Load() < int64(in.memory.limit-in.memory.size) {
-			crash.Cause = "it ran out of memory, at the limit for all its instances together"
-		}
+	case in.memory.exhausted != "":
+		crash.Cause = "it ran out of memory " + in.memory.exhausted
 	case lastWords != "":
 		crash.Cause = lastWords
 	case errors.Is(err, context.DeadlineExceeded):

@@ -6,8 +6,6 @@ package sandbox
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,6 +17,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/motley/motley/host/internal/meter"
+	"github.com/motley/motley/host/internal/pack"
 )
 
 // A compile takes about twenty times the module's size in memory.
@@ -55,15 +54,9 @@ type Module struct {
 	compiled wazero.CompiledModule
 }
 
-// Digest is the SHA-256 of data, in hex.
-func Digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
-
 // Compile returns the module for wasm. Release it when done.
 func (e *Engine) Compile(wasm []byte) (*Module, error) {
-	digest := Digest(wasm)
+	digest := pack.Digest(wasm)
 	e.mu.Lock()
 	m := e.modules[digest]
 	if m == nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/test/tinywasm"
 )
 
@@ -17,7 +18,7 @@ var tiny = tinywasm.Claimer("a://", "1")
 
 func cachedFile(t *testing.T, dir string) (string, os.FileInfo) {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(dir, Digest(tiny), "*", "*"))
+	files, err := filepath.Glob(filepath.Join(dir, pack.Digest(tiny), "*", "*"))
 	if err != nil || len(files) != 1 {
 		t.Fatalf("the cache holds %v, %v", files, err)
 	}
@@ -65,7 +66,7 @@ func TestAFaultyCacheIsNotFatal(t *testing.T) {
 
 func TestTheCacheDropsItsOldestEntriesAndNothingElse(t *testing.T) {
 	dir := t.TempDir()
-	kept := map[string]bool{Digest([]byte("newer")): true, Digest([]byte("older")): false, "not-ours": true}
+	kept := map[string]bool{pack.Digest([]byte("newer")): true, pack.Digest([]byte("older")): false, "not-ours": true}
 	for name, keep := range kept {
 		file, used := filepath.Join(dir, name, "v", "code"), time.Now().Add(-time.Hour)
 		if !keep {

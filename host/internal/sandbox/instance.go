@@ -155,7 +155,7 @@ func (in *Instance) Call(ctx context.Context, call Call) ([]byte, error) {
 func (in *Instance) run(ctx context.Context, timeout time.Duration, guestCode func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	in.ctx, in.memory.exhausted = ctx, false
+	in.ctx, in.memory.exhausted = ctx, ""
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)

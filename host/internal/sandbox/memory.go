@@ -10,11 +10,12 @@ import (
 // linearMemory is a guest's memory. It is reserved whole and outside Go's heap, so
 // growing copies nothing, and closing gives it back to the system at once.
 type linearMemory struct {
-	limit     int
-	quota     *atomic.Int64
-	reserved  []byte
-	size      int
-	exhausted bool
+	limit    int
+	quota    *atomic.Int64
+	reserved []byte
+	size     int
+	// exhausted says where it last failed to grow in this call, if it did.
+	exhausted string
 }
 
 // Allocate panics, as wazero's interface has no error; Instantiate recovers.
@@ -31,13 +32,19 @@ func (m *linearMemory) Allocate(initial, _ uint64) experimental.LinearMemory {
 
 func (m *linearMemory) Reallocate(size uint64) []byte {
 	more := int64(size) - int64(m.size)
-	if left := m.quota.Add(-more); size > uint64(m.limit) || left < 0 || (more > 0 && commit(m.reserved[m.size:size]) != nil) {
-		m.quota.Add(more)
-		m.exhausted = true
-		return nil
+	switch left := m.quota.Add(-more); {
+	case size > uint64(m.limit):
+		m.exhausted = fmt.Sprintf("at its limit of %d MiB, which limits.memoryMiB sets", m.limit>>20)
+	case left < 0:
+		m.exhausted = "at the limit for all its instances together, which follows limits.memoryMiB"
+	case more > 0 && commit(m.reserved[m.size:size]) != nil:
+		m.exhausted = "when the system gave Motley no more"
+	default:
+		m.size = int(size)
+		return m.reserved[:size:size]
 	}
-	m.size = int(size)
-	return m.reserved[:size:size]
+	m.quota.Add(more)
+	return nil
 }
 
 // Free does nothing: wazero calls it from inside a guest that exits, with that guest's frames still live.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/pack"
 )
 
 // Candidate is one way to run a plugin: the highest module and manifest at or below some layer.
@@ -114,5 +115,5 @@ func (c *Candidate) describe(manifest *File) {
 	default:
 		c.Source = cmp.Or(module.Origin, manifest.Origin, [...]string{bundledOrigin, "the --plugins directory", "a ConfigMap"}[c.Layer])
 	}
-	c.Fingerprint = digest(fmt.Appendf(nil, "%q %q %q %q %v", module.Name, module.Digest, manifest.Digest, c.Spec.Fingerprint, c.Err))
+	c.Fingerprint = pack.Digest(fmt.Appendf(nil, "%q %q %q %q %v", module.Name, module.Digest, manifest.Digest, c.Spec.Fingerprint, c.Err))
 }

@@ -70,7 +70,7 @@ func ToConfigMaps(namespace, plugin, moduleFile string, module, manifest []byte)
 	}
 	// Parts are named by their digest, so a new version never overwrites those in use.
 	var parts []*corev1.ConfigMap
-	sum := digest(module)
+	sum := pack.Digest(module)
 	for chunk := range slices.Chunk(module, pack.ConfigMapSize) {
 		number := strconv.Itoa(len(parts) + 1)
 		part := blank(head.Name + "-" + sum[:12] + "-" + number)
@@ -155,7 +155,7 @@ func joinParts(written []byte, plugin string, configMaps []*corev1.ConfigMap) ([
 		}
 		whole = append(whole, part...)
 	}
-	if sum := digest(whole); sum != index.SHA256 {
+	if sum := pack.Digest(whole); sum != index.SHA256 {
 		return nil, fmt.Errorf("its parts have the digest %s, not %.64s", sum, index.SHA256)
 	}
 	return whole, nil

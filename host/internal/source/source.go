@@ -2,14 +2,13 @@
 package source
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/pack"
 )
 
 // Layer is a source's rank. For one plugin, a higher layer's module or manifest replaces a lower one's.
@@ -33,12 +32,7 @@ type File struct {
 }
 
 func newFile(name string, data []byte, origin string, layer Layer) *File {
-	return &File{Name: name, Data: data, Digest: digest(data), Origin: origin, layer: layer}
-}
-
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
+	return &File{Name: name, Data: data, Digest: pack.Digest(data), Origin: origin, layer: layer}
 }
 
 // manifestFile is parsed once, however often it is resolved.

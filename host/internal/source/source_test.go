@@ -158,12 +158,12 @@ func TestPartsJoinInAnyOrder(t *testing.T) {
 
 // FuzzParts checks that a split module is either whole or refused.
 func FuzzParts(f *testing.F) {
-	f.Add("sha256: "+digest([]byte("ab"))+"\ncount: 2", "1", []byte("a"), "2", []byte("b"))
+	f.Add("sha256: "+pack.Digest([]byte("ab"))+"\ncount: 2", "1", []byte("a"), "2", []byte("b"))
 	f.Fuzz(func(t *testing.T, index, firstNumber string, first []byte, secondNumber string, second []byte) {
 		configMaps := []*corev1.ConfigMap{configMap("acme", files{"acme.wasm.parts": index})}
 		for number, data := range map[string][]byte{firstNumber: first, secondNumber: second} {
 			part := configMap("acme", files{partKey: string(data)})
-			part.Annotations = map[string]string{PartOfAnnotation: digest([]byte("ab")), partAnnotation: number}
+			part.Annotations = map[string]string{PartOfAnnotation: pack.Digest([]byte("ab")), partAnnotation: number}
 			configMaps = append(configMaps, part)
 		}
 		if d := fromConfigMaps(configMaps)["acme"]; d.err == nil && string(d.module.Data) != "ab" {
