@@ -11,6 +11,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/paired"
 )
 
 // hetznerReplay renders each reply once, so that the simulator's own CPU counts for neither side.
@@ -62,15 +63,7 @@ func BenchmarkHetznerListing(b *testing.B) {
 	}
 
 	native()
-	var ours, theirs time.Duration
-	for b.Loop() {
-		ours += cpu(motley)
-		theirs += cpu(native)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ours.Seconds()*1000/float64(b.N), "motley-cpu-ms")
-	b.ReportMetric(theirs.Seconds()*1000/float64(b.N), "native-cpu-ms")
-	b.ReportMetric(float64(ours)/float64(theirs), "ratio")
+	paired.Compare(b, 15, func() time.Duration { return cpu(motley) }, func() time.Duration { return cpu(native) })
 }
 
 // BenchmarkHetznerHundredCreates times a scale-up until its last create is sent, to a cloud that takes 500 ms over each request.

@@ -14,6 +14,7 @@ import (
 	"github.com/motley/motley/test/autoscaler"
 	"github.com/motley/motley/test/controlplane"
 	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/test/paired"
 )
 
 func BenchmarkWarmStart(b *testing.B) {
@@ -25,7 +26,7 @@ func BenchmarkWarmStart(b *testing.B) {
 		return time.Since(started)
 	}
 	start(warm)
-	compare(b, 5, func() time.Duration { return start(warm) }, func() time.Duration { return start(b.TempDir()) })
+	paired.Compare(b, 5, func() time.Duration { return start(warm) }, func() time.Duration { return start(b.TempDir()) })
 }
 
 // BenchmarkDelivery times a new module from the write of its ConfigMap until it has passed its trial.
@@ -35,7 +36,7 @@ func BenchmarkDelivery(b *testing.B) {
 	motley, _ := c.startMotley("--cache-dir", b.TempDir(), "--kubeconfig", cluster.Kubeconfig, "--namespace", namespace)
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression))
 	must(b, err)
-	compare(b, 7, func() time.Duration {
+	paired.Compare(b, 7, func() time.Duration {
 		module := distinct(wasm)
 		configMap := applyv1.ConfigMap("acme", namespace).WithLabels(map[string]string{"motley/plugin": "acme"}).
 			WithBinaryData(map[string][]byte{"acme.wasm.zst": encoder.EncodeAll(module, nil)})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/motley/motley/test/modules"
 	"github.com/motley/motley/test/motleyproc"
+	"github.com/motley/motley/test/paired"
 )
 
 const nodes = 5000
@@ -28,7 +29,7 @@ func BenchmarkSteadyLoop(b *testing.B) {
 	c.routeAll(motley, ca)
 	c.loop(idle)
 	before := claims(b, motley)
-	compare(b, 11, func() time.Duration { return c.loop(ca) }, func() time.Duration { return c.loop(idle) })
+	paired.Compare(b, 11, func() time.Duration { return c.loop(ca) }, func() time.Duration { return c.loop(idle) })
 	added := claims(b, motley) - before
 	if b.ReportMetric(added, "claims"); added != 0 || before == 0 {
 		b.Errorf("%v claims routed the nodes, and then known nodes cost %v more", before, added)
@@ -39,14 +40,14 @@ func BenchmarkFirstLoop(b *testing.B) {
 	c, idle := newCluster(b, nodes), startIdleServer(b)
 	c.loop(idle)
 	var claimed []float64
-	compare(b, 5, func() time.Duration {
+	paired.Compare(b, 5, func() time.Duration {
 		motley, ca := c.startMotley()
 		defer motley.Kill()
 		took := c.loop(ca)
 		claimed = append(claimed, claims(b, motley))
 		return took
 	}, func() time.Duration { return c.loop(idle) })
-	b.ReportMetric(median(claimed), "claims")
+	b.ReportMetric(paired.Median(claimed), "claims")
 }
 
 // BenchmarkBusyLoop keeps a plugin at work for the whole of a loop, and compares that with a quiet loop of the same process.
@@ -67,7 +68,7 @@ func BenchmarkBusyLoop(b *testing.B) {
 			c.put("faulty.wasm", faulty)
 			motley, ca := c.startMotley("--cache-dir", b.TempDir())
 			c.routeAll(motley, ca)
-			compare(b, 5, func() time.Duration {
+			paired.Compare(b, 5, func() time.Duration {
 				done := make(chan time.Duration)
 				go func() { done <- c.loop(ca) }()
 				for {
@@ -100,26 +101,35 @@ func awaitQuiet(b *testing.B, motley *motleyproc.Process) {
 	})
 }
 
-// BenchmarkSize starts cold, so that the peak includes compiling the bundled plugins.
+// BenchmarkSize compares ten times the nodes with 5,000. Both start cold, so that the peak includes compiling the bundled plugins.
 func BenchmarkSize(b *testing.B) {
-	for _, size := range []int{nodes, 10 * nodes} {
-		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
-			c := newCluster(b, size)
-			motley, ca := c.startMotley("--cache-dir", b.TempDir())
-			c.routeAll(motley, ca)
-			var times, sizes []float64
-			var peak float64
-			// Long enough to take in a periodic listing.
-			for started := time.Now(); time.Since(started) < 70*time.Second; {
-				times = append(times, c.loop(ca).Seconds())
-				now, highest, err := motley.MemoryMiB()
-				must(b, err)
-				sizes, peak = append(sizes, now), highest
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(times), "s")
-			b.ReportMetric(median(sizes), "steady-MiB")
-			b.ReportMetric(peak, "peak-MiB")
-		})
+	start := func(size int) (loop func() time.Duration, memory func() (steady, peak float64)) {
+		c := newCluster(b, size)
+		motley, ca := c.startMotley("--cache-dir", b.TempDir())
+		c.routeAll(motley, ca)
+		var resident []float64
+		var highest float64
+		return func() time.Duration {
+			took := c.loop(ca)
+			now, peak, err := motley.MemoryMiB()
+			must(b, err)
+			resident, highest = append(resident, now), peak
+			return took
+		}, func() (float64, float64) { return paired.Median(resident), highest }
 	}
+	smallLoop, smallMemory := start(nodes)
+	largeLoop, largeMemory := start(10 * nodes)
+	// Ten small loops take as long as a large one, so each side lists as often.
+	paired.Compare(b, 3, largeLoop, func() (total time.Duration) {
+		for range 10 {
+			total += smallLoop()
+		}
+		return total / 10
+	})
+	steady, peak := smallMemory()
+	largeSteady, largePeak := largeMemory()
+	b.ReportMetric(steady, "steady-MiB")
+	b.ReportMetric(peak, "peak-MiB")
+	b.ReportMetric(largeSteady/steady, "steady-ratio")
+	b.ReportMetric(largePeak/peak, "peak-ratio")
 }

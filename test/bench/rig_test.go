@@ -3,7 +3,6 @@ package bench
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +26,7 @@ import (
 	"github.com/motley/motley/test/modules"
 	"github.com/motley/motley/test/motleyproc"
 	"github.com/motley/motley/test/project"
+	"github.com/motley/motley/test/tinywasm"
 )
 
 const (
@@ -74,13 +75,6 @@ func must(b *testing.B, errs ...error) {
 	}
 }
 
-func dial(b *testing.B, address string) *autoscaler.Client {
-	ca, err := autoscaler.Dial(address)
-	must(b, err)
-	b.Cleanup(func() { must(b, ca.Close()) })
-	return ca
-}
-
 func startIdleServer(b *testing.B) *autoscaler.Client {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(b, err)
@@ -90,7 +84,7 @@ func startIdleServer(b *testing.B) *autoscaler.Client {
 	cmd.Env, cmd.ExtraFiles = append(os.Environ(), idleServerEnv+"=1"), []*os.File{file}
 	controlplane.StartProcess(b, cmd)
 	must(b, file.Close(), listener.Close())
-	return dial(b, listener.Addr().String())
+	return autoscaler.Connect(b, listener.Addr().String())
 }
 
 // cluster is half Hetzner servers in ten pools, and half nodes in no group: Karpenter's, dedicated ones and Azure's.
@@ -122,7 +116,7 @@ func (c *cluster) startMotley(flags ...string) (*motleyproc.Process, *autoscaler
 	motley, err := motleyproc.Start(modules.Binary(c.b), c.Env, flags...)
 	must(c.b, err)
 	c.b.Cleanup(motley.Kill)
-	return motley, dial(c.b, motley.GRPC)
+	return motley, autoscaler.Connect(c.b, motley.GRPC)
 }
 
 // put replaces a file of the --plugins folder in one step.
@@ -176,26 +170,6 @@ func (c *cluster) routeAll(motley *motleyproc.Process, ca *autoscaler.Client) {
 	c.b.Fatal("some nodes were never claimed")
 }
 
-// compare reports the medians of pairs that run back to back, each side going first in turn, and the median of their ratios.
-func compare(b *testing.B, pairs int, measured, baseline func() time.Duration) {
-	var ours, theirs, ratios []float64
-	for i := range pairs {
-		var a, z time.Duration
-		if i%2 == 0 {
-			a, z = measured(), baseline()
-		} else {
-			z, a = baseline(), measured()
-		}
-		ours, theirs, ratios = append(ours, a.Seconds()), append(theirs, z.Seconds()), append(ratios, a.Seconds()/z.Seconds())
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(ours), "s")
-	b.ReportMetric(median(theirs), "baseline-s")
-	b.ReportMetric(median(ratios), "ratio")
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
 func await(b *testing.B, what string, done func() bool) {
 	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -204,11 +178,10 @@ func await(b *testing.B, what string, done func() bool) {
 	}
 }
 
-// distinct returns a module that differs from every other, and so has to be compiled.
-func distinct(wasm []byte) []byte {
-	mark := rand.Text()
-	return slices.Concat(wasm, []byte{0, byte(len(mark) + 1), byte(len(mark))}, []byte(mark))
-}
+var padding atomic.Int32
+
+// distinct returns a module that differs from every other of this run, and so has to be compiled.
+func distinct(wasm []byte) []byte { return tinywasm.Padded(wasm, int(padding.Add(1))) }
 
 func pluginStatus(b *testing.B, motley *motleyproc.Process, name string) motleyproc.Plugin {
 	status, err := motley.Status()

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"testing"
+	"time"
+
+	"github.com/motley/motley/test/install"
+	"github.com/motley/motley/test/paired"
 )
 
 // BenchmarkAutoscalerLoop times loops with nothing pending, by Cluster Autoscaler's own metric. Every node is an empty
-// server in one of ten pools. The in-tree provider runs first, and then Motley on the same cluster.
+// server in one of ten pools. The in-tree provider and Motley take turns on the same cluster.
 func BenchmarkAutoscalerLoop(b *testing.B) {
-	const pools, warmUp, measured = 10, 2, 5
+	const pools, pairs, warmUp, measured = 10, 5, 2, 4
 	quiet := map[string]string{"scale-down-unneeded-time": "1h", "max-bulk-soft-taint-count": "0"}
 	for _, nodes := range []int{100, 1000, 5000} {
 		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
@@ -25,12 +29,14 @@ func BenchmarkAutoscalerLoop(b *testing.B) {
 				cloud.AddPoolServer(fmt.Sprint("pool", i%pools))
 			}
 			w.addNodes(cloud.machines()...)
-			meanLoop := func() float64 {
+			meanLoop := func() time.Duration {
 				w.awaitLoops(warmUp)
 				count, seconds := w.autoscaler.loopTime()
 				w.awaitLoops(measured)
 				laterCount, laterSeconds := w.autoscaler.loopTime()
-				return (laterSeconds - seconds) / float64(laterCount-count)
+				w.autoscaler.Kill()
+				w.autoscaler = nil
+				return time.Duration((laterSeconds - seconds) / float64(laterCount-count) * float64(time.Second))
 			}
 
 			for _, variable := range w.values.Env {
@@ -40,21 +46,24 @@ func BenchmarkAutoscalerLoop(b *testing.B) {
 			for name, value := range quiet {
 				flags = append(flags, "--"+name+"="+value)
 			}
-			w.startInTree(settings, flags...)
-			inTree := meanLoop()
-			w.autoscaler.Kill()
-
-			w.autoscaler = nil
 			maps.Copy(w.values.Autoscaler.Flags, quiet)
-			w.start()
-			motley := meanLoop()
-			if managed := w.motley.Status().Nodes.Managed; managed != nodes {
-				b.Fatalf("Motley manages %d nodes", managed)
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(motley, "motley-s")
-			b.ReportMetric(inTree, "in-tree-s")
-			b.ReportMetric(motley/inTree, "ratio")
+			install.Chart(b, w.Cluster, namespace, w.values)
+			paired.Compare(b, pairs, func() time.Duration {
+				pod := w.newReplica()
+				w.motley = w.startMotley(pod)
+				defer w.motley.Kill()
+				// A killed leader's lease would hold each new one up.
+				args, env := pod.Container("cluster-autoscaler")
+				w.autoscaler = w.runAutoscaler(pod.Address("8085"), append(args, "--leader-elect=false"), env)
+				took := meanLoop()
+				if managed := w.motley.Status().Nodes.Managed; managed != nodes {
+					b.Fatalf("Motley manages %d nodes", managed)
+				}
+				return took
+			}, func() time.Duration {
+				w.startInTree(settings, flags...)
+				return meanLoop()
+			})
 		})
 	}
 }

@@ -181,3 +181,8 @@ func (p *Process) MemoryMiB() (now, peak float64, err error) {
 	_, err = fmt.Sscanf(strings.Join(strings.Fields(rest), " "), "%f kB VmRSS: %f kB", &peak, &now)
 	return now / 1024, peak / 1024, err
 }
+
+// CapMemory has the kernel refuse it writable memory past a size, whether resident or not. It needs Linux's prlimit.
+func (p *Process) CapMemory(mib int) error {
+	return exec.Command("prlimit", fmt.Sprint("--pid=", p.cmd.Process.Pid), fmt.Sprint("--data=", mib<<20)).Run()
+}
