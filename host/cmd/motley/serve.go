@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,8 +16,12 @@ import (
 	"github.com/motley/motley"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/server"
+	"github.com/motley/motley/host/internal/threads"
 	"github.com/motley/motley/plugins"
 )
+
+// gcPercent halves the room that Go leaves for garbage. Most of the heap is modules, which are quick to scan.
+const gcPercent = 50
 
 func serveCommand() *cobra.Command {
 	var cluster clusterFlags
@@ -46,7 +51,10 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 		}
-		opts.Working = tuneRuntime()
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
+		opts.Threads = threads.New()
 		running, err := server.Start(cmd.Context(), *opts)
 		if err != nil {
 			return err

@@ -66,6 +66,7 @@ func (c *nodeCodec) Unmarshal(data mem.BufferSlice, into any) error {
 }
 
 // fingerprint adds up the hashes of a node's fields, because CA writes a map's entries in another order each time.
+// CA never writes a field or a key twice, which is when order would matter.
 // It is not ok for a request that holds anything but one well-formed node.
 func (c *nodeCodec) fingerprint(request []byte) (sum uint64, ok bool) {
 	const nodeField = 1

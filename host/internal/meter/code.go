@@ -35,10 +35,11 @@ func (m *module) spend(cost []byte) []byte {
 	return append(appendU32(append(out, opI32LeS, opIf, noResult, opCall), m.functions), opEnd)
 }
 
-// pause is the body of the function that spend calls. Growing memory by nothing
-// is the one way into Go that needs no import; an import would renumber every function.
+// pause is the body of the function that spend calls. Asking for memory is the one
+// way to the host that needs no import; an import would renumber every function.
 func (m *module) pause() []byte {
-	out := []byte{0, opI32Const, 0, opMemoryGrow, 0, opDrop}
+	const noLocals = 0
+	out := append(appendI32Const([]byte{noLocals}, PauseSize/pageSize), opMemorySize, 0, opI32Sub, opMemoryGrow, 0, opDrop)
 	out = append(get(out, m.stop()), opIf, noResult, opUnreachable, opEnd)
 	return append(set(appendI32Const(out, fullTank), m.fuel()), opEnd)
 }

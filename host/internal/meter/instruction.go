@@ -12,6 +12,7 @@ const (
 	opDrop         = 0x1a
 	opGlobalGet    = 0x23
 	opGlobalSet    = 0x24
+	opMemorySize   = 0x3f
 	opMemoryGrow   = 0x40
 	opI32Const     = 0x41
 	opI32LeS       = 0x4c
@@ -44,7 +45,7 @@ func (r *reader) instruction(globals uint32) instruction {
 		if r.u32() >= globals {
 			r.fail("it uses a global that it does not have")
 		}
-	case op >= 0x20 && op <= 0x26, op == 0x0c, op == opBranchIf, op == opCall, op == 0xd2, op == 0x3f, op == opMemoryGrow:
+	case op >= 0x20 && op <= 0x26, op == 0x0c, op == opBranchIf, op == opCall, op == 0xd2, op == opMemorySize, op == opMemoryGrow:
 		r.u32()
 	case op >= 0x28 && op <= 0x3e, op == opCallIndirect:
 		r.u32()

@@ -25,8 +25,14 @@ const (
 	Stop = math.MaxInt32
 )
 
+// PauseSize is the size to which running code asks to grow its memory whenever its fuel
+// runs out. The host's allocator must refuse, and can keep the code waiting before it does.
+const PauseSize = 1 << 32
+
 const (
 	header = "\x00asm\x01\x00\x00\x00"
+
+	pageSize = 1 << 16
 
 	// Tables are outside the memory limit.
 	mostTables   = 4
@@ -60,7 +66,7 @@ type module struct {
 	start                                                        []byte
 }
 
-// Instrument returns wasm with the meter added, its tables capped, and its custom sections dropped.
+// Instrument returns wasm with the meter added, its tables capped, its memory left for the host to cap, and its custom sections dropped.
 // It is no validator: the compiler still has to check the result.
 func Instrument(wasm []byte) ([]byte, error) {
 	rest, ok := bytes.CutPrefix(wasm, []byte(header))
@@ -115,9 +121,7 @@ func (m *module) rewrite(id byte, r *reader) []byte {
 	case tableSection:
 		return capTables(r)
 	case memorySection:
-		if r.each(func() { limits(r) }) == 0 {
-			return extend(content, []byte{0, 0})
-		}
+		return uncapMemory(r)
 	case globalSection:
 		m.globals = r.each(func() {
 			r.valueType()
@@ -174,6 +178,15 @@ func limits(r *reader) (least, most uint32) {
 		r.fail("it has shared or 64-bit memory or tables")
 		return 0, 0
 	}
+}
+
+// uncapMemory returns one memory without a maximum of its own, which would keep a pause from reaching the allocator.
+func uncapMemory(r *reader) []byte {
+	var pages uint32
+	if r.each(func() { pages, _ = limits(r) }) > 1 {
+		r.fail("it has more than one memory")
+	}
+	return appendU32([]byte{1, 0}, pages)
 }
 
 func capTables(r *reader) []byte {

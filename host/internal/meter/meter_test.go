@@ -35,7 +35,7 @@ func TestMeteredCodeGivesTheSameResult(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			runtime := wazero.NewRuntime(t.Context())
+			runtime := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfig().WithMemoryLimitPages(1))
 			t.Cleanup(func() { _ = runtime.Close(context.Background()) })
 			module, err := runtime.Instantiate(t.Context(), metered)
 			if err != nil {
@@ -69,6 +69,7 @@ func TestWhatCouldEscapeTheLimitsIsRefused(t *testing.T) {
 		{"too many variables and branches", with(10, []byte{1}, tinywasm.Number(6007), []byte{1}, tinywasm.Number(2000), []byte{0x7f}, bytes.Repeat([]byte{0x02, 0x40, 0x0b}, 2000), []byte{0x41, 0, 0x0b})},
 		{"a table of more than", with(4, []byte{1, 0x70, 0}, huge)},
 		{"provides only functions", with(2, []byte{1, 1, 'e', 1, 'm', 2, 0, 1})},
+		{"more than one memory", with(5, []byte{2, 0, 1, 0, 1})},
 		{"shared", with(5, []byte{1, 3, 1, 1})},
 	} {
 		if _, err := Instrument(c.module.Bytes()); err == nil || !strings.Contains(err.Error(), c.cause) {

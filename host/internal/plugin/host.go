@@ -7,6 +7,7 @@ import (
 
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/sandbox"
+	"github.com/motley/motley/host/internal/threads"
 )
 
 // Host is what all plugins share.
@@ -19,13 +20,6 @@ type Host struct {
 	Observe func(plugin, export, outcome string, took time.Duration)
 	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
 	Intercept Interceptor
-	// Working, if set, hears when a trial or a call begins, and what it returns hears when that ends.
-	Working func() (done func())
-}
-
-func (h *Host) working() (done func()) {
-	if h.Working == nil {
-		return func() {}
-	}
-	return h.Working()
+	// Threads may be nil.
+	Threads *threads.Governor
 }

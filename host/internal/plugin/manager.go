@@ -21,7 +21,7 @@ type Verdict struct {
 	Message  string
 }
 
-// Manager loads, swaps and removes plugins. Each has a goroutine of its own, so a slow trial delays no other.
+// Manager loads, swaps and removes plugins. Each has a goroutine of its own, so a slow trial delays another only if that needs its turn to compile.
 type Manager struct {
 	Host     *Host
 	Provider *provider.Provider

@@ -1,11 +1,11 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,20 +16,20 @@ import (
 	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/sandbox"
 	"github.com/motley/motley/host/internal/text"
+	"github.com/motley/motley/host/internal/threads"
 	"github.com/motley/motley/sdk/abi"
 )
 
 const (
 	// startTimeout applies to each of a new instance's initialiser, describe and configure.
 	startTimeout = 10 * time.Second
-	// smallOutput bounds every answer but a listing.
-	smallOutput = 64 << 10
 	// One claim for CA's loop, one that the loop has stopped waiting for, and one that catches up.
 	claimInstances = 3
 	mostPrefixes   = 256
 	prefixBytes    = 4096
-	// All instances that list and scale share this many times the memory limit of one.
+	// All instances that list and scale share this many times the memory limit of one, and so do those that claim.
 	workersMemory = 3
+	claimsMemory  = 2
 )
 
 var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
@@ -51,7 +51,13 @@ type Module struct {
 	voice    *voice
 	client   *egress.Client
 	// Claims have instances of their own, so that a slow cloud never delays routing.
-	claims, workers *sandbox.Pool
+	claims, workers pool
+}
+
+// pool is instances for one kind of call, and the threads that they can occupy.
+type pool struct {
+	*sandbox.Pool
+	crew *threads.Crew
 }
 
 // Open starts code, asks it to describe itself, and configures it.
@@ -73,11 +79,7 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 	if h.Intercept != nil {
 		m.env.HTTP = m.intercepted
 	}
-	shared := m.env
-	shared.Vars, shared.MemoryQuota = &sandbox.Vars{}, &atomic.Int64{}
-	shared.MemoryQuota.Store(workersMemory * int64(spec.Limits.Memory))
-	m.claims = sandbox.NewPool(claimInstances, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, m.env) })
-	m.workers = sandbox.NewPool(provider.MaxChanges+1, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, shared) })
+	m.makePools()
 	code.Retain()
 
 	if err := m.introduce(ctx); err != nil {
@@ -85,6 +87,24 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 		return nil, err
 	}
 	return m, nil
+}
+
+func (m *Module) makePools() {
+	// However many of its calls spin, a plugin leaves half the cores to the others.
+	turns := max(runtime.NumCPU()/2, 1)
+	shared := m.env
+	shared.Vars, shared.Turns = &sandbox.Vars{}, sandbox.NewTurns(turns)
+	m.env.MemoryQuota, shared.MemoryQuota = quota(claimsMemory*m.limits.Memory), quota(workersMemory*m.limits.Memory)
+	newPool := func(size, running int, env sandbox.Env) pool {
+		return pool{sandbox.NewPool(size, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, env) }), m.host.Threads.NewCrew(running)}
+	}
+	m.claims, m.workers = newPool(claimInstances, claimInstances, m.env), newPool(provider.MaxChanges+1, turns, shared)
+}
+
+func quota(bytes int) *atomic.Int64 {
+	left := &atomic.Int64{}
+	left.Store(int64(bytes))
+	return left
 }
 
 // extismConfig serves modules that read their settings with Extism's config_get: text as it is, other values as JSON.
@@ -147,105 +167,6 @@ func (m *Module) configure(ctx context.Context, in *sandbox.Instance) error {
 		return nil
 	}
 	return m.call(ctx, in.Call, sandbox.Call{Export: abi.ExportConfigure, Input: m.settings, Timeout: startTimeout}, nil, nil)
-}
-
-type caller func(context.Context, sandbox.Call) ([]byte, error)
-
-// call sends input and decodes the answer into output; either may be nil. Its error is an *abi.Error.
-func (m *Module) call(ctx context.Context, run caller, call sandbox.Call, input, output any) (err error) {
-	if input != nil {
-		if call.Input, err = json.Marshal(input); err != nil {
-			return abi.ErrorFrom(err)
-		}
-	}
-	call.OutputLimit = cmp.Or(call.OutputLimit, smallOutput)
-	if m.host.Intercept != nil {
-		ctx, call.Online = context.WithValue(ctx, callKey{}, call), true
-	}
-	defer m.host.working()()
-	started := time.Now()
-	answer, err := run(ctx, call)
-	if err == nil && output != nil {
-		err = decodeObject(answer, output)
-	}
-	if err == nil {
-		m.host.Observe(m.name, call.Export, "ok", time.Since(started))
-		return nil
-	}
-	if ctx.Err() != nil {
-		return abi.ErrorFrom(ctx.Err()) // The host is stopping, which is not the plugin's fault.
-	}
-	failure := m.voice.explain(call.Export, err)
-	m.host.Observe(m.name, call.Export, string(failure.Kind), time.Since(started))
-	return failure
-}
-
-func (m *Module) work(ctx context.Context, export string, input, output any) error {
-	call := sandbox.Call{Export: export, Timeout: m.limits.CallTimeout, Online: true}
-	if export == abi.ExportGroups {
-		call.OutputLimit = m.limits.Output
-	}
-	return m.call(ctx, m.workers.Call, call, input, output)
-}
-
-// Claim implements provider.Plugin.
-func (m *Module) Claim(ctx context.Context, node abi.Node) (abi.Claim, error) {
-	// A plugin in another language should not have to expect null.
-	if node.Labels == nil {
-		node.Labels = map[string]string{}
-	}
-	if node.Annotations == nil {
-		node.Annotations = map[string]string{}
-	}
-	var claim abi.Claim
-	err := m.call(ctx, m.claims.Call, sandbox.Call{Export: abi.ExportClaim, Timeout: m.limits.ClaimTimeout}, node, &claim)
-	const longestReason = 300
-	claim.Reason = text.Line(m.voice.clean(claim.Reason), longestReason)
-	return claim, err
-}
-
-// Groups implements provider.Plugin.
-func (m *Module) Groups(ctx context.Context) (provider.Listing, error) {
-	var decoded listing
-	if err := m.work(ctx, abi.ExportGroups, struct{}{}, &decoded); err != nil {
-		return provider.Listing{}, err
-	}
-	m.voice.cleanListing(&decoded.Listing)
-	return provider.Listing(decoded), nil
-}
-
-// Create implements provider.Plugin.
-func (m *Module) Create(ctx context.Context, req abi.CreateRequest) (abi.Instance, error) {
-	return m.instanceFrom(ctx, abi.ExportCreate, req)
-}
-
-// Finish implements provider.Plugin.
-func (m *Module) Finish(ctx context.Context, ref abi.InstanceRef) (abi.Instance, error) {
-	return m.instanceFrom(ctx, abi.ExportFinish, ref)
-}
-
-func (m *Module) instanceFrom(ctx context.Context, export string, input any) (abi.Instance, error) {
-	var in abi.Instance
-	err := m.work(ctx, export, input, &in)
-	m.voice.cleanError(in.Error)
-	return in, err
-}
-
-// Resize implements provider.Plugin.
-func (m *Module) Resize(ctx context.Context, req abi.ResizeRequest) (int, error) {
-	resized := abi.Resized{Size: -1}
-	if err := m.work(ctx, abi.ExportResize, req, &resized); err != nil {
-		return 0, err
-	}
-	if resized.Size < 0 {
-		return 0, m.voice.explain(abi.ExportResize, errors.New("its answer has no size"))
-	}
-	return resized.Size, nil
-}
-
-// Delete implements provider.Plugin.
-func (m *Module) Delete(ctx context.Context, ref abi.InstanceRef) error {
-	return m.work(ctx, abi.ExportDelete, ref, nil)
 }
 
 // Close implements provider.Plugin.

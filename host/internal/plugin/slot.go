@@ -150,24 +150,7 @@ func (s *slot) try(ctx context.Context, c source.Candidate, r *rejection) error 
 	if c.Err != nil {
 		return c.Err
 	}
-	host := s.manager.Host
-	defer host.working()()
-	if r.code == nil {
-		wasm, err := pack.Unpack(c.Module.Name, c.Module.Data)
-		if err != nil {
-			return err
-		}
-		r.digest = pack.Digest(wasm)
-		if c.SHA256 != "" && c.SHA256 != r.digest && c.SHA256 != c.Module.Digest {
-			return fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", r.digest, c.SHA256)
-		}
-		// A compile leaves far more garbage than Motley otherwise holds.
-		defer func() { s.manager.work.Go(debug.FreeOSMemory) }()
-		if r.code, err = host.Engine.Compile(wasm); err != nil {
-			return err
-		}
-	}
-	module, err := host.Open(ctx, s.name, r.code, c.Spec)
+	module, err := s.open(ctx, c, r)
 	if err != nil {
 		return err
 	}
@@ -176,9 +159,32 @@ func (s *slot) try(ctx context.Context, c source.Candidate, r *rejection) error 
 		return err
 	}
 	s.running = &running{c.Fingerprint, c.Layer, c.Family, c.Source, r.digest, c.Spec.Order, module}
-	host.Log.Info("plugin loaded", "plugin", s.name, "version", module.Description.Version, "source", c.Source, "digest", r.digest)
+	s.manager.Host.Log.Info("plugin loaded", "plugin", s.name, "version", module.Description.Version, "source", c.Source, "digest", r.digest)
 	s.manager.Announce(Verdict{Objects: c.Objects, Accepted: true, Message: "Plugin " + s.name + " is loaded, with the digest " + r.digest})
 	return nil
+}
+
+func (s *slot) open(ctx context.Context, c source.Candidate, r *rejection) (*Module, error) {
+	host := s.manager.Host
+	crew := host.Threads.NewCrew(1)
+	crew.Begin()
+	defer crew.End()
+	if r.code == nil {
+		wasm, err := pack.Unpack(c.Module.Name, c.Module.Data)
+		if err != nil {
+			return nil, err
+		}
+		r.digest = pack.Digest(wasm)
+		if c.SHA256 != "" && c.SHA256 != r.digest && c.SHA256 != c.Module.Digest {
+			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", r.digest, c.SHA256)
+		}
+		// A compile leaves far more garbage than Motley otherwise holds.
+		defer func() { s.manager.work.Go(debug.FreeOSMemory) }()
+		if r.code, err = host.Engine.Compile(wasm); err != nil {
+			return nil, err
+		}
+	}
+	return host.Open(ctx, s.name, r.code, c.Spec)
 }
 
 func (s *slot) stop(why string) {

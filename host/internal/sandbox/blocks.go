@@ -1,6 +1,10 @@
 package sandbox
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+)
 
 const (
 	// blocksLimit bounds what one call holds in the host: input, output, requests and replies.
@@ -16,31 +20,38 @@ const (
 type blocks struct {
 	table [][]byte
 	used  uint64
+	quota *atomic.Int64
 }
 
 func (b *blocks) alloc(size uint64) uint64 {
-	if size == 0 {
-		return 0
-	}
-	b.mustFit(size)
-	return b.put(make([]byte, size))
-}
-
-func (b *blocks) mustFit(size uint64) {
-	if size > blocksLimit || b.used+size > blocksLimit {
-		panic(fmt.Errorf("it holds more than %d MiB of messages in the host", blocksLimit>>20))
-	}
+	return b.add(size, func() []byte { return make([]byte, size) })
 }
 
 // put takes data over without copying it.
 func (b *blocks) put(data []byte) uint64 {
-	if len(data) == 0 {
+	return b.add(uint64(len(data)), func() []byte { return data })
+}
+
+// add asks for the content only once it is known to fit.
+func (b *blocks) add(size uint64, content func() []byte) uint64 {
+	if size == 0 {
 		return 0
 	}
-	b.mustFit(uint64(len(data)))
-	b.used += uint64(len(data)) + blockOverhead
-	b.table = append(b.table, data)
+	if size > blocksLimit || b.used+size > blocksLimit {
+		panic(fmt.Errorf("it holds more than %d MiB of messages in the host", blocksLimit>>20))
+	}
+	b.used += size + blockOverhead
+	if b.quota.Add(-int64(size+blockOverhead)) < 0 {
+		panic(errors.New("its messages ran out of memory " + atSharedLimit))
+	}
+	b.table = append(b.table, content())
 	return uint64(len(b.table)) << offsetBits
+}
+
+// reset frees every block.
+func (b *blocks) reset() {
+	b.quota.Add(int64(b.used))
+	b.table, b.used = nil, 0
 }
 
 // block returns nil for anything but the start of a live block.
@@ -55,6 +66,7 @@ func (b *blocks) block(handle uint64) []byte {
 func (b *blocks) free(handle uint64) {
 	if block := b.block(handle); block != nil {
 		b.used -= uint64(len(block))
+		b.quota.Add(int64(len(block)))
 		b.table[handle>>offsetBits-1] = nil
 	}
 }

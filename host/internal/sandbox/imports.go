@@ -45,7 +45,7 @@ var hostFunctions = []hostFunction{
 	{"store_u8", []api.ValueType{api.ValueTypeI64, api.ValueTypeI32}, none, func(in *Instance, s []uint64) { in.blocks.at(s[0], 1)[0] = byte(s[1]) }},
 	{"store_u64", i64x2, none, func(in *Instance, s []uint64) { le.PutUint64(in.blocks.at(s[0], 8), s[1]) }},
 	{"memory_bytes", none, i64, func(in *Instance, s []uint64) { s[0] = in.blocks.used }},
-	{"reset", none, none, func(in *Instance, _ []uint64) { in.blocks = blocks{} }},
+	{"reset", none, none, func(in *Instance, _ []uint64) { in.blocks.reset() }},
 
 	{"input_length", none, i64, func(in *Instance, s []uint64) { s[0] = uint64(len(in.input)) }},
 	{"input_offset", none, i64, func(in *Instance, s []uint64) { s[0] = in.inputAt }},
@@ -155,5 +155,6 @@ func (in *Instance) send(head, body []byte) (abi.HTTPResponse, error) {
 	if !in.online {
 		return abi.HTTPResponse{}, &abi.Error{Kind: abi.Misconfigured, Message: "describe, configure and claim have no network"}
 	}
+	in.endTurn()
 	return in.env.HTTP(in.ctx, req, body)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,8 +23,9 @@ import (
 // Env is all that a guest can reach. It has no files, environment or sockets.
 type Env struct {
 	MemoryLimit int
-	// MemoryQuota holds the bytes that the instances which share it may still take. It may be nil.
+	// MemoryQuota holds the bytes that the instances which share it may still take, messages included. It may be nil.
 	MemoryQuota *atomic.Int64
+	Turns       Turns
 	Now         func() time.Time
 	Config      map[string]string
 	// Vars defaults to a store of the instance's own.
@@ -56,13 +58,14 @@ type Instance struct {
 	memory    linearMemory
 	functions map[string]api.Function // looking one up allocates its stack
 	broken    bool
+	turnEnds  time.Time // zero while it has no turn
+	blocks    blocks
 	callState
 }
 
 type callState struct {
 	ctx    context.Context
 	online bool
-	blocks blocks
 
 	input, output, errorText   []byte
 	inputAt, outputAt, errorAt uint64
@@ -78,9 +81,10 @@ func (m *Module) Instantiate(ctx context.Context, env Env, timeout time.Duration
 	}
 	if env.MemoryQuota == nil {
 		env.MemoryQuota = &atomic.Int64{}
-		env.MemoryQuota.Store(int64(env.MemoryLimit))
+		env.MemoryQuota.Store(math.MaxInt64)
 	}
 	in := &Instance{env: env, memory: linearMemory{limit: env.MemoryLimit, quota: env.MemoryQuota}, functions: map[string]api.Function{}}
+	in.memory.pause, in.blocks.quota = in.takeTurn, env.MemoryQuota
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
 		WithStdout((*console)(in)).WithStderr((*console)(in)).
 		WithRandSource((*entropy)(in)).WithSysNanotime().WithNanosleep(in.sleep).
@@ -113,6 +117,7 @@ func (in *Instance) walltime() (int64, int32) {
 
 // sleep ends with the call, which wazero's own would outlast.
 func (in *Instance) sleep(nanoseconds int64) {
+	in.endTurn()
 	timer := time.NewTimer(time.Duration(nanoseconds))
 	defer timer.Stop()
 	select {
@@ -157,6 +162,8 @@ func (in *Instance) run(ctx context.Context, timeout time.Duration, guestCode fu
 	defer cancel()
 	in.ctx, in.memory.exhausted = ctx, ""
 	defer func() {
+		in.endTurn()
+		in.blocks.reset()
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}

@@ -5,13 +5,18 @@ import (
 	"sync/atomic"
 
 	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/motley/motley/host/internal/meter"
 )
+
+const atSharedLimit = "at the limit for all its instances together, which follows limits.memoryMiB"
 
 // linearMemory is a guest's memory. It is reserved whole and outside Go's heap, so
 // growing copies nothing, and closing gives it back to the system at once.
 type linearMemory struct {
 	limit    int
 	quota    *atomic.Int64
+	pause    func()
 	reserved []byte
 	size     int
 	// exhausted says where it last failed to grow in this call, if it did.
@@ -31,12 +36,16 @@ func (m *linearMemory) Allocate(initial, _ uint64) experimental.LinearMemory {
 }
 
 func (m *linearMemory) Reallocate(size uint64) []byte {
+	if size == meter.PauseSize {
+		m.pause()
+		return nil
+	}
 	more := int64(size) - int64(m.size)
 	switch left := m.quota.Add(-more); {
 	case size > uint64(m.limit):
 		m.exhausted = fmt.Sprintf("at its limit of %d MiB, which limits.memoryMiB sets", m.limit>>20)
 	case left < 0:
-		m.exhausted = "at the limit for all its instances together, which follows limits.memoryMiB"
+		m.exhausted = atSharedLimit
 	case more > 0 && commit(m.reserved[m.size:size]) != nil:
 		m.exhausted = "when the system gave Motley no more"
 	default:

@@ -153,6 +153,24 @@ func TestInstancesShareAQuota(t *testing.T) {
 	start(t, module, env)
 }
 
+func TestMessagesCountAgainstTheQuotaUntilTheCallEnds(t *testing.T) {
+	const quota = 1 << 20
+	env := testEnv()
+	env.MemoryQuota = &atomic.Int64{}
+	env.MemoryQuota.Store(quota)
+	in := start(t, compile(t, "", tinywasm.Answering("f", "x").Bytes()), env)
+	for range 5 {
+		if _, err := in.Call(t.Context(), Call{Export: "f", Input: make([]byte, quota/2), Timeout: ample, OutputLimit: 1}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, err := in.Call(t.Context(), Call{Export: "f", Input: make([]byte, quota), Timeout: ample, OutputLimit: 1})
+	wantCrash(t, err, "all its instances together")
+	if in.Close(); env.MemoryQuota.Load() != quota {
+		t.Errorf("%d bytes are left of a quota of %d", env.MemoryQuota.Load(), quota)
+	}
+}
+
 func TestUnusedInstancesGoUnlessTheyAreSlowToMake(t *testing.T) {
 	module := compile(t, "", tinywasm.Answering("f", "x").Bytes())
 	for startTakes, wantStarts := range map[time.Duration]int{0: 2, time.Second: 1} {

@@ -21,6 +21,7 @@ import (
 	"github.com/motley/motley/host/internal/sandbox"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
+	"github.com/motley/motley/host/internal/threads"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -45,8 +46,8 @@ type Options struct {
 	Getenv           func(string) string
 	Clock            provider.Clock
 	Log              *slog.Logger
-	// Working is as in plugin.Host.
-	Working func() (done func())
+	// Threads is nil where the process is not Motley's alone.
+	Threads *threads.Governor
 }
 
 // core is Motley without its listeners.
@@ -100,7 +101,7 @@ func (c *core) start(ctx context.Context) {
 	c.manager = &plugin.Manager{
 		Host: &plugin.Host{
 			Engine: sandbox.NewEngine(c.opts.CacheDir, c.opts.Log), Gateway: gateway,
-			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall, Working: c.opts.Working,
+			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall, Threads: c.opts.Threads,
 		},
 		Provider: c.provider,
 		Announce: func(plugin.Verdict) {},
