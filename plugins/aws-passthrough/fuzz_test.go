@@ -38,3 +38,18 @@ func FuzzSpecs(f *testing.F) {
 		}
 	})
 }
+
+// FuzzXML checks that no reply makes the parser panic, and that a cut one never passes for a shorter list.
+func FuzzXML(f *testing.F) {
+	f.Add(`<?xml version="1.0"?><R a="b"><Set><m>a&amp;&#x41;&#</m><m/></Set></R>`, uint(45))
+	f.Fuzz(func(t *testing.T, reply string, cut uint) {
+		whole, err := parseXML(reply)
+		if err != nil {
+			return
+		}
+		part, err := parseXML(reply[:cut%uint(len(reply))])
+		if want := whole.texts("Set"); err == nil && !slices.Equal(part.texts("Set"), want) {
+			t.Errorf("cut short, it has %q instead of %q", part.texts("Set"), want)
+		}
+	})
+}
