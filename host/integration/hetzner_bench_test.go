@@ -63,7 +63,8 @@ func BenchmarkHetznerListing(b *testing.B) {
 	}
 
 	native()
-	paired.Compare(b, 15, func() time.Duration { return cpu(motley) }, func() time.Duration { return cpu(native) })
+	ratio := paired.Compare(b, 15, func() time.Duration { return cpu(motley) }, func() time.Duration { return cpu(native) })
+	paired.Within(b, "ratio", ratio, 6)
 }
 
 // BenchmarkHetznerHundredCreates times a scale-up until its last create is sent, to a cloud that takes 500 ms over each request.
@@ -79,5 +80,5 @@ func BenchmarkHetznerHundredCreates(b *testing.B) {
 		r.Stop()
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(total.Seconds()/float64(b.N), "s")
+	paired.Within(b, "s", total.Seconds()/float64(b.N), 10)
 }

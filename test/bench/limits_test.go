@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/test/paired"
 )
 
 // memoryCap is half of what the chart allows Motley's container.
@@ -28,6 +29,8 @@ func BenchmarkRefusals(b *testing.B) {
 		case "/groups":
 			fmt.Fprint(w, `{"groups":[`, strings.Repeat(`{},`, 100_000), `{}]}`)
 		case "/instances":
+			fmt.Fprint(w, `{"groups":[{"name":"a","instances":[`, strings.Repeat(`{},`, 300_000), `{}]}]}`)
+		case "/objects":
 			fmt.Fprint(w, `{"groups":[{"name":"a","instances":[`, strings.Repeat(`{},`, 5_000_000), `{}]}]}`)
 		case "/long":
 			fmt.Fprint(w, strings.Repeat(" ", 2<<20))
@@ -59,7 +62,10 @@ func BenchmarkRefusals(b *testing.B) {
 		{".yaml", "aliases", []byte("a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 10_000) + "*a]")},
 		{".yaml", "out of memory at its limit", []byte("module: faulty\nconfig: {whenListing: memory}")},
 		{".yaml", "over the limit of 1000", listing("/groups", "")},
-		{".yaml", "more than 400000 objects", listing("/instances", "")},
+		{".yaml", "more than 400000 objects", listing("/objects", "")},
+		{".yaml", "300001 instances", listing("/instances", "")},
+		{".yaml", "timed out", []byte("module: faulty\nconfig: {whenListing: loop}\nlimits: {callTimeout: 200ms}")},
+		{".yaml", "timed out", []byte("module: faulty\nconfig: {whenListing: flood}\nlimits: {callTimeout: 200ms}")},
 		{".yaml", "over the limit of 1048576", listing("/long", "limits: {outputMiB: 1}")},
 		{".yaml", "over the limit of 16 MiB", listing("/endless", "")},
 	} {
@@ -79,6 +85,7 @@ func BenchmarkRefusals(b *testing.B) {
 	_, peak, err := motley.MemoryMiB()
 	must(b, err)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(slowest.Seconds(), "slowest-s")
+	paired.Within(b, "slowest-s", slowest.Seconds(), 2)
+	paired.Within(b, "log-lines", float64(strings.Count(motley.Log(), "\n")), 200)
 	b.ReportMetric(peak, "peak-MiB")
 }

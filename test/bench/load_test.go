@@ -26,7 +26,8 @@ func BenchmarkWarmStart(b *testing.B) {
 		return time.Since(started)
 	}
 	start(warm)
-	paired.Compare(b, 5, func() time.Duration { return start(warm) }, func() time.Duration { return start(b.TempDir()) })
+	ratio := paired.Compare(b, 5, func() time.Duration { return start(warm) }, func() time.Duration { return start(b.TempDir()) })
+	paired.Within(b, "ratio", ratio, 0.25)
 }
 
 // BenchmarkDelivery times a new module from the write of its ConfigMap until it has passed its trial.
@@ -36,7 +37,7 @@ func BenchmarkDelivery(b *testing.B) {
 	motley, _ := c.startMotley("--cache-dir", b.TempDir(), "--kubeconfig", cluster.Kubeconfig, "--namespace", namespace)
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression))
 	must(b, err)
-	paired.Compare(b, 7, func() time.Duration {
+	ratio := paired.Compare(b, 7, func() time.Duration {
 		module := distinct(wasm)
 		configMap := applyv1.ConfigMap("acme", namespace).WithLabels(map[string]string{"motley/plugin": "acme"}).
 			WithBinaryData(map[string][]byte{"acme.wasm.zst": encoder.EncodeAll(module, nil)})
@@ -52,6 +53,7 @@ func BenchmarkDelivery(b *testing.B) {
 		must(b, err, runtime.Close(context.Background()))
 		return took
 	})
+	paired.Within(b, "ratio", ratio, 1.5)
 }
 
 // BenchmarkReloads swaps a Go plugin 500 times. Every fifth reload changes only its manifest;
@@ -84,5 +86,5 @@ func BenchmarkReloads(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(resident[20], "MiB-after-20")
 	b.ReportMetric(resident[500], "MiB-after-500")
-	b.ReportMetric(resident[500]/resident[20], "ratio")
+	paired.Within(b, "ratio", resident[500]/resident[20], 1.1)
 }

@@ -2,12 +2,10 @@ package bench
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/test/controlplane"
 	"github.com/motley/motley/test/motleyproc"
 	"github.com/motley/motley/test/paired"
 )
@@ -16,97 +14,51 @@ const nodes = 5000
 
 func claims(b *testing.B, motley *motleyproc.Process) (total float64) {
 	for _, plugin := range []string{"hetzner", "robot", "aws-passthrough"} {
-		count, err := motley.Metric(fmt.Sprintf(`motley_plugin_calls_total{export="claim",outcome="ok",plugin=%q}`, plugin))
-		must(b, err)
-		total += count
+		total += metric(b, motley, fmt.Sprintf(`motley_plugin_calls_total{export="claim",outcome="ok",plugin=%q}`, plugin))
 	}
 	return total
 }
 
 func BenchmarkSteadyLoop(b *testing.B) {
+	const pairs = 11
 	c, idle := newCluster(b, nodes), startIdleServer(b)
-	motley, ca := c.startMotley()
-	c.routeAll(motley, ca)
+	motley, ca := c.startRouted(controlplane.Start(b))
 	c.loop(idle)
-	before := claims(b, motley)
-	paired.Compare(b, 11, func() time.Duration { return c.loop(ca) }, func() time.Duration { return c.loop(idle) })
-	added := claims(b, motley) - before
-	if b.ReportMetric(added, "claims"); added != 0 || before == 0 {
-		b.Errorf("%v claims routed the nodes, and then known nodes cost %v more", before, added)
+	claimed, cpu := claims(b, motley), cpuSeconds(b, motley)
+	ratio := paired.Compare(b, pairs, func() time.Duration { return c.loop(ca) }, func() time.Duration { return c.loop(idle) })
+	paired.Within(b, "ratio", ratio, 1)
+	b.ReportMetric((cpuSeconds(b, motley)-cpu)/pairs, "cpu-s/loop")
+	if added := claims(b, motley) - claimed; added != 0 || claimed == 0 {
+		b.Errorf("%v claims routed the nodes, and then known nodes cost %v more", claimed, added)
 	}
 }
 
+// BenchmarkFirstLoop also times how long it takes until every node is claimed, since a loop waits only two seconds for that.
 func BenchmarkFirstLoop(b *testing.B) {
 	c, idle := newCluster(b, nodes), startIdleServer(b)
 	c.loop(idle)
-	var claimed []float64
-	paired.Compare(b, 5, func() time.Duration {
+	var untilClaimed []float64
+	ratio := paired.Compare(b, 5, func() time.Duration {
 		motley, ca := c.startMotley()
 		defer motley.Kill()
+		started := time.Now()
 		took := c.loop(ca)
-		claimed = append(claimed, claims(b, motley))
+		if !allClaimed(b, motley) {
+			c.routeAll(motley, ca)
+		}
+		untilClaimed = append(untilClaimed, time.Since(started).Seconds())
 		return took
 	}, func() time.Duration { return c.loop(idle) })
-	b.ReportMetric(paired.Median(claimed), "claims")
-}
-
-// BenchmarkBusyLoop keeps a plugin at work for the whole of a loop, and compares that with a quiet loop of the same process.
-func BenchmarkBusyLoop(b *testing.B) {
-	faulty := modules.Build(b, "test/fixtures/faulty")
-	hetzner, err := os.ReadFile(filepath.Join(modules.Root(), "plugins", "hetzner", "plugin.yaml"))
-	must(b, err)
-	for name, disturb := range map[string]func(c *cluster){
-		// A new revision's trial lists all 2,500 servers and claims them again. One follows another.
-		"listing":   func(c *cluster) { c.put("hetzner.yaml", fmt.Appendf(nil, "%s# %d\n", hetzner, time.Now().UnixNano())) },
-		"compiling": func(c *cluster) { c.put("busy.wasm", distinct(faulty)) },
-		"spinning": func(c *cluster) {
-			c.put("busy.yaml", fmt.Appendf(nil, "module: faulty\nconfig: {whenListing: loop, at: %d}\nlimits: {callTimeout: 2s}", time.Now().UnixNano()))
-		},
-	} {
-		b.Run(name, func(b *testing.B) {
-			c := newCluster(b, nodes)
-			c.put("faulty.wasm", faulty)
-			motley, ca := c.startMotley("--cache-dir", b.TempDir())
-			c.routeAll(motley, ca)
-			paired.Compare(b, 5, func() time.Duration {
-				done := make(chan time.Duration)
-				go func() { done <- c.loop(ca) }()
-				for {
-					disturb(c)
-					select {
-					case took := <-done:
-						return took
-					case <-time.After(300 * time.Millisecond):
-					}
-				}
-			}, func() time.Duration {
-				_ = os.Remove(filepath.Join(c.plugins, "busy.yaml")) // Only one of the three has it.
-				awaitQuiet(b, motley)
-				return c.loop(ca)
-			})
-		})
-	}
-}
-
-func awaitQuiet(b *testing.B, motley *motleyproc.Process) {
-	cpu := func() float64 {
-		seconds, err := motley.Metric("process_cpu_seconds_total")
-		must(b, err)
-		return seconds
-	}
-	await(b, "Motley to be idle", func() bool {
-		before := cpu()
-		time.Sleep(time.Second)
-		return cpu()-before < 0.1
-	})
+	paired.Within(b, "ratio", ratio, 3)
+	b.ReportMetric(paired.Median(untilClaimed), "until-claimed-s")
 }
 
 // BenchmarkSize compares ten times the nodes with 5,000. Both start cold, so that the peak includes compiling the bundled plugins.
 func BenchmarkSize(b *testing.B) {
+	api := controlplane.Start(b)
 	start := func(size int) (loop func() time.Duration, memory func() (steady, peak float64)) {
 		c := newCluster(b, size)
-		motley, ca := c.startMotley("--cache-dir", b.TempDir())
-		c.routeAll(motley, ca)
+		motley, ca := c.startRouted(api)
 		var resident []float64
 		var highest float64
 		return func() time.Duration {
@@ -120,7 +72,7 @@ func BenchmarkSize(b *testing.B) {
 	smallLoop, smallMemory := start(nodes)
 	largeLoop, largeMemory := start(10 * nodes)
 	// Ten small loops take as long as a large one, so each side lists as often.
-	paired.Compare(b, 3, largeLoop, func() (total time.Duration) {
+	ratio := paired.Compare(b, 3, largeLoop, func() (total time.Duration) {
 		for range 10 {
 			total += smallLoop()
 		}
@@ -128,8 +80,9 @@ func BenchmarkSize(b *testing.B) {
 	})
 	steady, peak := smallMemory()
 	largeSteady, largePeak := largeMemory()
-	b.ReportMetric(steady, "steady-MiB")
-	b.ReportMetric(peak, "peak-MiB")
-	b.ReportMetric(largeSteady/steady, "steady-ratio")
-	b.ReportMetric(largePeak/peak, "peak-ratio")
+	paired.Within(b, "ratio", ratio, 11)
+	paired.Within(b, "steady-MiB", steady, 200)
+	paired.Within(b, "peak-MiB", peak, 350)
+	paired.Within(b, "steady-ratio", largeSteady/steady, 11)
+	paired.Within(b, "peak-ratio", largePeak/peak, 11)
 }

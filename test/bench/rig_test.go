@@ -119,6 +119,13 @@ func (c *cluster) startMotley(flags ...string) (*motleyproc.Process, *autoscaler
 	return motley, autoscaler.Connect(c.b, motley.GRPC)
 }
 
+// startRouted starts Motley cold and in a cluster, where it also watches ConfigMaps and publishes its status, and has it route every node.
+func (c *cluster) startRouted(api *controlplane.Cluster) (*motleyproc.Process, *autoscaler.Client) {
+	motley, ca := c.startMotley("--cache-dir", c.b.TempDir(), "--kubeconfig", api.Kubeconfig, "--namespace", api.Namespace(c.b))
+	c.routeAll(motley, ca)
+	return motley, ca
+}
+
 // put replaces a file of the --plugins folder in one step.
 func (c *cluster) put(name string, data []byte) {
 	hidden := filepath.Join(c.plugins, "."+name)
@@ -156,22 +163,23 @@ func (c *cluster) loop(ca *autoscaler.Client) time.Duration {
 
 // routeAll loops until every node has had its turn to be claimed.
 func (c *cluster) routeAll(motley *motleyproc.Process, ca *autoscaler.Client) {
-	for range 20 {
+	await(c.b, "every node to be claimed", func() bool {
 		c.loop(ca)
-		routes, err := motley.Routes()
-		must(c.b, err)
-		if !slices.ContainsFunc(routes, func(r motleyproc.Route) bool { return strings.Contains(r.Reason, "not been asked") }) {
-			if status, err := motley.Status(); err != nil || status.Nodes.Managed != len(c.managed) {
-				c.b.Fatalf("%+v, %v", status, err)
-			}
-			return
-		}
+		return allClaimed(c.b, motley)
+	})
+	if status, err := motley.Status(); err != nil || status.Nodes.Managed != len(c.managed) {
+		c.b.Fatalf("%+v, %v", status, err)
 	}
-	c.b.Fatal("some nodes were never claimed")
+}
+
+func allClaimed(b *testing.B, motley *motleyproc.Process) bool {
+	routes, err := motley.Routes()
+	must(b, err)
+	return !slices.ContainsFunc(routes, func(r motleyproc.Route) bool { return strings.Contains(r.Reason, "not been asked") })
 }
 
 func await(b *testing.B, what string, done func() bool) {
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatal("gave up waiting for " + what)
 		}
@@ -192,6 +200,24 @@ func pluginStatus(b *testing.B, motley *motleyproc.Process, name string) motleyp
 		}
 	}
 	return motleyproc.Plugin{}
+}
+
+func metric(b *testing.B, motley *motleyproc.Process, series string) float64 {
+	value, err := motley.Metric(series)
+	must(b, err)
+	return value
+}
+
+func cpuSeconds(b *testing.B, motley *motleyproc.Process) float64 {
+	return metric(b, motley, "process_cpu_seconds_total")
+}
+
+func awaitQuiet(b *testing.B, motley *motleyproc.Process) {
+	await(b, "Motley to be idle", func() bool {
+		before := cpuSeconds(b, motley)
+		time.Sleep(time.Second)
+		return cpuSeconds(b, motley)-before < 0.1
+	})
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

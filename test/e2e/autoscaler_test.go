@@ -49,23 +49,31 @@ func (a *autoscaler) loops() int {
 	return count
 }
 
+// metrics is empty until the process answers.
+func (a *autoscaler) metrics() string {
+	reply, err := http.Get("http://" + a.address + "/metrics")
+	if err != nil {
+		return ""
+	}
+	defer reply.Body.Close()
+	metrics, err := io.ReadAll(reply.Body)
+	if err != nil {
+		return ""
+	}
+	return string(metrics)
+}
+
 var loopMetrics = regexp.MustCompile(`function_duration_seconds_sum\{function="main"\} (\S+)\n\S+ (\d+)\n`)
 
 // loopTime returns how many loops have ended, and the seconds that they took in all.
 func (a *autoscaler) loopTime() (count int, seconds float64) {
-	reply, err := http.Get("http://" + a.address + "/metrics")
-	if err != nil {
-		return 0, 0
-	}
-	defer reply.Body.Close()
-	metrics, err := io.ReadAll(reply.Body)
-	match := loopMetrics.FindSubmatch(metrics)
-	if err != nil || match == nil {
+	match := loopMetrics.FindStringSubmatch(a.metrics())
+	if match == nil {
 		return 0, 0
 	}
 	// Prometheus wrote both numbers.
-	seconds, _ = strconv.ParseFloat(string(match[1]), 64)
-	count, _ = strconv.Atoi(string(match[2]))
+	seconds, _ = strconv.ParseFloat(match[1], 64)
+	count, _ = strconv.Atoi(match[2])
 	return count, seconds
 }
 

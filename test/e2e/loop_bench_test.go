@@ -5,6 +5,8 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,57 +15,51 @@ import (
 )
 
 // BenchmarkAutoscalerLoop times loops with nothing pending, by Cluster Autoscaler's own metric. Every node is an empty
-// server in one of ten pools. The in-tree provider and Motley take turns on the same cluster.
+// server in one of ten pools. The in-tree provider and Motley take turns on the same cluster, both under the chart's flags.
 func BenchmarkAutoscalerLoop(b *testing.B) {
-	const pools, pairs, warmUp, measured = 10, 5, 2, 4
-	quiet := map[string]string{"scale-down-unneeded-time": "1h", "max-bulk-soft-taint-count": "0"}
+	const pools, pairs = 10, 5
 	for _, nodes := range []int{100, 1000, 5000} {
 		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
 			w := newWorld(b)
-			settings := inTreeSettings{env: map[string]string{}}
+			var specs []string
+			inTree := []string{"--cloud-provider=hetzner", "--cloud-config="}
 			for i := range pools {
-				settings.pools = append(settings.pools, fmt.Sprint("0:5000:cx23:fsn1:pool", i))
+				specs = append(specs, fmt.Sprint("0:5000:cx23:fsn1:pool", i))
+				inTree = append(inTree, "--nodes="+specs[i])
 			}
-			cloud := w.newHetzner(settings.pools...)
+			cloud := w.newHetzner(specs...)
 			for i := range nodes {
 				cloud.AddPoolServer(fmt.Sprint("pool", i%pools))
 			}
 			w.addNodes(cloud.machines()...)
-			meanLoop := func() time.Duration {
-				w.awaitLoops(warmUp)
-				count, seconds := w.autoscaler.loopTime()
-				w.awaitLoops(measured)
-				laterCount, laterSeconds := w.autoscaler.loopTime()
-				w.autoscaler.Kill()
-				w.autoscaler = nil
-				return time.Duration((laterSeconds - seconds) / float64(laterCount-count) * float64(time.Second))
-			}
-
-			for _, variable := range w.values.Env {
-				settings.env[variable.Name] = variable.Value
-			}
-			var flags []string
-			for name, value := range quiet {
-				flags = append(flags, "--"+name+"="+value)
-			}
-			maps.Copy(w.values.Autoscaler.Flags, quiet)
+			maps.Copy(w.values.Autoscaler.Flags, map[string]string{"scale-down-unneeded-time": "1h", "max-bulk-soft-taint-count": "0"})
 			install.Chart(b, w.Cluster, namespace, w.values)
-			paired.Compare(b, pairs, func() time.Duration {
+
+			ratio := paired.Compare(b, pairs, func() time.Duration {
 				pod := w.newReplica()
-				w.motley = w.startMotley(pod)
-				defer w.motley.Kill()
-				// A killed leader's lease would hold each new one up.
-				args, env := pod.Container("cluster-autoscaler")
-				w.autoscaler = w.runAutoscaler(pod.Address("8085"), append(args, "--leader-elect=false"), env)
-				took := meanLoop()
-				if managed := w.motley.Status().Nodes.Managed; managed != nodes {
-					b.Fatalf("Motley manages %d nodes", managed)
-				}
-				return took
-			}, func() time.Duration {
-				w.startInTree(settings, flags...)
-				return meanLoop()
-			})
+				defer w.startMotley(pod).Kill()
+				return w.meanLoop(pod, nodes)
+			}, func() time.Duration { return w.meanLoop(w.newReplica(), nodes, inTree...) })
+			b.ReportMetric(ratio, "ratio")
 		})
 	}
+}
+
+// meanLoop runs the pod's Cluster Autoscaler for a few loops, and fails unless it has weighed that many nodes for removal.
+func (w *world) meanLoop(pod *install.Pod, nodes int, flags ...string) time.Duration {
+	const warmUp, measured = 2, 4
+	args, _ := pod.Container("cluster-autoscaler")
+	_, cloudSettings := pod.Container("motley")
+	// A killed leader's lease would hold each new one up.
+	w.autoscaler = w.runAutoscaler(pod.Address("8085"), slices.Concat(args, flags, []string{"--leader-elect=false"}), cloudSettings)
+	defer w.autoscaler.Kill()
+
+	w.awaitLoops(warmUp)
+	count, seconds := w.autoscaler.loopTime()
+	w.awaitLoops(measured)
+	laterCount, laterSeconds := w.autoscaler.loopTime()
+	if w.expectNoFailedCall(); !strings.Contains(w.autoscaler.metrics(), fmt.Sprintf("_unneeded_nodes_count %d\n", nodes)) {
+		w.t.Fatalf("with the flags %q, Cluster Autoscaler did not find all %d nodes unneeded", flags, nodes)
+	}
+	return time.Duration((laterSeconds - seconds) / float64(laterCount-count) * float64(time.Second))
 }

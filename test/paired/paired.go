@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Compare reports the medians of pairs that run back to back, each side going first in turn, and the median of their ratios.
-func Compare(b *testing.B, pairs int, measured, baseline func() time.Duration) {
+// Compare reports the medians of pairs that run back to back, each side going first in turn, and returns the median of their ratios.
+func Compare(b *testing.B, pairs int, measured, baseline func() time.Duration) (ratio float64) {
 	var ours, theirs, ratios []float64
 	for i := range pairs {
 		var a, z time.Duration
@@ -22,7 +22,15 @@ func Compare(b *testing.B, pairs int, measured, baseline func() time.Duration) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(Median(ours), "s")
 	b.ReportMetric(Median(theirs), "baseline-s")
-	b.ReportMetric(Median(ratios), "ratio")
+	return Median(ratios)
+}
+
+// Within reports a figure, and fails the benchmark if it is above its aim.
+func Within(b *testing.B, unit string, figure, aim float64) {
+	b.Helper()
+	if b.ReportMetric(figure, unit); figure > aim {
+		b.Errorf("%s is %.2f, and the aim is %v", unit, figure, aim)
+	}
 }
 
 // Median is the middle value.
