@@ -53,40 +53,43 @@ func Unpack(file string, data []byte) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s: a module's name ends in %s, %s, %s or %s", file, Raw, Gzip, Zstd, Brotli)
 	}
-	wasm, err := unpack(ending, data)
+	// A first pass keeps nothing, so that a file which unpacks without end costs little memory.
+	size, err := unpack(io.Discard, ending, data)
+	var wasm bytes.Buffer
+	if err == nil && size <= LargestModule {
+		wasm.Grow(int(size) + bytes.MinRead)
+		_, err = unpack(&wasm, ending, data)
+	}
 	switch {
-	case len(wasm) > LargestModule || errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
+	case size > LargestModule || errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return nil, fmt.Errorf("%s unpacks to more than the limit of %d MiB", file, LargestModule>>20)
 	case err != nil:
 		return nil, fmt.Errorf("%s is truncated, corrupt, or not packed as its name says: %w", file, err)
-	case !bytes.HasPrefix(wasm, []byte("\x00asm")):
+	case !bytes.HasPrefix(wasm.Bytes(), []byte("\x00asm")):
 		return nil, fmt.Errorf("%s holds no WebAssembly module: it is corrupt, or not packed as its name says", file)
 	}
-	return wasm, nil
+	return wasm.Bytes(), nil
 }
 
-func unpack(ending string, data []byte) ([]byte, error) {
+// unpack stops one byte past the limit.
+func unpack(to io.Writer, ending string, data []byte) (size int64, err error) {
 	var reader io.Reader = bytes.NewReader(data)
 	switch ending {
-	case Raw:
-		return data, nil
 	case Brotli:
 		reader = brotli.NewReader(reader)
 	case Gzip:
-		unzipped, err := gzip.NewReader(reader)
-		if err != nil {
-			return nil, err
+		if reader, err = gzip.NewReader(reader); err != nil {
+			return 0, err
 		}
-		reader = unzipped
 	case Zstd:
 		decoder, err := zstd.NewReader(reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*LargestModule), zstd.WithDecoderLowmem(true))
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
 		defer decoder.Close()
 		reader = decoder
 	}
-	return io.ReadAll(io.LimitReader(reader, LargestModule+1))
+	return io.Copy(to, io.LimitReader(reader, LargestModule+1))
 }
 
 // Pack compresses with zstd, or with brotli where only that fits one ConfigMap. The same input gives the same output.
