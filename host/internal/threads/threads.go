@@ -13,10 +13,10 @@ const narrowAfter = 50 * time.Millisecond
 
 // Governor sets how many threads run Go code in this process.
 //
-// While no plugin is at work it is one. CA's calls come one after another, and each passes
+// While no crew is at work it is one. CA's calls come one after another, and each passes
 // through three goroutines: with a thread to spare, Go would wake that at every handover.
 //
-// Otherwise there is at least one more than plugins could occupy. With all threads busy,
+// Otherwise there is at least one more than the crews could occupy. With all threads busy,
 // Go looks at the network only every 10 ms, and each call would wait that long.
 type Governor struct {
 	ordinary int
