@@ -1,9 +1,6 @@
 package integration
 
 import (
-	"net/http"
-	"net/http/httptest"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -14,21 +11,6 @@ import (
 	"github.com/motley/motley/test/paired"
 )
 
-// hetznerReplay renders each reply once, so that the simulator's own CPU counts for neither side.
-func hetznerReplay(cloud http.Handler) http.HandlerFunc {
-	var bodies sync.Map
-	return func(w http.ResponseWriter, r *http.Request) {
-		body, known := bodies.Load(r.RequestURI)
-		if !known {
-			reply := httptest.NewRecorder()
-			cloud.ServeHTTP(reply, r)
-			body, _ = bodies.LoadOrStore(r.RequestURI, reply.Body.Bytes())
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(body.([]byte))
-	}
-}
-
 // BenchmarkHetznerListing compares the CPU of the whole host, from Refresh to a checked listing, with that of Hetzner's client.
 func BenchmarkHetznerListing(b *testing.B) {
 	const servers = 1000
@@ -36,7 +18,7 @@ func BenchmarkHetznerListing(b *testing.B) {
 	for range servers {
 		r.cloud.AddPoolServer("a")
 	}
-	endpoint := hetznerEndpoint(b, hetznerReplay(r.cloud))
+	endpoint := hetznerEndpoint(b, hetznersim.Replay(r.cloud))
 	r.options.Env["HCLOUD_ENDPOINT"] = endpoint
 	r.start()
 	client := hcloud.NewClient(hcloud.WithEndpoint(endpoint), hcloud.WithToken(hetznerRigToken))

@@ -69,14 +69,17 @@ func BenchmarkRefusals(b *testing.B) {
 		{".yaml", "over the limit of 1048576", listing("/long", "limits: {outputMiB: 1}")},
 		{".yaml", "over the limit of 16 MiB", listing("/endless", "")},
 	} {
-		name := fmt.Sprint("excess", i)
+		name := fmt.Sprintf("excess%02d", i)
 		c.put(name+input.ending, input.data)
 		started := time.Now()
-		await(b, input.cause, func() bool {
+		await(b, name+" to be refused", func() bool {
 			_, loopErr := ca.Loop(b.Context())
 			status, err := motley.Status()
 			must(b, loopErr, err)
-			_, refused := status.Problem(name, input.cause)
+			problem, refused := status.Problem(name)
+			if refused && !strings.Contains(problem.Cause, input.cause) {
+				b.Fatalf("got %q, want %q", problem.Cause, input.cause)
+			}
 			return refused
 		})
 		slowest = max(slowest, time.Since(started))

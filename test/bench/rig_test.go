@@ -96,7 +96,7 @@ type cluster struct {
 }
 
 func newCluster(b *testing.B, nodes int) *cluster {
-	c := &cluster{Project: project.Start(hetznersim.Options{RateLimit: 1 << 30}), b: b, plugins: b.TempDir()}
+	c := &cluster{Project: project.Start(hetznersim.Options{RateLimit: 1 << 30}, hetznersim.Replay), b: b, plugins: b.TempDir()}
 	b.Cleanup(c.Close)
 	for i := range nodes / 2 {
 		server := c.AddPoolServer(fmt.Sprint("pool", i%pools))

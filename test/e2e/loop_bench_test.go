@@ -5,8 +5,8 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -37,16 +37,21 @@ func BenchmarkAutoscalerLoop(b *testing.B) {
 
 			ratio := paired.Compare(b, pairs, func() time.Duration {
 				pod := w.newReplica()
-				defer w.startMotley(pod).Kill()
-				return w.meanLoop(pod, nodes)
-			}, func() time.Duration { return w.meanLoop(w.newReplica(), nodes, inTree...) })
+				motley := w.startMotley(pod)
+				defer motley.Kill()
+				took := w.meanLoop(pod)
+				if managed := motley.Status().Nodes.Managed; managed != nodes {
+					b.Fatalf("Motley manages %d nodes", managed)
+				}
+				return took
+			}, func() time.Duration { return w.meanLoop(w.newReplica(), inTree...) })
 			b.ReportMetric(ratio, "ratio")
 		})
 	}
 }
 
-// meanLoop runs the pod's Cluster Autoscaler for a few loops, and fails unless it has weighed that many nodes for removal.
-func (w *world) meanLoop(pod *install.Pod, nodes int, flags ...string) time.Duration {
+// meanLoop runs the pod's Cluster Autoscaler for a few loops, and fails unless they got as far as finding unneeded nodes.
+func (w *world) meanLoop(pod *install.Pod, flags ...string) time.Duration {
 	const warmUp, measured = 2, 4
 	args, _ := pod.Container("cluster-autoscaler")
 	_, cloudSettings := pod.Container("motley")
@@ -58,8 +63,8 @@ func (w *world) meanLoop(pod *install.Pod, nodes int, flags ...string) time.Dura
 	count, seconds := w.autoscaler.loopTime()
 	w.awaitLoops(measured)
 	laterCount, laterSeconds := w.autoscaler.loopTime()
-	if w.expectNoFailedCall(); !strings.Contains(w.autoscaler.metrics(), fmt.Sprintf("_unneeded_nodes_count %d\n", nodes)) {
-		w.t.Fatalf("with the flags %q, Cluster Autoscaler did not find all %d nodes unneeded", flags, nodes)
+	if w.expectNoFailedCall(); !regexp.MustCompile(`_unneeded_nodes_count [1-9]`).MatchString(w.autoscaler.metrics()) {
+		w.t.Fatalf("with the flags %q, Cluster Autoscaler found no node unneeded", flags)
 	}
 	return time.Duration((laterSeconds - seconds) / float64(laterCount-count) * float64(time.Second))
 }

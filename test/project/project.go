@@ -3,6 +3,7 @@ package project
 
 import (
 	"encoding/base64"
+	"net/http"
 	"net/http/httptest"
 
 	"github.com/motley/motley/test/autoscaler"
@@ -20,11 +21,15 @@ type Project struct {
 	Close func()
 }
 
-// Start returns a project without servers.
-func Start(options hetznersim.Options) *Project {
+// Start returns a project without servers, behind the middleware.
+func Start(options hetznersim.Options, middleware ...func(http.Handler) http.Handler) *Project {
 	options.Token = token
 	cloud := hetznersim.New(options)
-	server := httptest.NewServer(cloud)
+	var handler http.Handler = cloud
+	for _, wrap := range middleware {
+		handler = wrap(handler)
+	}
+	server := httptest.NewServer(handler)
 	return &Project{Cloud: cloud, Close: server.Close, Env: []string{
 		"HCLOUD_ENDPOINT=" + server.URL + "/v1", "HCLOUD_TOKEN=" + token,
 		"HCLOUD_IMAGE=ubuntu-24.04", "HCLOUD_CLOUD_INIT=" + base64.StdEncoding.EncodeToString([]byte("#cloud-config")),
