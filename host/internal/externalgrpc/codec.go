@@ -3,6 +3,7 @@ package externalgrpc
 import (
 	"hash/maphash"
 	"sync"
+	"unique"
 
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
@@ -60,9 +61,19 @@ func (c *nodeCodec) Unmarshal(data mem.BufferSlice, into any) error {
 		if err := c.CodecV2.Unmarshal(data, into); err != nil {
 			return err
 		}
+		req.Node.Labels, req.Node.Annotations = interned(req.Node.GetLabels()), interned(req.Node.GetAnnotations())
 	}
 	c.thisLoop[key] = req.Node
 	return nil
+}
+
+// interned shares the text that nodes have in common, which leaves the collector a fraction of the objects to mark.
+func interned(entries map[string]string) map[string]string {
+	shared := make(map[string]string, len(entries))
+	for key, value := range entries {
+		shared[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	return shared
 }
 
 // fingerprint adds up the hashes of a node's fields, because CA writes a map's entries in another order each time.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -134,7 +135,7 @@ func (p *Provider) observe(asked abi.Node) *node {
 			p.nodeNames[strings.ToLower(n.Name)]++
 		}
 		p.reroute(n)
-	case !maps.Equal(n.Labels, asked.Labels) || !maps.Equal(n.Annotations, asked.Annotations):
+	case !equalMaps(n.Labels, asked.Labels) || !equalMaps(n.Annotations, asked.Annotations):
 		// A node that keeps changing and keeps failing must not escape its back-off.
 		n.Node, n.answers = asked, slices.DeleteFunc(n.answers, func(a answer) bool { return a.failure == nil || n.claimFailures < unclassifiedTries })
 		n.version++
@@ -142,6 +143,11 @@ func (p *Provider) observe(asked abi.Node) *node {
 	}
 	n.askedLoop, n.askedAt = p.loop, p.refreshedAt
 	return n
+}
+
+// equalMaps does not read a map that is handed in again, as an unchanged node's is: in a large cluster each entry is a cache miss.
+func equalMaps(a, b map[string]string) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() || maps.Equal(a, b)
 }
 
 func (p *Provider) forgetNodes(now time.Time) {

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -35,8 +35,12 @@ type Publisher struct {
 	ConfigMaps typedv1.ConfigMapInterface
 	Namespace  string
 
-	written   [sha256.Size]byte
+	// The report as last written, without the times that always change.
+	written   Report
 	writtenAt time.Time
+	routes    []provider.Route
+	// zipped holds routes. It is nil until they are written.
+	zipped []byte
 }
 
 // Publish leaves the ConfigMap alone if this replica stands by while another is active.
@@ -46,12 +50,10 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []provider.Rou
 	for i := range steady.Plugins {
 		steady.Plugins[i].LastListing = time.Time{}
 	}
-	hash := sha256.New()
-	if err := errors.Join(json.NewEncoder(hash).Encode(steady), json.NewEncoder(hash).Encode(routes)); err != nil {
-		return err
+	if !slices.Equal(routes, p.routes) {
+		p.routes, p.zipped = routes, nil
 	}
-	sum := [sha256.Size]byte(hash.Sum(nil))
-	if sum == p.written && r.Time.Sub(p.writtenAt) < heartbeat {
+	if p.zipped != nil && reflect.DeepEqual(steady, p.written) && r.Time.Sub(p.writtenAt) < heartbeat {
 		return nil
 	}
 	if !r.Active {
@@ -64,20 +66,28 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []provider.Rou
 	if err != nil {
 		return err
 	}
-	var zipped bytes.Buffer
-	zipper := gzip.NewWriter(&zipped)
-	if err := errors.Join(json.NewEncoder(zipper).Encode(routes), zipper.Close()); err != nil {
-		return err
+	zipped := p.zipped
+	if zipped == nil {
+		if zipped, err = zip(routes); err != nil {
+			return err
+		}
 	}
 	configMap := applyv1.ConfigMap(ConfigMapName, p.Namespace).WithData(map[string]string{reportKey: string(report)})
-	if len(report)+zipped.Len() <= pack.ConfigMapSize {
-		configMap.WithBinaryData(map[string][]byte{routesKey: zipped.Bytes()})
+	if len(report)+len(zipped) <= pack.ConfigMapSize {
+		configMap.WithBinaryData(map[string][]byte{routesKey: zipped})
 	}
 	if _, err := p.ConfigMaps.Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: "motley", Force: true}); err != nil {
 		return err
 	}
-	p.written, p.writtenAt = sum, r.Time
+	p.written, p.writtenAt, p.zipped = steady, r.Time, zipped
 	return nil
+}
+
+func zip(routes []provider.Route) ([]byte, error) {
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	err := errors.Join(json.NewEncoder(zipper).Encode(routes), zipper.Close())
+	return zipped.Bytes(), err
 }
 
 // fitted encodes as much as leaves room in a ConfigMap, so that one wordy plugin cannot silence the report for all.
