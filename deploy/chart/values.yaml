@@ -48,6 +48,7 @@ gpuLabel: ""
 logLevel: info
 logFormat: json
 resources:
+  # The memory covers 5,000 nodes, and the CPU about 2,000; ask for 250m at 5,000.
   requests: {cpu: 100m, memory: 256Mi}
   # Compiling a large module takes the most. A CPU limit would slow Cluster Autoscaler's calls meanwhile.
   limits: {memory: 1Gi}
