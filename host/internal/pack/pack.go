@@ -53,26 +53,33 @@ func Unpack(file string, data []byte) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s: a module's name ends in %s, %s, %s or %s", file, Raw, Gzip, Zstd, Brotli)
 	}
-	// A first pass keeps nothing, so that a file which unpacks without end costs little memory.
-	size, err := unpack(io.Discard, ending, data)
-	var wasm bytes.Buffer
-	if err == nil && size <= LargestModule {
-		wasm.Grow(int(size) + bytes.MinRead)
-		_, err = unpack(&wasm, ending, data)
-	}
+	wasm, size, err := unpack(ending, data)
 	switch {
 	case size > LargestModule || errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return nil, fmt.Errorf("%s unpacks to more than the limit of %d MiB", file, LargestModule>>20)
 	case err != nil:
 		return nil, fmt.Errorf("%s is truncated, corrupt, or not packed as its name says: %w", file, err)
-	case !bytes.HasPrefix(wasm.Bytes(), []byte("\x00asm")):
+	case !bytes.HasPrefix(wasm, []byte("\x00asm")):
 		return nil, fmt.Errorf("%s holds no WebAssembly module: it is corrupt, or not packed as its name says", file)
 	}
-	return wasm.Bytes(), nil
+	return wasm, nil
 }
 
-// unpack stops one byte past the limit.
-func unpack(to io.Writer, ending string, data []byte) (size int64, err error) {
+// unpack measures first and keeps nothing, so that a file which unpacks without end costs little memory.
+func unpack(ending string, data []byte) (wasm []byte, size int64, err error) {
+	if ending == Raw {
+		return data, int64(len(data)), nil
+	}
+	if size, err = decompress(io.Discard, ending, data); err != nil || size > LargestModule {
+		return nil, size, err
+	}
+	whole := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = decompress(whole, ending, data)
+	return whole.Bytes(), size, err
+}
+
+// decompress stops one byte past the limit.
+func decompress(to io.Writer, ending string, data []byte) (size int64, err error) {
 	var reader io.Reader = bytes.NewReader(data)
 	switch ending {
 	case Brotli:

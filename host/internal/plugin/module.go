@@ -27,7 +27,7 @@ const (
 	claimInstances = 3
 	mostPrefixes   = 256
 	prefixBytes    = 4096
-	// All instances that list and scale share this many times the memory limit of one, and so do those that claim.
+	// The instances of a pool share this many times the memory limit of one.
 	workersMemory = 3
 	claimsMemory  = 2
 )
