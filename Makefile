@@ -2,7 +2,7 @@ MODULE  := github.com/motley/motley
 PLUGINS := $(patsubst plugins/%/plugin.yaml,%,$(wildcard plugins/*/plugin.yaml))
 GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) -name '*.go' ! -name '*_test.go')
 # Packages that are compiled to WASM.
-GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/fixtures/... $(if $(wildcard examples),./examples/...)
+GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/harness/fixtures/... $(if $(wildcard examples),./examples/...)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
@@ -40,14 +40,14 @@ test:
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'
 e2e:
-	$(WITH_AUTOSCALER) go test -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/e2e
+	$(WITH_AUTOSCALER) go test -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/suites/e2e
 
 bench:
-	go test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m -p 1 ./test/bench ./host/integration
+	go test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m -p 1 ./test/suites/bench ./host/integration
 
 # Times stock Cluster Autoscaler's whole loop, through Motley and with its in-tree Hetzner provider.
 bench-e2e:
-	$(WITH_AUTOSCALER) go test -tags e2e -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m ./test/e2e
+	$(WITH_AUTOSCALER) go test -tags e2e -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m ./test/suites/e2e
 
 FUZZTIME ?= 20s
 fuzz:
@@ -55,7 +55,7 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file) || exit 1; done; done
 
 soak:
-	go test -count=1 -tags soak -timeout 60m -run Soak -v ./host/internal/provider ./test/soak
+	go test -count=1 -tags soak -timeout 60m -run Soak -v ./host/internal/provider ./test/suites/soak
 
 lint:
 	linter=$$(hack/test-tool.sh golangci-lint) && "$$linter" run && GOOS=wasip1 GOARCH=wasm "$$linter" run $(GUESTS)
@@ -65,7 +65,7 @@ lint:
 	GOOS=wasip1 GOARCH=wasm go build $(GUESTS)
 
 demo: build
-	go run ./test/demo bin/motley
+	go run ./test/suites/demo bin/motley
 
 install: plugins
 	$(RELEASE_BUILD) -o '$(BINDIR)/motley' ./host/cmd/motley

@@ -6,7 +6,7 @@ import (
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 func setUp(t *testing.T) (*plugin, *hetznersim.Cloud, http.Handler) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/test/awssim"
+	"github.com/motley/motley/test/sim/awssim"
 )
 
 // BenchmarkAWSListing takes the real module through a listing of a thousand instances.

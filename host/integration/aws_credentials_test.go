@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/test/awssim"
+	"github.com/motley/motley/test/sim/awssim"
 )
 
 func TestAWSCredentialSources(t *testing.T) {

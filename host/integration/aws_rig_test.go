@@ -13,8 +13,8 @@ import (
 
 	"github.com/motley/motley/host/internal/hosttest"
 	"github.com/motley/motley/host/internal/server"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/awssim"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/sim/awssim"
 )
 
 type awsRegion struct {

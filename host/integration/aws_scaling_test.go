@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/awssim"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/sim/awssim"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 const awsSoldOut = "We currently do not have sufficient m5.large capacity in the Availability Zone you requested."

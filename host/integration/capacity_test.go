@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/test/awssim"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/sim/awssim"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 // largestCluster is the most nodes that Kubernetes supports.

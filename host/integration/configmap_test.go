@@ -18,15 +18,15 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/hosttest"
+	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/pack"
-	"github.com/motley/motley/host/internal/plugin"
-	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
-	"github.com/motley/motley/test/controlplane"
-	"github.com/motley/motley/test/modules"
-	"github.com/motley/motley/test/tinywasm"
+	"github.com/motley/motley/test/harness/controlplane"
+	"github.com/motley/motley/test/harness/modules"
+	"github.com/motley/motley/test/harness/tinywasm"
 )
 
 // clusterRig is a namespace of the real API server, and a host that watches it.
@@ -190,7 +190,7 @@ func TestASecretIsUsedOnlyAsItAllowsAndIsNeverShown(t *testing.T) {
 		r.put("spy", map[string][]byte{"plugin.yaml": fmt.Appendf(nil,
 			"module: faulty\nlistEvery: 10s\nconfig: {url: %q, tell: %s, reason: %[2]s, prefix: 'acme://'}\nhttp: [{url: %[1]q, bearer: {$secret: acme/token}}]", cloud.URL, tell)})
 	}
-	r.options.Files = map[string][]byte{"faulty.wasm": modules.Build(t, "test/fixtures/faulty")}
+	r.options.Files = map[string][]byte{"faulty.wasm": modules.Build(t, "test/harness/fixtures/faulty")}
 	r.options.Server.AllowURLs = []string{cloud.URL}
 	secret(firstToken, "")
 	r.start()
@@ -198,7 +198,7 @@ func TestASecretIsUsedOnlyAsItAllowsAndIsNeverShown(t *testing.T) {
 	spy("nothing")
 	r.awaitRejection("spy", "has not opted in")
 	secret(firstToken, optedIn)
-	r.poll("the opt-in to count", func() bool { return r.Plugin("spy").State == plugin.Active })
+	r.poll("the opt-in to count", func() bool { return r.Plugin("spy").State == loader.Active })
 	spy("{$secret: acme/token}")
 	r.awaitRejection("spy", "the plugin could read it")
 	spy("{$env: HOME}")
@@ -208,7 +208,7 @@ func TestASecretIsUsedOnlyAsItAllowsAndIsNeverShown(t *testing.T) {
 
 	secret(secondToken+"\n", optedIn)
 	r.poll("the new token", func() bool { return cloud.authorization.Load() == "Bearer "+secondToken })
-	wantRoute(t, r.Host, "n7", "spy", provider.Fixed, "[masked]")
+	wantRoute(t, r.Host, "n7", "spy", diagnose.Fixed, "[masked]")
 	secret(secondToken, "")
 	r.poll("requests to stop", func() bool {
 		_, stopped := r.Problem("listing failed", "has not opted in")
@@ -269,7 +269,7 @@ func TestLosingTheAPIServerChangesNothingThatIsLoaded(t *testing.T) {
 		return reported
 	})
 	wantAcmeServes(t, r.Host, "1")
-	if p := r.Plugin("acme"); p.State != plugin.Active || strings.Count(r.Log(), "ConfigMaps cannot be read") != 1 {
+	if p := r.Plugin("acme"); p.State != loader.Active || strings.Count(r.Log(), "ConfigMaps cannot be read") != 1 {
 		t.Errorf("the plugin is %+v, with the log\n%s", p, r.Log())
 	}
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/hosttest"
 	"github.com/motley/motley/host/internal/pack"
-	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/test/tinywasm"
+	"github.com/motley/motley/test/harness/tinywasm"
 )
 
 // acme is a tiny plugin with one group of one machine.
@@ -76,7 +76,7 @@ func wantAcmeServes(t *testing.T, h *hosttest.Host, version string) {
 	if got := h.Loop(acmeNode).Nodes["n7"].ID; got != "acme/small" {
 		t.Errorf("the node is in the group %q", got)
 	}
-	wantRoute(t, h, "n7", "acme", provider.Managed, "version "+version)
+	wantRoute(t, h, "n7", "acme", diagnose.Managed, "version "+version)
 }
 
 // listingServer serves a listing for the faulty plugin to pass on, or a 503 if its answer is nil.

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/host/internal/plugin"
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/status"
-	"github.com/motley/motley/test/autoscaler"
+	"github.com/motley/motley/test/harness/autoscaler"
 )
 
 func must(tb testing.TB, errs ...error) {
@@ -20,11 +20,11 @@ func must(tb testing.TB, errs ...error) {
 }
 
 func runs(version string) func(status.Plugin) bool {
-	return func(p status.Plugin) bool { return p.State == plugin.Active && p.Version == version }
+	return func(p status.Plugin) bool { return p.State == loader.Active && p.Version == version }
 }
 
 func rejectedFor(cause string) func(status.Plugin) bool {
-	return func(p status.Plugin) bool { return p.State == plugin.Rejected && strings.Contains(p.Rejection, cause) }
+	return func(p status.Plugin) bool { return p.State == loader.Rejected && strings.Contains(p.Rejection, cause) }
 }
 
 func gone(p status.Plugin) bool { return p.Name == "" }
@@ -37,7 +37,7 @@ func node(name, providerID string, labels ...string) autoscaler.Node {
 	return n
 }
 
-func wantRoute(t *testing.T, h *hosttest.Host, name, plugin string, state provider.State, reason string) {
+func wantRoute(t *testing.T, h *hosttest.Host, name, plugin string, state diagnose.State, reason string) {
 	t.Helper()
 	if got := h.Routes()[name]; got.Plugin != plugin || got.State != state || !strings.Contains(got.Reason, reason) {
 		t.Errorf("%s is routed as %+v, want %q, %s and a reason with %q", name, got, plugin, state, reason)

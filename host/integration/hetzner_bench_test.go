@@ -7,8 +7,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/motley/motley/test/hetznersim"
-	"github.com/motley/motley/test/paired"
+	"github.com/motley/motley/test/harness/paired"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 // BenchmarkHetznerListing compares the CPU of the whole host, from Refresh to a checked listing, with that of Hetzner's client.

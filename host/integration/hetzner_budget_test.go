@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 func TestHetznerOutageIsCheapAndSoonOver(t *testing.T) {
@@ -93,7 +93,7 @@ func TestHetznerCreatesRunSideBySide(t *testing.T) {
 	r.increase("a", 100)
 	for answered := 0; answered < 100; answered += 10 {
 		r.Await("ten creates to be under way", func() bool { return r.cloud.Count("POST /servers") >= answered+10 })
-		if g := r.Look().Groups["a"]; g.Target != 100 || r.cloud.Count("POST /servers") > answered+provider.MaxChanges {
+		if g := r.Look().Groups["a"]; g.Target != 100 || r.cloud.Count("POST /servers") > answered+backend.MaxChanges {
 			t.Fatalf("target %d, with %d creates sent and %d answered", g.Target, r.cloud.Count("POST /servers"), answered)
 		}
 		for range 10 {

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 // hetznerSubnetRig has the pool a, whose servers take the most steps to make.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 const hetznerRigToken = "the-first-projects-token"

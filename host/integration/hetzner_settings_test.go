@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/controlplane"
-	"github.com/motley/motley/test/hetznersim"
-	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/harness/controlplane"
+	"github.com/motley/motley/test/harness/modules"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 // awaitMax loops until a reload has given a group that maximum.

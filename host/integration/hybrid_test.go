@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/hetznersim"
-	"github.com/motley/motley/test/modules"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/harness/modules"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 // newHybridRig has the bundled plugins that are on by default.
@@ -51,9 +51,9 @@ func TestARobotNodeAndADeletedServerStopNothing(t *testing.T) {
 		}
 	}
 	r.wantCount("DELETE /servers/{id}", 0)
-	wantRoute(t, r.Host, "cloud", "hetzner", provider.Managed, "workers")
-	wantRoute(t, r.Host, "dedicated", "robot", provider.Fixed, "dedicated")
-	wantRoute(t, r.Host, "deleted", "hetzner", provider.Fixed, "no group lists it")
+	wantRoute(t, r.Host, "cloud", "hetzner", diagnose.Managed, "workers")
+	wantRoute(t, r.Host, "dedicated", "robot", diagnose.Fixed, "dedicated")
+	wantRoute(t, r.Host, "deleted", "hetzner", diagnose.Fixed, "no group lists it")
 }
 
 func TestARetiredServerTypeStopsOnlyItsPool(t *testing.T) {
@@ -85,7 +85,7 @@ func TestNoProviderIDFailsACall(t *testing.T) {
 	r.start().growsByOne("workers", nodes...)
 	view, routes := r.Look(nodes...), r.Routes()
 	for _, n := range nodes {
-		if route := routes[n.Name]; view.Nodes[n.Name].ID != "" || route.Plugin != owners[n.ProviderID] || route.State == provider.Quarantined {
+		if route := routes[n.Name]; view.Nodes[n.Name].ID != "" || route.Plugin != owners[n.ProviderID] || route.State == diagnose.Quarantined {
 			t.Errorf("%.60q is in the group %q, routed to %q as %s", n.ProviderID, view.Nodes[n.Name].ID, route.Plugin, route.State)
 		}
 	}
@@ -117,7 +117,7 @@ func TestNodesInNoGroupCostNoLogLineAndNoCall(t *testing.T) {
 	if after := metricLines(r.Host, `motley_plugin_calls_total{export="claim"`); claims == "" || after != claims {
 		t.Errorf("known nodes were claimed again:\n%s\nbecame\n%s", claims, after)
 	}
-	wantRoute(t, r.Host, "opted-out", "", provider.Unmanaged, "motley/ignore")
+	wantRoute(t, r.Host, "opted-out", "", diagnose.Unmanaged, "motley/ignore")
 	if err := r.CA.Delete(t.Context(), "workers", nodes[0]); err == nil || !view.Pinned("opted-out") {
 		t.Errorf("the node that opted out is heard as %+v, and deleting it gives %v", view.Nodes["opted-out"], err)
 	}
@@ -141,11 +141,11 @@ func TestAPoolBelowItsMinimumNamesTheFlagAndCanReachIt(t *testing.T) {
 func TestAPluginThatMisbehavesOnANodeCostsOnlyThatNode(t *testing.T) {
 	r := newHybridRig(t, "0:5:cx23:fsn1:workers")
 	causes := map[string]string{
-		"panic": "the fixture was told to panic (at github.com/motley/motley/test/fixtures/faulty/exports.go:", "loop": "timed out", "sleep": "timed out",
+		"panic": "the fixture was told to panic (at github.com/motley/motley/test/harness/fixtures/faulty/exports.go:", "loop": "timed out", "sleep": "timed out",
 		"recurse": "stack overflow", "memory": "out of memory", "exit": "exited", "garbage": "garbage", "flood": "timed out",
 	}
 	r.options.Files = map[string][]byte{
-		"faulty.wasm": modules.Build(t, "test/fixtures/faulty"),
+		"faulty.wasm": modules.Build(t, "test/harness/fixtures/faulty"),
 		"faulty.yaml": []byte(`limits: {claimTimeout: 3s}
 config: {groups: [{name: g, maxSize: 5, instances: [{id: "faulty://ok"}, {id: "faulty://panic"}]}]}`),
 	}
@@ -161,10 +161,10 @@ config: {groups: [{name: g, maxSize: 5, instances: [{id: "faulty://ok"}, {id: "f
 		}
 	}
 	for how, cause := range causes {
-		wantRoute(t, r.Host, how, "faulty", provider.Quarantined, cause)
+		wantRoute(t, r.Host, how, "faulty", diagnose.Quarantined, cause)
 		r.WantProblem("faulty", how, cause)
 	}
-	wantRoute(t, r.Host, "ok", "faulty", provider.Managed, "a test machine")
+	wantRoute(t, r.Host, "ok", "faulty", diagnose.Managed, "a test machine")
 	if log := r.Log(); strings.Count(log, "plugin says") > 100 || strings.Count(log, "logs too much") != 1 || strings.Contains(log, "\x1b") || !strings.Contains(log, "main.claim") {
 		t.Errorf("the log should hold a stack, and a flood that is cut short and printable:\n%.3000s", log)
 	}
@@ -177,7 +177,7 @@ func TestAPluginThatMisbehavesWhenListingFreezesOnlyItsGroups(t *testing.T) {
 	r := newHybridRig(t, "0:5:cx23:fsn1:workers")
 	listing := newListingServer(t, `{"groups": [{"name": "g", "maxSize": 5, "instances": [{"id": "faulty://1"}]}]}`)
 	r.options.Files = map[string][]byte{
-		"faulty.wasm": modules.Build(t, "test/fixtures/faulty"),
+		"faulty.wasm": modules.Build(t, "test/harness/fixtures/faulty"),
 		"faulty.yaml": fmt.Appendf(nil, "listEvery: 10s\nconfig: {url: %q}\nhttp: [{url: %[1]q}]", listing.URL),
 	}
 	r.start()

@@ -7,9 +7,9 @@ import (
 
 	"github.com/motley/motley/host/internal/hosttest"
 	"github.com/motley/motley/host/internal/server"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/controlplane"
-	"github.com/motley/motley/test/machines"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/harness/controlplane"
+	"github.com/motley/motley/test/sim/machines"
 )
 
 // machinePool is a host with one MachineDeployment of two Machines, in a namespace of its own.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/motley/motley/test/controlplane"
+	"github.com/motley/motley/test/harness/controlplane"
 )
 
 func TestMain(m *testing.M) {

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/host/internal/plugin"
+	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/status"
-	"github.com/motley/motley/test/hetznersim"
-	"github.com/motley/motley/test/modules"
-	"github.com/motley/motley/test/tinywasm"
+	"github.com/motley/motley/test/harness/modules"
+	"github.com/motley/motley/test/harness/tinywasm"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 func TestADirectoryIsLive(t *testing.T) {
@@ -32,7 +32,7 @@ func TestADirectoryIsLive(t *testing.T) {
 	wantAcmeServes(t, h, "2")
 
 	h.Write("acme.yaml", []byte("disabled: true"))
-	h.AwaitPlugin("acme", func(p status.Plugin) bool { return p.State == plugin.Off })
+	h.AwaitPlugin("acme", func(p status.Plugin) bool { return p.State == loader.Off })
 	if groups := h.Loop(acmeNode).Groups; len(groups) > 0 {
 		t.Errorf("a disabled plugin has the groups %v", groups)
 	}
@@ -91,7 +91,7 @@ func TestATrialThatFailedOnTheCloudIsRepeatedWithTheRotatedToken(t *testing.T) {
 	manifest := func(version string) []byte {
 		return fmt.Appendf(nil, "config: {url: %q, version: %q}\nhttp: [{url: %[1]q, bearer: {$file: %[3]q}}]", cloud.URL, version, tokenFile)
 	}
-	h := hosttest.Start(t, hosttest.Options{Files: map[string][]byte{"faulty.wasm": modules.Build(t, "test/fixtures/faulty"), "faulty.yaml": manifest("1")}})
+	h := hosttest.Start(t, hosttest.Options{Files: map[string][]byte{"faulty.wasm": modules.Build(t, "test/harness/fixtures/faulty"), "faulty.yaml": manifest("1")}})
 	up := cloud.answer.Swap(nil)
 	h.Write("faulty.yaml", manifest("2"))
 	h.AwaitPlugin("faulty", rejectedFor("down for maintenance"))
@@ -143,7 +143,7 @@ func TestASwapInTheMiddleOfAScaleUpLosesAndDoublesNothing(t *testing.T) {
 func TestASlowPluginDelaysReadinessByThirtySecondsAtMost(t *testing.T) {
 	t.Parallel()
 	h := hosttest.Launch(t, hosttest.Options{Files: map[string][]byte{
-		"acme.wasm": acme("1"), "faulty.wasm": modules.Build(t, "test/fixtures/faulty"), "faulty.yaml": []byte("config: {whenListing: sleep}\nlimits: {callTimeout: 4m}"),
+		"acme.wasm": acme("1"), "faulty.wasm": modules.Build(t, "test/harness/fixtures/faulty"), "faulty.yaml": []byte("config: {whenListing: sleep}\nlimits: {callTimeout: 4m}"),
 	}})
 	h.AwaitPlugin("acme", runs("1"))
 	if _, err := h.CA.Loop(t.Context()); err == nil || h.Get("/healthz") != "ok\n" || h.Get("/readyz") == "ok\n" {

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/hetznersim"
-	"github.com/motley/motley/test/robotsim"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/sim/hetznersim"
+	"github.com/motley/motley/test/sim/robotsim"
 )
 
 func (r *hetznerRig) addRobot(password string) *robotsim.Robot {
@@ -44,7 +44,7 @@ func TestRobotNodesAreDescribedAndNeverTakenForCloudServers(t *testing.T) {
 
 	routes := r.Routes()
 	for name, reason := range map[string]string{"syself": "AX42 in FSN1-DC14", "db": "AX42 in FSN1-DC14", "cancelled": "cancelled as of 2031-03-31", "given-up": "dedicated"} {
-		if route := routes[name]; route.Plugin != "robot" || route.State != provider.Fixed || !strings.Contains(route.Reason, reason) {
+		if route := routes[name]; route.Plugin != "robot" || route.State != diagnose.Fixed || !strings.Contains(route.Reason, reason) {
 			t.Errorf("%+v, want a fixed node with %q", route, reason)
 		}
 	}
@@ -72,7 +72,7 @@ func TestRobotStopsAtOneFailedLoginUntilItChanges(t *testing.T) {
 	account.SetServers(robotsim.Server{Number: 1, Product: "AX42"})
 	node := autoscaler.Node{Name: "db", ProviderID: "hrobot://1"}
 	r.start().idleHour(node)
-	if requests := account.Requests(); len(requests) != 1 || r.Routes()["db"].State != provider.Fixed {
+	if requests := account.Requests(); len(requests) != 1 || r.Routes()["db"].State != diagnose.Fixed {
 		t.Errorf("requests %q and route %+v, want one request and a fixed node", requests, r.Routes()["db"])
 	}
 	r.WantProblem("robot", "unauthorized")

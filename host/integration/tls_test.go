@@ -19,7 +19,7 @@ import (
 
 	"github.com/motley/motley/host/internal/externalgrpc"
 	"github.com/motley/motley/host/internal/hosttest"
-	"github.com/motley/motley/test/autoscaler"
+	"github.com/motley/motley/test/harness/autoscaler"
 )
 
 // selfSigned returns a certificate that is its own authority, and its PEM with the key.

@@ -6,7 +6,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/motley/motley/sdk"
-	"github.com/motley/motley/test/awssim"
+	"github.com/motley/motley/test/sim/awssim"
 )
 
 const soldOut = "We currently do not have sufficient m5.large capacity in the Availability Zone you requested (eu-west-1a)."

@@ -8,7 +8,7 @@ import (
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
-	"github.com/motley/motley/test/awssim"
+	"github.com/motley/motley/test/sim/awssim"
 )
 
 func TestTemplateFollowsWhatTheGroupLaunches(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/motley/motley/test/awssim"
+	"github.com/motley/motley/test/sim/awssim"
 )
 
 func TestParserAgreesWithEncodingXML(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/motley/motley/sdk"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 func (r *rig) subnetPool() {

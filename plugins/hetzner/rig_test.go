@@ -14,7 +14,7 @@ import (
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
-	"github.com/motley/motley/test/hetznersim"
+	"github.com/motley/motley/test/sim/hetznersim"
 )
 
 const (

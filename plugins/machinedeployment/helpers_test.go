@@ -17,8 +17,8 @@ import (
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
-	"github.com/motley/motley/test/controlplane"
-	"github.com/motley/motley/test/machines"
+	"github.com/motley/motley/test/harness/controlplane"
+	"github.com/motley/motley/test/sim/machines"
 )
 
 func TestMain(m *testing.M) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/motley/motley/sdk"
-	"github.com/motley/motley/test/machines"
+	"github.com/motley/motley/test/sim/machines"
 )
 
 func TestClaimsMatchTheListing(t *testing.T) {

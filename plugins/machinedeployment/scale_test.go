@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/motley/motley/sdk"
-	"github.com/motley/motley/test/machines"
+	"github.com/motley/motley/test/sim/machines"
 )
 
 func TestResize(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
-	"github.com/motley/motley/test/robotsim"
+	"github.com/motley/motley/test/sim/robotsim"
 )
 
 // loggedIn attaches the login as the host would.

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/motley/motley/host/internal/build"
+	"github.com/motley/motley/host/internal/cli/build"
 )
 
 func buildCommand() *cobra.Command {

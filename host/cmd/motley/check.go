@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/motley/motley/host/internal/check"
+	"github.com/motley/motley/host/internal/cli/check"
+	"github.com/motley/motley/host/internal/cli/push"
 	"github.com/motley/motley/host/internal/manifest"
-	"github.com/motley/motley/host/internal/push"
 	"github.com/motley/motley/sdk/abi"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/mod/semver"
 
-	"github.com/motley/motley/host/internal/scaffold"
+	"github.com/motley/motley/host/internal/cli/scaffold"
 )
 
 func newCommand() *cobra.Command {

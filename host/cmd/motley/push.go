@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/motley/motley/host/internal/plugin"
-	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/host/internal/push"
+	"github.com/motley/motley/host/internal/cli/push"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/host/internal/text"
 )
@@ -104,16 +104,16 @@ func printConfigMaps(w io.Writer, configMaps []*corev1.ConfigMap, whole bool) er
 
 func printVerdict(w io.Writer, verdict status.Plugin, report status.Report) error {
 	switch {
-	case verdict.State == plugin.Rejected && verdict.ActiveDigest != "":
+	case verdict.State == loader.Rejected && verdict.ActiveDigest != "":
 		return fmt.Errorf("%s is rejected: %s\nThe revision from %s serves on", verdict.Name, verdict.Rejection, verdict.ActiveSource)
-	case verdict.State == plugin.Rejected:
+	case verdict.State == loader.Rejected:
 		return fmt.Errorf("%s is rejected: %s", verdict.Name, verdict.Rejection)
-	case verdict.State == plugin.Off:
+	case verdict.State == loader.Off:
 		fmt.Fprintf(w, "%s is off, as its manifest says.\n", verdict.Name)
 		return nil
 	}
 	fmt.Fprintf(w, "%s is accepted, with the digest %s. It serves from Cluster Autoscaler's next loop.\n", verdict.Name, text.Line(verdict.ActiveDigest, 64))
-	own := slices.DeleteFunc(report.Problems, func(p provider.Problem) bool { return p.Plugin != verdict.Name })
+	own := slices.DeleteFunc(report.Problems, func(p diagnose.Problem) bool { return p.Plugin != verdict.Name })
 	_, err := io.WriteString(w, status.ProblemLines(own))
 	return err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/nodefile"
-	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/sdk/abi"
@@ -32,7 +32,7 @@ func routeCommand() *cobra.Command {
 	file := cmd.Flags().StringP("filename", "f", "", "`file` with what kubectl get nodes -o json or -o yaml prints; - is standard input")
 
 	cmd.RunE = func(cmd *cobra.Command, providerIDs []string) error {
-		var routes []provider.Route
+		var routes []diagnose.Route
 		nodes, err := readNodes(cmd.InOrStdin(), *file)
 		if err != nil {
 			return err
@@ -65,8 +65,8 @@ func routeCommand() *cobra.Command {
 	return cmd
 }
 
-func runningRoutes(cmd *cobra.Command, host *runningHost) ([]provider.Route, error) {
-	routes, err := ask(cmd.Context(), host, "/routes", func(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]provider.Route, error) {
+func runningRoutes(cmd *cobra.Command, host *runningHost) ([]diagnose.Route, error) {
+	routes, err := ask(cmd.Context(), host, "/routes", func(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]diagnose.Route, error) {
 		routes, report, err := status.FetchRoutes(ctx, configMaps)
 		if err == nil {
 			cmd.PrintErr(report.Staleness(time.Now()))

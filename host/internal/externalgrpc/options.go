@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/utils/ptr"
 
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/backend"
 	pb "github.com/motley/motley/internal/externalgrpcpb"
 )
 
@@ -19,7 +19,7 @@ const (
 
 // mergeOptions fills every field in both forms. CA takes a reply in place of all
 // its defaults: an omitted duration crashes old releases, and is zero in new ones.
-func mergeOptions(defaults *pb.Options, overrides *provider.Options) *pb.Options {
+func mergeOptions(defaults *pb.Options, overrides *backend.Options) *pb.Options {
 	merged := &pb.Options{
 		UtilizationThreshold:    ptr.Deref(overrides.UtilizationThreshold, defaults.GetUtilizationThreshold()),
 		GpuUtilizationThreshold: ptr.Deref(overrides.GPUUtilizationThreshold, defaults.GetGpuUtilizationThreshold()),

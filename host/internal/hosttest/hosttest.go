@@ -18,13 +18,13 @@ import (
 
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/motley/motley/host/internal/plugin"
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/host/internal/status"
-	"github.com/motley/motley/test/autoscaler"
-	"github.com/motley/motley/test/modules"
-	"github.com/motley/motley/test/motleyproc"
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/harness/modules"
+	"github.com/motley/motley/test/harness/motleyproc"
 )
 
 // ScanInterval is how far Loop moves the clock: Cluster Autoscaler's default.
@@ -208,7 +208,7 @@ func (h *Host) AwaitPlugin(name string, done func(status.Plugin) bool) status.Pl
 	var p status.Plugin
 	h.Await("a change to the plugin "+name, func() bool {
 		p = h.Plugin(name)
-		return p.State != plugin.Loading && done(p)
+		return p.State != loader.Loading && done(p)
 	})
 	return p
 }
@@ -228,10 +228,10 @@ func (h *Host) WantProblem(words ...string) {
 }
 
 // Routes returns /routes by node name.
-func (h *Host) Routes() map[string]provider.Route {
+func (h *Host) Routes() map[string]diagnose.Route {
 	h.tb.Helper()
-	byName := map[string]provider.Route{}
-	for _, route := range decode[[]provider.Route](h, "/routes") {
+	byName := map[string]diagnose.Route{}
+	for _, route := range decode[[]diagnose.Route](h, "/routes") {
 		byName[route.Name] = route
 	}
 	return byName

@@ -22,9 +22,6 @@ const (
 	maxUnreadyPercent = 45
 )
 
-// UnreadyFlagsFix is the cure for CA's halt on unready nodes.
-const UnreadyFlagsFix = "Run Cluster Autoscaler with --max-total-unready-percentage=100, as Motley's chart does."
-
 // findings collects problems about one subject.
 type findings struct {
 	list    *[]Problem
@@ -33,7 +30,7 @@ type findings struct {
 
 func (f findings) add(severity Severity, topic, detail, cause, fix string) {
 	pr := f.subject
-	pr.Severity, pr.topic, pr.detail, pr.Cause, pr.Fix = severity, topic, detail, cause, fix
+	pr.Severity, pr.Topic, pr.Detail, pr.Cause, pr.Fix = severity, topic, detail, cause, fix
 	*f.list = append(*f.list, pr)
 }
 

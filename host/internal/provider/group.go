@@ -107,8 +107,8 @@ func (p *Provider) whyFrozen(g *group, now time.Time) *abi.Problem {
 	switch {
 	case g.leaving != "":
 		return &abi.Problem{Cause: g.leaving, Fix: "Nothing: it goes once Cluster Autoscaler has dropped its placeholders."}
-	case g.entry.invalid != nil:
-		return &abi.Problem{Cause: "its entry is invalid: " + g.entry.invalid.Error(), Fix: "Correct the group's settings, or the plugin that lists it."}
+	case g.entry.Invalid != nil:
+		return &abi.Problem{Cause: "its entry is invalid: " + g.entry.Invalid.Error(), Fix: "Correct the group's settings, or the plugin that lists it."}
 	case g.entry.Frozen != nil:
 		return g.entry.Frozen
 	case m.listFailure != nil && m.listFailure.Kind == Crashed:
@@ -132,7 +132,7 @@ func (g *group) missingExports() []string {
 	if g.sized() {
 		grow = abi.ExportResize
 	}
-	return slices.DeleteFunc([]string{grow, abi.ExportDelete}, g.member.rev.exports)
+	return slices.DeleteFunc([]string{grow, abi.ExportDelete}, g.member.rev.Has)
 }
 
 // NodeGroups returns every group.

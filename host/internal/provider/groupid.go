@@ -45,7 +45,7 @@ func (p *Provider) releaseIDs(m *member) {
 	}
 }
 
-func (g *group) wantedID() string { return g.member.rev.groupID(g.entry.Name) }
+func (g *group) wantedID() string { return g.member.rev.GroupID(g.entry.Name) }
 
 func (p *Provider) releaseID(g *group, w withdrawal) {
 	if g.id == "" {

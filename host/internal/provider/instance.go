@@ -68,7 +68,7 @@ func (p *Provider) showsFailure(in *instance) bool {
 	// Who has joined is known only once CA has asked about every node, in its first loop.
 	known := in.fresh || p.loop > 1
 	return in.failure != nil && known && !in.joined && !in.Adopted && !p.nodeHasNameOf(in) &&
-		in.undeletable == nil && !m.removed && m.rev.exports(abi.ExportDelete)
+		in.undeletable == nil && !m.removed && m.rev.Has(abi.ExportDelete)
 }
 
 func (in *instance) fail(err *abi.Error, now time.Time) {

@@ -30,11 +30,11 @@ func (p *Provider) applyListing(m *member, now time.Time) {
 		return
 	}
 	m.listBegan, m.listedAt, m.outdated = f.began, f.at, false
-	m.fixed, m.unlisted, m.warnings = f.fixed, f.unlisted, f.warnings
+	m.fixed, m.unlisted, m.warnings = f.Fixed, f.Unlisted, f.Warnings
 
 	seen := make(map[*instance]bool, len(m.instances))
-	present := make(map[*group]bool, len(f.entries))
-	for _, e := range f.entries {
+	present := make(map[*group]bool, len(f.Entries))
+	for _, e := range f.Entries {
 		g := p.applyEntry(m, e)
 		present[g] = true
 		arrivals := 0
@@ -45,7 +45,7 @@ func (p *Provider) applyListing(m *member, now time.Time) {
 				arrivals++
 			}
 		}
-		if g.sized() && e.invalid == nil {
+		if g.sized() && e.Invalid == nil {
 			g.reconcileSize(e, arrivals, f.began, now)
 		}
 	}
@@ -58,7 +58,7 @@ func (p *Provider) applyListing(m *member, now time.Time) {
 				return true
 			}
 			// An invalid entry says nothing of what is missing from it.
-			if seen[in] || !present[g] || g.entry.invalid != nil || in.changedAt > f.began || in.awaited(now) {
+			if seen[in] || !present[g] || g.entry.Invalid != nil || in.changedAt > f.began || in.awaited(now) {
 				return false
 			}
 			p.depart(in, now)
@@ -74,17 +74,17 @@ func (p *Provider) applyEntry(m *member, e entry) *group {
 		g = &group{member: m}
 		m.groups = append(m.groups, g)
 	}
-	if e.invalid != nil && !isNew {
+	if e.Invalid != nil && !isNew {
 		// Whether the cloud runs the group must not change on the word of a broken entry.
 		e.Size = g.entry.Size
 	}
 	g.entry, g.leaving = e, ""
 	g.entry.Instances = nil
-	if e.template != nil {
-		g.template, g.promised = e.template, e.Template.Labels
+	if e.TemplateNode != nil {
+		g.template, g.promised = e.TemplateNode, e.Template.Labels
 	}
-	if e.invalid == nil {
-		g.options = e.options
+	if e.Invalid == nil {
+		g.options = e.Overrides
 	}
 	if g.id == "" {
 		p.assignID(g)

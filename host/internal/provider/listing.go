@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -20,24 +21,21 @@ const (
 
 // fetched is a checked listing, or the error in its place.
 type fetched struct {
-	began    moment
-	at       time.Time
-	err      *abi.Error
-	entries  []entry
-	fixed    map[string]abi.Fixed
-	unlisted *abi.Problem
-	warnings []abi.Problem
+	began moment
+	at    time.Time
+	err   *abi.Error
+	backend.Checked
 }
 
 // fetch runs without the lock.
 func (p *Provider) fetch(ctx context.Context, rev *revision, began moment) *fetched {
 	f := &fetched{began: began, at: p.clock.Now()}
-	if !rev.exports(abi.ExportGroups) {
+	if !rev.Has(abi.ExportGroups) {
 		return f
 	}
 	listing, err := rev.Plugin.Groups(ctx)
 	if err == nil {
-		err = f.check(listing)
+		f.Checked, err = backend.Check(listing)
 	}
 	if err != nil {
 		f.err = abi.ErrorFrom(err)
@@ -106,7 +104,7 @@ func (p *Provider) listingEnded(m *member, f *fetched) {
 // not wait for that listing to be published, which would cost CA another loop.
 func (p *Provider) askAfterMissing(m *member, f *fetched) {
 	asked := false
-	for _, e := range f.entries {
+	for _, e := range f.Entries {
 		g := m.group(e.Name)
 		if g == nil {
 			continue

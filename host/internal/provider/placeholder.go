@@ -12,10 +12,8 @@ import (
 )
 
 const (
-	// A placeholder's ID holds its group's, so a fake node for it resolves even after a restart.
-	placeholderScheme = "motley://"
-	maxMachineName    = 63
-	reportFailureFor  = 30 * time.Minute
+	maxMachineName   = 63
+	reportFailureFor = 30 * time.Minute
 )
 
 // placeholder stands for a machine that was asked for and has no ID yet.

@@ -133,16 +133,6 @@ func (p *Provider) startCreate(g *group) bool {
 	return true
 }
 
-func checkReply(in *abi.Instance) error {
-	if err := checkInstance(in); err != nil {
-		return &abi.Error{Kind: Crashed, Message: "the plugin answered nonsense: " + err.Error()}
-	}
-	if in.State != abi.Running && in.State != abi.Deleting {
-		in.State = abi.Creating
-	}
-	return nil
-}
-
 func (p *Provider) created(g *group, ph *placeholder, made abi.Instance, now time.Time) {
 	g.dropPlaceholder(ph)
 	g.creates.reset()
@@ -170,7 +160,7 @@ func (g *group) giveUpCreates(err *abi.Error, now time.Time) {
 }
 
 func (p *Provider) startFinish(g *group) bool {
-	if !g.member.rev.exports(abi.ExportFinish) {
+	if !g.member.rev.Has(abi.ExportFinish) {
 		return false
 	}
 	for _, in := range g.instances {

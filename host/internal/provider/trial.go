@@ -3,15 +3,11 @@ package provider
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/motley/motley/sdk/abi"
 )
-
-// ErrTryAgain marks a rejection that depends on the cloud, and so may pass later.
-var ErrTryAgain = errors.New("the trial will be repeated")
 
 // trial is a revision that passed, with the answers that it gave.
 type trial struct {
@@ -103,7 +99,7 @@ func (t *trial) askAboutNodes(ctx context.Context) error {
 // checkSpelling looks for machines that next knows under other IDs: by their
 // names, or by a group that has machines before and after but none in common.
 func (m *member) checkSpelling(next *fetched) error {
-	for _, e := range next.entries {
+	for _, e := range next.Entries {
 		g := m.group(e.Name)
 		if g == nil {
 			continue

@@ -7,8 +7,6 @@ import (
 )
 
 const (
-	// MaxChanges is how many creates, finishes, resizes and deletes of one plugin run side by side.
-	MaxChanges = 16
 	// A group that hangs leaves room for the others.
 	maxGroupChanges = 12
 

@@ -14,14 +14,16 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/manifest"
-	"github.com/motley/motley/host/internal/plugin"
 	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/host/internal/sandbox"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/host/internal/threads"
+	"github.com/motley/motley/host/internal/wasm/module"
+	"github.com/motley/motley/host/internal/wasm/sandbox"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -57,7 +59,7 @@ type core struct {
 	watcher  *source.Watcher
 	metrics  *status.Metrics
 	provider *provider.Provider
-	manager  *plugin.Manager
+	manager  *loader.Manager
 	// Each of these gets a signal when the plugins' status changes.
 	checkSettled, republish chan struct{}
 	work                    sync.WaitGroup
@@ -98,13 +100,13 @@ func newCore(opts Options) (*core, error) {
 func (c *core) start(ctx context.Context) {
 	gateway := &egress.Gateway{Network: egress.SystemNetwork(), Now: c.opts.Clock.Now, UserAgent: "motley/" + c.opts.Version, Observe: c.metrics.ObserveRequest}
 	c.provider = provider.New(c.opts.Clock, c.opts.Log)
-	c.manager = &plugin.Manager{
-		Host: &plugin.Host{
+	c.manager = &loader.Manager{
+		Host: &module.Host{
 			Engine: sandbox.NewEngine(c.opts.CacheDir, c.opts.Log), Gateway: gateway,
 			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall, Threads: c.opts.Threads,
 		},
 		Provider: c.provider,
-		Announce: func(plugin.Verdict) {},
+		Announce: func(loader.Verdict) {},
 		Changed: func() {
 			signal(c.checkSettled)
 			signal(c.republish)
@@ -147,7 +149,7 @@ func (c *core) wait() {
 }
 
 // Explain loads the plugins as Start would, and routes nodes through them. It changes nothing in any cloud.
-func Explain(ctx context.Context, opts Options, nodes []abi.Node) ([]provider.Route, error) {
+func Explain(ctx context.Context, opts Options, nodes []abi.Node) ([]diagnose.Route, error) {
 	c, err := newCore(opts)
 	if err != nil {
 		return nil, err

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/externalgrpc"
-	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/source"
 )
 
@@ -25,7 +25,7 @@ type Server struct {
 	*core
 	certs *externalgrpc.Certificates
 	// lookedUp holds the problems that take a file or a request to find.
-	lookedUp atomic.Pointer[[]provider.Problem]
+	lookedUp atomic.Pointer[[]diagnose.Problem]
 	failure  error
 }
 
@@ -36,7 +36,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{core: c}
-	s.lookedUp.Store(&[]provider.Problem{})
+	s.lookedUp.Store(&[]diagnose.Problem{})
 	if opts.TLSCert+opts.TLSKey+opts.TLSClientCA != "" {
 		if s.certs, err = externalgrpc.LoadCertificates(opts.TLSCert, opts.TLSKey, opts.TLSClientCA); err != nil {
 			return nil, err

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/status"
 )
 
@@ -35,7 +35,7 @@ func (s *Server) keepWatch(ctx context.Context) {
 	}
 	logged, crew := map[string]bool{}, s.opts.Threads.NewCrew(1)
 	for tick := s.opts.Clock.After(watchEvery); ; {
-		found := map[string]*provider.Problem{"certificate": s.checkCertificate()}
+		found := map[string]*diagnose.Problem{"certificate": s.checkCertificate()}
 		if publisher != nil {
 			// Encoding the routes of a large cluster must not take the thread that answers Cluster Autoscaler.
 			crew.Begin()
@@ -51,7 +51,7 @@ func (s *Server) keepWatch(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		var problems []provider.Problem
+		var problems []diagnose.Problem
 		for _, topic := range slices.Sorted(maps.Keys(found)) {
 			problem := found[topic]
 			if problem != nil {
@@ -73,26 +73,26 @@ func (s *Server) keepWatch(ctx context.Context) {
 	}
 }
 
-func unpublished(err error) *provider.Problem {
+func unpublished(err error) *diagnose.Problem {
 	if err == nil {
 		return nil
 	}
-	return &provider.Problem{
-		Severity: provider.Warning, Cause: fmt.Sprintf("the ConfigMap %s cannot be written, so `motley status` needs --http: %v", status.ConfigMapName, err),
+	return &diagnose.Problem{
+		Severity: diagnose.Warning, Cause: fmt.Sprintf("the ConfigMap %s cannot be written, so `motley status` needs --http: %v", status.ConfigMapName, err),
 		Fix: "Check the API server, and that Motley may patch that ConfigMap.",
 	}
 }
 
-func (s *Server) checkCertificate() *provider.Problem {
+func (s *Server) checkCertificate() *diagnose.Problem {
 	if s.certs == nil {
 		return nil
 	}
 	const renew = "Put a new one in the same files. Cluster Autoscaler reads its own only at start."
 	switch expiry, err := s.certs.Expiry(); {
 	case err != nil:
-		return &provider.Problem{Severity: provider.Warning, Cause: "the last good TLS files are still in use: " + err.Error(), Fix: renew}
+		return &diagnose.Problem{Severity: diagnose.Warning, Cause: "the last good TLS files are still in use: " + err.Error(), Fix: renew}
 	case expiry.Sub(s.opts.Clock.Now()) < certificateNotice:
-		return &provider.Problem{Severity: provider.Warning, Cause: "the TLS certificate expires at " + expiry.UTC().Format(time.RFC3339), Fix: renew}
+		return &diagnose.Problem{Severity: diagnose.Warning, Cause: "the TLS certificate expires at " + expiry.UTC().Format(time.RFC3339), Fix: renew}
 	}
 	return nil
 }

@@ -8,13 +8,13 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/source"
 )
 
 // AutoscalerHalt reads Cluster Autoscaler's own status, since the protocol says
 // nothing of readiness. It returns nil unless that status says that scaling has halted.
-func AutoscalerHalt(ctx context.Context, configMaps typedv1.ConfigMapInterface) *provider.Problem {
+func AutoscalerHalt(ctx context.Context, configMaps typedv1.ConfigMapInterface) *diagnose.Problem {
 	configMap, err := configMaps.Get(ctx, source.AutoscalerConfigMap, metav1.GetOptions{})
 	if err != nil {
 		return nil
@@ -36,9 +36,9 @@ func AutoscalerHalt(ctx context.Context, configMaps typedv1.ConfigMapInterface) 
 		return nil
 	}
 	nodes := reported.ClusterWide.Health.NodeCounts.Registered
-	return &provider.Problem{
-		Severity: provider.Error,
+	return &diagnose.Problem{
+		Severity: diagnose.Error,
 		Cause:    fmt.Sprintf("Cluster Autoscaler has halted all scaling: %d of %d nodes are unready, and it counts those in no group too", nodes.Unready.Total, nodes.Total),
-		Fix:      provider.UnreadyFlagsFix,
+		Fix:      diagnose.UnreadyFlagsFix,
 	}
 }

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/diagnose"
 )
 
 const largestRoutes = 64 << 20
@@ -29,7 +29,7 @@ func Fetch(ctx context.Context, configMaps typedv1.ConfigMapInterface) (Report, 
 }
 
 // FetchRoutes reads the published routes, and the report that they were published with.
-func FetchRoutes(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]provider.Route, Report, error) {
+func FetchRoutes(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]diagnose.Route, Report, error) {
 	r, configMap, err := fetch(ctx, configMaps)
 	if err != nil {
 		return nil, r, err
@@ -38,7 +38,7 @@ func FetchRoutes(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]
 	if !ok {
 		return nil, r, errors.New("the cluster's routes do not fit a ConfigMap; forward Motley's HTTP port and pass --http")
 	}
-	var routes []provider.Route
+	var routes []diagnose.Route
 	reader, err := gzip.NewReader(bytes.NewReader(zipped))
 	if err == nil {
 		err = json.NewDecoder(io.LimitReader(reader, largestRoutes)).Decode(&routes)

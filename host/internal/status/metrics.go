@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/motley/motley/host/internal/plugin"
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/loader"
 )
 
 // Metrics has no label that a node or an error's text could fill: only plugins and groups, whose numbers are limited.
@@ -84,7 +84,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	if !r.CertificateExpiry.IsZero() {
 		gauge("motley_tls_certificate_expiry_timestamp_seconds", "When the gRPC server's certificate ends.", timestamp(r.CertificateExpiry))
 	}
-	problems := map[provider.Severity]float64{provider.Error: 0, provider.Warning: 0, provider.Notice: 0}
+	problems := map[diagnose.Severity]float64{diagnose.Error: 0, diagnose.Warning: 0, diagnose.Notice: 0}
 	for _, p := range r.Problems {
 		problems[p.Severity]++
 	}
@@ -95,11 +95,11 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		gauge("motley_nodes", "Nodes by where routing left them.", float64(count), "state", string(state))
 	}
 	for _, p := range r.Plugins {
-		if p.State == plugin.Off {
+		if p.State == loader.Off {
 			continue
 		}
 		gauge("motley_plugin_up", "1 while a revision runs and its last listing worked.", truth(p.ActiveDigest != "" && !p.ListingFailing), "plugin", p.Name)
-		gauge("motley_plugin_rejected", "1 while the wanted revision is rejected.", truth(p.State == plugin.Rejected), "plugin", p.Name)
+		gauge("motley_plugin_rejected", "1 while the wanted revision is rejected.", truth(p.State == loader.Rejected), "plugin", p.Name)
 		gauge("motley_plugin_largest_instance_bytes", "The most memory that one instance of the running revision has had.", float64(p.LargestInstance), "plugin", p.Name)
 		gauge("motley_plugin_last_listing_timestamp_seconds", "When the last good listing began, or 0.", timestamp(p.LastListing), "plugin", p.Name)
 	}

@@ -10,7 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/text"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -65,7 +65,7 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 		out.WriteString(table(groups))
 	}
 	fmt.Fprintf(&out, "\nNodes: %d managed, %d fixed, %d unmanaged, %d quarantined\n",
-		r.Nodes[provider.Managed], r.Nodes[provider.Fixed], r.Nodes[provider.Unmanaged], r.Nodes[provider.Quarantined])
+		r.Nodes[diagnose.Managed], r.Nodes[diagnose.Fixed], r.Nodes[diagnose.Unmanaged], r.Nodes[diagnose.Quarantined])
 	_, err := io.WriteString(w, out.String())
 	return err
 }
@@ -79,7 +79,7 @@ func (r Report) Staleness(now time.Time) string {
 }
 
 // ProblemLines gives each problem a line, and another for its next step.
-func ProblemLines(problems []provider.Problem) string {
+func ProblemLines(problems []diagnose.Problem) string {
 	var out strings.Builder
 	for _, p := range problems {
 		fmt.Fprintf(&out, "%-8s %s\n", cell(string(p.Severity)), cell(subject(p)+p.Cause))
@@ -91,7 +91,7 @@ func ProblemLines(problems []provider.Problem) string {
 }
 
 // PrintRoutes writes a table of who owns each node.
-func PrintRoutes(w io.Writer, routes []provider.Route) error {
+func PrintRoutes(w io.Writer, routes []diagnose.Route) error {
 	rows := [][]string{{"NAME", "PROVIDER ID", "PLUGIN", "STATE", "GROUP", "REASON"}}
 	for _, r := range routes {
 		rows = append(rows, []string{r.Name, r.ProviderID, r.Plugin, string(r.State), r.Group, r.Reason})
@@ -100,7 +100,7 @@ func PrintRoutes(w io.Writer, routes []provider.Route) error {
 	return err
 }
 
-func subject(p provider.Problem) string {
+func subject(p diagnose.Problem) string {
 	var parts []string
 	for _, part := range [][2]string{{"plugin", p.Plugin}, {"group", p.Group}, {"node", p.Node}} {
 		if part[1] != "" {

@@ -14,8 +14,8 @@ import (
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/pack"
-	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/source"
 )
 
@@ -38,13 +38,13 @@ type Publisher struct {
 	// The report as last written, without the times that always change.
 	written   Report
 	writtenAt time.Time
-	routes    []provider.Route
+	routes    []diagnose.Route
 	// zipped holds routes. It is nil until they are written.
 	zipped []byte
 }
 
 // Publish leaves the ConfigMap alone if this replica stands by while another is active.
-func (p *Publisher) Publish(ctx context.Context, r Report, routes []provider.Route) error {
+func (p *Publisher) Publish(ctx context.Context, r Report, routes []diagnose.Route) error {
 	steady := r
 	steady.Time, steady.LastRefresh, steady.Plugins = time.Time{}, time.Time{}, slices.Clone(r.Plugins)
 	for i := range steady.Plugins {
@@ -83,7 +83,7 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []provider.Rou
 	return nil
 }
 
-func zip(routes []provider.Route) ([]byte, error) {
+func zip(routes []diagnose.Route) ([]byte, error) {
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
 	err := errors.Join(json.NewEncoder(zipper).Encode(routes), zipper.Close())
@@ -92,7 +92,7 @@ func zip(routes []provider.Route) ([]byte, error) {
 
 // fitted encodes as much as leaves room in a ConfigMap, so that one wordy plugin cannot silence the report for all.
 func (r Report) fitted() ([]byte, error) {
-	cut := provider.Problem{Severity: provider.Notice, Cause: "this report is cut short to fit a ConfigMap", Fix: "Forward Motley's HTTP port and pass --http."}
+	cut := diagnose.Problem{Severity: diagnose.Notice, Cause: "this report is cut short to fit a ConfigMap", Fix: "Forward Motley's HTTP port and pass --http."}
 	for {
 		encoded, err := json.Marshal(r)
 		if err != nil || len(encoded) <= pack.ConfigMapSize/2 || len(r.Groups)+len(r.Problems) <= 2 {

@@ -4,8 +4,8 @@ package status
 import (
 	"time"
 
-	"github.com/motley/motley/host/internal/plugin"
-	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/loader"
 )
 
 // Report is the body of /status, and what `motley status -o json` prints.
@@ -18,35 +18,35 @@ type Report struct {
 	// Active is false for a replica whose Cluster Autoscaler is not the leader, or not running.
 	Active      bool                   `json:"active"`
 	LastRefresh time.Time              `json:"lastRefresh,omitzero"`
-	Problems    []provider.Problem     `json:"problems"`
+	Problems    []diagnose.Problem     `json:"problems"`
 	Plugins     []Plugin               `json:"plugins"`
-	Groups      []provider.GroupStatus `json:"groups"`
-	Nodes       map[provider.State]int `json:"nodes"`
+	Groups      []diagnose.GroupStatus `json:"groups"`
+	Nodes       map[diagnose.State]int `json:"nodes"`
 	// CertificateExpiry is set under mutual TLS.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 }
 
 // Plugin is a plugin's revisions and how its listings go.
 type Plugin struct {
-	plugin.Status
+	loader.Status
 	LastListing    time.Time `json:"lastListing,omitzero"`
 	ListingFailing bool      `json:"listingFailing"`
 }
 
 // NewReport joins what the provider and the plugins' manager know, and any further problems.
-func NewReport(inventory provider.Report, plugins []plugin.Status, problems []provider.Problem) Report {
+func NewReport(inventory diagnose.Report, plugins []loader.Status, problems []diagnose.Problem) Report {
 	r := Report{
 		Ready: inventory.Ready, Active: inventory.Active, LastRefresh: inventory.LastRefresh,
-		Problems: append(append([]provider.Problem{}, problems...), inventory.Problems...),
+		Problems: append(append([]diagnose.Problem{}, problems...), inventory.Problems...),
 		Plugins:  []Plugin{}, Groups: inventory.Groups, Nodes: inventory.Nodes,
 	}
 	if r.Ready && !r.Active {
-		r.Problems = append(r.Problems, provider.Problem{
-			Severity: provider.Notice, Cause: "no Cluster Autoscaler is calling this replica",
+		r.Problems = append(r.Problems, diagnose.Problem{
+			Severity: diagnose.Notice, Cause: "no Cluster Autoscaler is calling this replica",
 			Fix: "Nothing for a standby. Otherwise see its log, and check that it runs with --cloud-provider=externalgrpc and Motley's address in --cloud-config.",
 		})
 	}
-	provider.SortProblems(r.Problems)
+	diagnose.SortProblems(r.Problems)
 	for _, p := range plugins {
 		listing := inventory.Listings[p.Name]
 		r.Plugins = append(r.Plugins, Plugin{Status: p, LastListing: listing.LastGood, ListingFailing: listing.Failing})

@@ -1,0 +1,164 @@
+// Package loader keeps the running revisions of plugins in step with their sources.
+package loader
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/source"
+	"github.com/motley/motley/host/internal/wasm/module"
+	"github.com/motley/motley/sdk/abi"
+)
+
+// Verdict is the outcome of a trial, for the ConfigMaps that the revision came from.
+type Verdict struct {
+	Objects  []corev1.ObjectReference
+	Accepted bool
+	Message  string
+}
+
+// Provider is where revisions are tried, and where they then serve.
+type Provider interface {
+	Install(ctx context.Context, revision backend.Revision) error
+	Remove(name string)
+}
+
+// Manager loads, swaps and removes plugins. Each has a goroutine of its own, so a slow trial delays another only if that needs its turn to compile.
+type Manager struct {
+	Host     *module.Host
+	Provider Provider
+	// Announce hears of each verdict, and Changed of each change to Report's result.
+	Announce func(Verdict)
+	Changed  func()
+	// Gone hears of a plugin that no source has any more.
+	Gone func(name string)
+
+	work sync.WaitGroup
+
+	mu       sync.Mutex
+	loaders  map[string]*Loader
+	problems []abi.Problem
+}
+
+// Apply works towards a snapshot in the background, until ctx ends.
+func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.noteProblems(snapshot.Problems)
+	if m.loaders == nil {
+		m.loaders = map[string]*Loader{}
+		m.Changed() // With no plugin at all, this is all that settling takes.
+	}
+	for name := range snapshot.Plugins {
+		if m.loaders[name] == nil {
+			m.loaders[name] = &Loader{manager: m, name: name, status: Status{Name: name, State: Loading}, publishedAt: m.Host.Now()}
+		}
+	}
+	for name, l := range m.loaders {
+		l.next = snapshot.Plugins[name]
+		m.wakeLocked(ctx, l)
+	}
+}
+
+// Retry repeats a plugin's rejected trials at once, where they could end another way.
+func (m *Manager) Retry(ctx context.Context, name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l := m.loaders[name]; l != nil {
+		l.retryNow = true
+		m.wakeLocked(ctx, l)
+	}
+}
+
+func (m *Manager) wakeLocked(ctx context.Context, l *Loader) {
+	l.hasNext = true
+	if !l.working {
+		l.working = true
+		m.work.Go(func() { m.serve(ctx, l) })
+	}
+}
+
+// noteProblems goes by the start of a cause, since its end may name a port or an attempt.
+func (m *Manager) noteProblems(problems []abi.Problem) {
+	gist := func(p abi.Problem) string {
+		start, _, _ := strings.Cut(p.Cause, ": ")
+		return start
+	}
+	for _, p := range problems {
+		if !slices.ContainsFunc(m.problems, func(known abi.Problem) bool { return gist(known) == gist(p) }) {
+			m.Host.Log.Error("plugin sources", "cause", p.Cause, "fix", p.Fix)
+		}
+	}
+	m.problems = problems
+}
+
+func (m *Manager) serve(ctx context.Context, l *Loader) {
+	for {
+		m.mu.Lock()
+		candidates, hasNext, retryNow := l.next, l.hasNext, l.retryNow
+		l.hasNext, l.retryNow = false, false
+		if !hasNext || ctx.Err() != nil {
+			l.working = false
+			if len(candidates) == 0 {
+				delete(m.loaders, l.name)
+				m.Gone(l.name)
+				m.Changed()
+			}
+			m.mu.Unlock()
+			return
+		}
+		m.mu.Unlock()
+		if retryNow {
+			for _, r := range l.rejections {
+				r.retryAt = time.Time{}
+			}
+		}
+		l.reconcile(ctx, candidates)
+	}
+}
+
+// Settled reports whether every plugin has been tried at least once.
+func (m *Manager) Settled() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, l := range m.loaders {
+		if !l.tried {
+			return false
+		}
+	}
+	return m.loaders != nil
+}
+
+// Wait returns when no work is left. Do not call Apply meanwhile.
+func (m *Manager) Wait() { m.work.Wait() }
+
+// Report describes the plugins by name, and what is wrong with them and their sources.
+func (m *Manager) Report() ([]Status, []diagnose.Problem) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var statuses []Status
+	var problems []diagnose.Problem
+	for _, p := range m.problems {
+		problems = append(problems, diagnose.Problem{Severity: diagnose.Error, Cause: p.Cause, Fix: p.Fix})
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.loaders)) {
+		l := m.loaders[name]
+		status := l.status
+		if l.module != nil {
+			status.LargestInstance = l.module.LargestInstance()
+		}
+		statuses = append(statuses, status)
+		if problem, ok := status.problem(m.Host.Now().Sub(l.publishedAt)); ok {
+			problems = append(problems, problem)
+		}
+	}
+	return statuses, problems
+}

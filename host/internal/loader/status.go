@@ -1,0 +1,65 @@
+package loader
+
+import (
+	"time"
+
+	"github.com/motley/motley/host/internal/diagnose"
+)
+
+// slowTrial is longer than a large module's compile and a listing that times out.
+const slowTrial = 2 * time.Minute
+
+// State is what became of the revision that a plugin's sources ask for.
+type State string
+
+// The states of a plugin. A rejected one may still be serving an earlier revision.
+const (
+	Loading  State = "loading"
+	Active   State = "active"
+	Rejected State = "rejected"
+	Off      State = "off"
+)
+
+// Status describes a plugin for people.
+type Status struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Source and WantedDigest are about the revision that should run.
+	Source       string `json:"source"`
+	WantedDigest string `json:"wantedDigest"`
+	Rejection    string `json:"rejection,omitempty"`
+	// ConfigMaps holds the resource version of each ConfigMap that State takes into account.
+	ConfigMaps map[string]string `json:"configMaps,omitempty"`
+	// The rest is about the revision that does run, if any.
+	ActiveSource string   `json:"activeSource,omitempty"`
+	ActiveDigest string   `json:"activeDigest"`
+	Version      string   `json:"version,omitempty"`
+	Order        int      `json:"order"`
+	Prefixes     []string `json:"prefixes,omitempty"`
+	Exports      []string `json:"exports,omitempty"`
+	// LargestInstance is the most memory, in bytes, that one of its instances has had.
+	LargestInstance int `json:"largestInstanceBytes,omitempty"`
+}
+
+// problem says what is wrong with a plugin that has had this status for so long, if anything.
+func (s Status) problem(unchanged time.Duration) (diagnose.Problem, bool) {
+	meanwhile := "No revision of it is running."
+	if s.ActiveDigest != "" {
+		meanwhile = "The revision from " + s.ActiveSource + " serves meanwhile."
+	}
+	switch {
+	case s.State == Rejected:
+		return diagnose.Problem{
+			Severity: diagnose.Error, Plugin: s.Name,
+			Cause: "the revision from " + s.Source + " is rejected: " + s.Rejection,
+			Fix:   "Correct it, and it is tried again by itself. " + meanwhile,
+		}, true
+	case s.State == Loading && unchanged > slowTrial:
+		return diagnose.Problem{
+			Severity: diagnose.Warning, Plugin: s.Name,
+			Cause: "the revision from " + s.Source + " has been loading for over two minutes, and a newer one would wait for it",
+			Fix:   "Give Motley more CPU if the module is large, or see why its listing is slow. " + meanwhile,
+		}, true
+	}
+	return diagnose.Problem{}, false
+}

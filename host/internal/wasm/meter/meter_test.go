@@ -1,0 +1,111 @@
+package meter
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tetratelabs/wazero"
+
+	"github.com/motley/motley/test/harness/tinywasm"
+)
+
+func function(code ...byte) tinywasm.Module {
+	return tinywasm.Module{Functions: []tinywasm.Function{{Name: "f", Code: code}}}
+}
+
+// Each of these returns 42, by way of instructions whose operands look like other instructions.
+var programs = map[string]tinywasm.Module{
+	// Counts down from 100,042, which takes several tanks of fuel.
+	"loop":               function(slices.Concat(tinywasm.Const64(100_042), []byte{0x21, 0, 0x03, 0x40, 0x20, 0, 0x42, 1, 0x7d, 0x22, 0, 0x42, 42, 0x52, 0x0d, 0, 0x0b, 0x20, 0, 0xa7})...),
+	"loop with a result": function(0x03, 0x7f, 0x41, 42, 0x0b),
+	"constants":          function(0x43, 3, 3, 3, 3, 0x1a, 0x44, 3, 3, 3, 3, 3, 3, 3, 3, 0x1a, 0x41, 42),
+	"branch table":       function(0x02, 0x40, 0x41, 3, 0x0e, 3, 0, 0, 0, 0, 0x0b, 0x41, 42),
+	"bulk fill":          function(slices.Concat([]byte{0x41, 0, 0x41, 42}, tinywasm.Const64(60_000), []byte{0xa7, 0xfc, 11, 0, 0x41, 3, 0x2d, 0, 3})...),
+	"vector":             function(slices.Concat([]byte{0xfd, 12}, bytes.Repeat([]byte{3}, 15), []byte{42, 0xfd, 0xa0, 1, 0xfd, 22, 15})...),
+	"no memory":          {Functions: function(0x41, 42).Functions, Sections: map[byte][]byte{5: {0}}},
+}
+
+func TestMeteredCodeGivesTheSameResult(t *testing.T) {
+	for name, program := range programs {
+		t.Run(name, func(t *testing.T) {
+			metered, err := Instrument(program.Bytes())
+			if err != nil {
+				t.Fatal(err)
+			}
+			runtime := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfig().WithMemoryLimitPages(1))
+			t.Cleanup(func() { _ = runtime.Close(context.Background()) })
+			module, err := runtime.Instantiate(t.Context(), metered)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if results, err := module.ExportedFunction("f").Call(t.Context()); err != nil || int32(results[0]) != 42 {
+				t.Errorf("got %v, %v", results, err)
+			}
+		})
+	}
+}
+
+func TestWhatCouldEscapeTheLimitsIsRefused(t *testing.T) {
+	huge := tinywasm.Number(1<<32 - 1)
+	with := func(id byte, content ...[]byte) tinywasm.Module {
+		return tinywasm.Module{Functions: function(0x41, 0).Functions, Sections: map[byte][]byte{id: slices.Concat(content...)}}
+	}
+	for _, c := range []struct {
+		cause  string
+		module tinywasm.Module
+	}{
+		{"a global that it does not have", function(0x41, 0, 0x24, 0, 0x41, 0)},
+		{"instruction 0x12", function(0x12, 0)},
+		{"vector instruction", function(0xfd, 0xa0, 0x03, 0x40)},
+		{"value type 0x63", function(0x02, 0x63, 0x03)},
+		{"block type", function(0x02, 0xe3, 0x7f)},
+		{"a count in it is wrong", with(1, huge)},
+		{"a count in it is wrong", with(9, []byte{1, 1, 0}, huge)},
+		{"a count in it is wrong", with(11, []byte{1, 1}, huge)},
+		{"locals", with(10, []byte{1, 10, 1}, huge, []byte{0x7f, 0x41, 0, 0x0b})},
+		{"too many variables and branches", with(10, []byte{1}, tinywasm.Number(6007), []byte{1}, tinywasm.Number(2000), []byte{0x7f}, bytes.Repeat([]byte{0x02, 0x40, 0x0b}, 2000), []byte{0x41, 0, 0x0b})},
+		{"a table of more than", with(4, []byte{1, 0x70, 0}, huge)},
+		{"provides only functions", with(2, []byte{1, 1, 'e', 1, 'm', 2, 0, 1})},
+		{"more than one memory", with(5, []byte{2, 0, 1, 0, 1})},
+		{"shared", with(5, []byte{1, 3, 1, 1})},
+	} {
+		if _, err := Instrument(c.module.Bytes()); err == nil || !strings.Contains(err.Error(), c.cause) {
+			t.Errorf("got %v, want an error about %q", err, c.cause)
+		}
+	}
+}
+
+// FuzzInstrument checks that nothing panics, and that a module which wazero takes is one that it still takes afterwards.
+func FuzzInstrument(f *testing.F) {
+	f.Add(tinywasm.Claimer("a://", "1"))
+	for _, program := range programs {
+		f.Add(program.Bytes())
+	}
+	ctx := context.Background()
+	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())
+	valid := func(wasm []byte) (err error) {
+		compiled, err := runtime.CompileModule(ctx, wasm)
+		if err != nil {
+			return err
+		}
+		return compiled.Close(ctx)
+	}
+	f.Fuzz(func(t *testing.T, wasm []byte) {
+		metered, err := Instrument(wasm)
+		if err != nil {
+			return
+		}
+		// The meter drops custom sections unread, so their counts must not reach wazero here either.
+		for r := (&reader{rest: wasm[len(header):]}); r.more(); r.vector() {
+			if r.byte() == customSection {
+				return
+			}
+		}
+		if err := valid(metered); err != nil && !bytes.Contains(wasm, []byte("motley:")) && valid(wasm) == nil {
+			t.Errorf("the meter spoiled a valid module: %v", err)
+		}
+	})
+}

@@ -1,0 +1,119 @@
+package module
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/text"
+	"github.com/motley/motley/host/internal/wasm/sandbox"
+	"github.com/motley/motley/sdk/abi"
+)
+
+// smallOutput bounds every answer but a listing.
+const smallOutput = 64 << 10
+
+type caller func(context.Context, sandbox.Call) ([]byte, error)
+
+// call sends input and decodes the answer into output; either may be nil. Its error is an *abi.Error.
+func (m *Module) call(ctx context.Context, run caller, call sandbox.Call, input, output any) (err error) {
+	if input != nil {
+		if call.Input, err = json.Marshal(input); err != nil {
+			return abi.ErrorFrom(err)
+		}
+	}
+	call.OutputLimit = cmp.Or(call.OutputLimit, smallOutput)
+	if m.host.Intercept != nil {
+		ctx, call.Online = context.WithValue(ctx, callKey{}, call), true
+	}
+	started := time.Now()
+	answer, err := run(ctx, call)
+	if err == nil && output != nil {
+		err = decodeObject(answer, output)
+	}
+	if err == nil {
+		m.host.Observe(m.name, call.Export, "ok", time.Since(started))
+		return nil
+	}
+	if ctx.Err() != nil {
+		return abi.ErrorFrom(ctx.Err()) // The host is stopping, which is not the plugin's fault.
+	}
+	failure := m.sanitizer.explain(call.Export, err)
+	m.host.Observe(m.name, call.Export, string(failure.Kind), time.Since(started))
+	return failure
+}
+
+func (m *Module) callIn(ctx context.Context, instances pool, call sandbox.Call, input, output any) error {
+	instances.crew.Begin()
+	defer instances.crew.End()
+	return m.call(ctx, instances.Call, call, input, output)
+}
+
+func (m *Module) change(ctx context.Context, export string, input, output any) error {
+	return m.callIn(ctx, m.workers, sandbox.Call{Export: export, Timeout: m.limits.CallTimeout, Online: true}, input, output)
+}
+
+// Claim implements backend.Plugin.
+func (m *Module) Claim(ctx context.Context, node abi.Node) (abi.Claim, error) {
+	// A plugin in another language should not have to expect null.
+	if node.Labels == nil {
+		node.Labels = map[string]string{}
+	}
+	if node.Annotations == nil {
+		node.Annotations = map[string]string{}
+	}
+	var claim abi.Claim
+	err := m.callIn(ctx, m.claims, sandbox.Call{Export: abi.ExportClaim, Timeout: m.limits.ClaimTimeout}, node, &claim)
+	const longestReason = 300
+	claim.Reason = text.Line(m.sanitizer.clean(claim.Reason), longestReason)
+	return claim, err
+}
+
+// Groups implements backend.Plugin.
+func (m *Module) Groups(ctx context.Context) (backend.Listing, error) {
+	var decoded listing
+	call := sandbox.Call{Export: abi.ExportGroups, Timeout: m.limits.CallTimeout, OutputLimit: m.limits.Output, Online: true}
+	if err := m.callIn(ctx, m.workers, call, struct{}{}, &decoded); err != nil {
+		return backend.Listing{}, err
+	}
+	m.sanitizer.cleanListing(&decoded.Listing)
+	return provider.Listing(decoded), nil
+}
+
+// Create implements backend.Plugin.
+func (m *Module) Create(ctx context.Context, req abi.CreateRequest) (abi.Instance, error) {
+	return m.instanceFrom(ctx, abi.ExportCreate, req)
+}
+
+// Finish implements backend.Plugin.
+func (m *Module) Finish(ctx context.Context, ref abi.InstanceRef) (abi.Instance, error) {
+	return m.instanceFrom(ctx, abi.ExportFinish, ref)
+}
+
+func (m *Module) instanceFrom(ctx context.Context, export string, input any) (abi.Instance, error) {
+	var in abi.Instance
+	err := m.change(ctx, export, input, &in)
+	m.sanitizer.cleanError(in.Error)
+	return in, err
+}
+
+// Resize implements backend.Plugin.
+func (m *Module) Resize(ctx context.Context, req abi.ResizeRequest) (int, error) {
+	resized := abi.Resized{Size: -1}
+	if err := m.change(ctx, abi.ExportResize, req, &resized); err != nil {
+		return 0, err
+	}
+	if resized.Size < 0 {
+		return 0, m.sanitizer.explain(abi.ExportResize, errors.New("its answer has no size"))
+	}
+	return resized.Size, nil
+}
+
+// Delete implements backend.Plugin.
+func (m *Module) Delete(ctx context.Context, ref abi.InstanceRef) error {
+	return m.change(ctx, abi.ExportDelete, ref, nil)
+}

@@ -1,0 +1,66 @@
+package module
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/sdk/abi"
+)
+
+// Each element takes far more memory decoded than the three bytes of "{},", so they are counted first.
+const mostObjects = 400_000
+
+func decodeObject(answer []byte, into any) error {
+	if !bytes.HasPrefix(bytes.TrimSpace(answer), []byte("{")) {
+		return fmt.Errorf("it answered garbage: its %d bytes are not a JSON object", len(answer))
+	}
+	if bytes.Count(answer, []byte("{")) > mostObjects || bytes.Count(answer, []byte(",")) > 4*mostObjects {
+		return fmt.Errorf("its answer has more than %d objects or %d values", mostObjects, 4*mostObjects)
+	}
+	if err := json.Unmarshal(answer, into); err != nil {
+		return fmt.Errorf("it answered garbage: %w", plainError(err))
+	}
+	return nil
+}
+
+func plainError(err error) error {
+	if mistyped := (*json.UnmarshalTypeError)(nil); errors.As(err, &mistyped) {
+		return fmt.Errorf("%s cannot be a JSON %.40s", mistyped.Field, mistyped.Value)
+	}
+	return err
+}
+
+// listing decodes group by group, so that a wrong type in one leaves the others whole.
+type listing backend.Listing
+
+func (l *listing) UnmarshalJSON(data []byte) error {
+	var outer struct {
+		abi.Listing
+		Groups json.RawMessage `json:"groups"`
+	}
+	if err := json.Unmarshal(data, &outer); err != nil {
+		return err
+	}
+	// Some other object, such as an error, must not pass for a cloud without groups.
+	if outer.Groups == nil {
+		return errors.New("the listing has no groups key")
+	}
+	var groups []json.RawMessage
+	if err := json.Unmarshal(outer.Groups, &groups); err != nil {
+		return errors.New("groups is not a list")
+	}
+	if len(groups) > backend.MaxGroups {
+		return fmt.Errorf("it lists %d groups, over the limit of %d", len(groups), backend.MaxGroups)
+	}
+	l.Listing, l.Undecoded = outer.Listing, map[int]error{}
+	l.Groups = make([]abi.Group, len(groups))
+	for i, group := range groups {
+		if err := json.Unmarshal(group, &l.Groups[i]); err != nil {
+			l.Undecoded[i] = plainError(err)
+		}
+	}
+	return nil
+}

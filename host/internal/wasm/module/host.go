@@ -1,0 +1,25 @@
+// Package module runs a sandboxed module as a backend.Plugin.
+package module
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/threads"
+	"github.com/motley/motley/host/internal/wasm/sandbox"
+)
+
+// Host is what all plugins share.
+type Host struct {
+	Engine  *sandbox.Engine
+	Gateway *egress.Gateway
+	Now     func() time.Time
+	Log     *slog.Logger
+	// Observe hears of every call. The outcome is "ok" or an error's kind.
+	Observe func(plugin, export, outcome string, took time.Duration)
+	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
+	Intercept Interceptor
+	// Threads may be nil.
+	Threads *threads.Governor
+}

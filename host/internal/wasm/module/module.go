@@ -1,0 +1,189 @@
+package module
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/text"
+	"github.com/motley/motley/host/internal/threads"
+	"github.com/motley/motley/host/internal/wasm/sandbox"
+	"github.com/motley/motley/sdk/abi"
+)
+
+const (
+	// startTimeout applies to each of a new instance's initialiser, describe and configure.
+	startTimeout = 10 * time.Second
+	// One claim for CA's loop, one that the loop has stopped waiting for, and one that catches up.
+	claimInstances = 3
+	mostPrefixes   = 256
+	prefixBytes    = 4096
+	// The instances of a pool share this many times the memory limit of one.
+	workersMemory = 3
+	claimsMemory  = 2
+)
+
+var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
+
+// ErrSettings marks a module that started, and whose configure failed.
+var ErrSettings = errors.New("its settings are refused")
+
+// Module is one revision of a plugin: compiled code with its settings. It implements backend.Plugin.
+type Module struct {
+	// Description has Exports filled in with those that work.
+	Description abi.Description
+
+	host      *Host
+	name      string
+	code      *sandbox.Module
+	limits    manifest.Limits
+	settings  []byte
+	env       sandbox.Env
+	sanitizer *sanitizer
+	client    *egress.Client
+	// Claims have instances of their own, so that a slow cloud never delays routing.
+	claims, workers pool
+}
+
+// pool is instances for one kind of call, and the threads that they can occupy.
+type pool struct {
+	*sandbox.Pool
+	crew *threads.Crew
+}
+
+// Open starts code, asks it to describe itself, and configures it.
+func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec manifest.Spec) (*Module, error) {
+	for _, export := range []string{abi.ExportDescribe, abi.ExportClaim} {
+		if !code.Exports(export) {
+			return nil, fmt.Errorf("it does not export a function %s, without parameters; a Go plugin needs -buildmode=c-shared, which `motley plugin build` passes", export)
+		}
+	}
+	m := &Module{host: h, name: name, code: code, limits: spec.Limits, sanitizer: newSanitizer(h.Log.With("plugin", name), spec, h.Now)}
+	var err error
+	if m.settings, err = json.Marshal(spec.Settings); err != nil {
+		return nil, err
+	}
+	if m.client, err = h.Gateway.Client(name, spec.Grants, egress.Limits{Timeout: spec.Limits.RequestTimeout, ResponseSize: spec.Limits.Response}); err != nil {
+		return nil, err
+	}
+	m.env = sandbox.Env{MemoryLimit: spec.Limits.Memory, Now: h.Now, Config: extismConfig(spec.Settings.Config), HTTP: m.client.Do, Log: m.sanitizer.log, LogLevel: m.sanitizer.level()}
+	if h.Intercept != nil {
+		m.env.HTTP = m.intercepted
+	}
+	m.makePools()
+	code.Retain()
+
+	if err := m.introduce(ctx); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Module) makePools() {
+	// However many of its calls spin, a plugin leaves half the cores to the others.
+	turns := max(runtime.NumCPU()/2, 1)
+	shared := m.env
+	shared.Vars, shared.Turns = &sandbox.Vars{}, sandbox.NewTurns(turns)
+	m.env.MemoryQuota, shared.MemoryQuota = quota(claimsMemory*m.limits.Memory), quota(workersMemory*m.limits.Memory)
+	newPool := func(size, running int, env sandbox.Env) pool {
+		return pool{sandbox.NewPool(size, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, env) }), m.host.Threads.NewCrew(running)}
+	}
+	m.claims, m.workers = newPool(claimInstances, claimInstances, m.env), newPool(backend.MaxChanges+1, turns, shared)
+}
+
+func quota(bytes int) *atomic.Int64 {
+	left := &atomic.Int64{}
+	left.Store(int64(bytes))
+	return left
+}
+
+// extismConfig serves modules that read their settings with Extism's config_get: text as it is, other values as JSON.
+func extismConfig(config json.RawMessage) map[string]string {
+	var values map[string]json.RawMessage
+	_ = json.Unmarshal(config, &values) // The manifest has made sure that it is an object.
+	flat := make(map[string]string, len(values))
+	for key, value := range values {
+		var plain string
+		if json.Unmarshal(value, &plain) != nil {
+			plain = string(value)
+		}
+		flat[key] = plain
+	}
+	return flat
+}
+
+func (m *Module) introduce(ctx context.Context) error {
+	in, err := m.code.Instantiate(ctx, m.env, startTimeout)
+	if err != nil {
+		return fmt.Errorf("it does not start: %w", m.sanitizer.explain("start", err))
+	}
+	defer m.claims.Put(in)
+	d := &m.Description
+	if err := m.call(ctx, in.Call, sandbox.Call{Export: abi.ExportDescribe, Timeout: startTimeout}, nil, d); err != nil {
+		return fmt.Errorf("describe: %w", err)
+	}
+	switch {
+	case d.ABI != abi.Version:
+		return fmt.Errorf("it is written for ABI %d, and this Motley speaks ABI %d", d.ABI, abi.Version)
+	case len(d.Prefixes) > mostPrefixes || len(strings.Join(d.Prefixes, "")) > prefixBytes:
+		return fmt.Errorf("it declares more than %d prefixes, or %d bytes of them", mostPrefixes, prefixBytes)
+	}
+	const longestName = 63
+	d.Name, d.Version = text.Line(m.sanitizer.clean(d.Name), longestName), text.Line(m.sanitizer.clean(d.Version), longestName)
+	declared := d.Exports
+	d.Exports = slices.DeleteFunc(slices.Clone(optionalExports), func(export string) bool {
+		return !m.code.Exports(export) || (declared != nil && !slices.Contains(declared, export))
+	})
+	if err := m.configure(ctx, in); err != nil {
+		return fmt.Errorf("%w: %w", ErrSettings, err)
+	}
+	return nil
+}
+
+func (m *Module) start(ctx context.Context, env sandbox.Env) (*sandbox.Instance, error) {
+	in, err := m.code.Instantiate(ctx, env, startTimeout)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.configure(ctx, in); err != nil {
+		in.Close()
+		return nil, &sandbox.Crash{Cause: "a new instance failed to configure: " + err.Error()}
+	}
+	return in, nil
+}
+
+func (m *Module) configure(ctx context.Context, in *sandbox.Instance) error {
+	if !slices.Contains(m.Description.Exports, abi.ExportConfigure) {
+		return nil
+	}
+	return m.call(ctx, in.Call, sandbox.Call{Export: abi.ExportConfigure, Input: m.settings, Timeout: startTimeout}, nil, nil)
+}
+
+// Close implements backend.Plugin.
+func (m *Module) Close() {
+	m.claims.Close()
+	m.workers.Close()
+	m.client.Close()
+	m.code.Release()
+}
+
+// LargestInstance is the most memory, in bytes, that one of its instances has had.
+func (m *Module) LargestInstance() int { return max(m.claims.Largest(), m.workers.Largest()) }
+
+// Revision presents the module to the provider.
+func (m *Module) Revision(family string, spec manifest.Spec) backend.Revision {
+	return backend.Revision{
+		Plugin: m, Name: m.name, Family: family, Prefixes: m.Description.Prefixes, Exports: m.Description.Exports,
+		Order: spec.Order, GroupPrefix: spec.GroupPrefix, ListEvery: spec.ListEvery, PriceFactor: spec.PriceFactor,
+	}
+}

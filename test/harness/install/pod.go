@@ -1,0 +1,129 @@
+package install
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/motley/motley/test/harness/controlplane"
+)
+
+// Pod prepares one replica of a Deployment as a kubelet would, for processes that have no container:
+// volumes become temporary directories, the pod's ports become free ones on loopback, and the
+// ServiceAccount comes as --kubeconfig.
+type Pod struct {
+	tb         testing.TB
+	cluster    *controlplane.Cluster
+	namespace  string
+	Spec       corev1.PodSpec
+	kubeconfig string
+	addresses  map[string]string
+	volumes    map[string]string
+}
+
+// NewPod prepares a replica of a Deployment that is on the API server.
+func NewPod(tb testing.TB, cluster *controlplane.Cluster, namespace, deployment string) *Pod {
+	tb.Helper()
+	d, err := cluster.Client.AppsV1().Deployments(namespace).Get(tb.Context(), deployment, metav1.GetOptions{})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	p := &Pod{
+		tb: tb, cluster: cluster, namespace: namespace, Spec: d.Spec.Template.Spec,
+		addresses: map[string]string{}, volumes: map[string]string{},
+	}
+	p.kubeconfig = cluster.ServiceAccountKubeconfig(tb, namespace, p.Spec.ServiceAccountName)
+	for _, volume := range p.Spec.Volumes {
+		p.volumes[volume.Name] = p.fill(volume)
+	}
+	return p
+}
+
+// Address returns the loopback address that stands for one of the pod's ports.
+func (p *Pod) Address(port string) string {
+	if p.addresses[port] == "" {
+		p.addresses[port] = controlplane.FreeAddress(p.tb)
+	}
+	return p.addresses[port]
+}
+
+// Container returns a container's arguments, without the program, and its environment.
+func (p *Pod) Container(name string) (args, env []string) {
+	p.tb.Helper()
+	c := p.ContainerSpec(name)
+	var mounts []string
+	for _, mount := range c.VolumeMounts {
+		mounts = append(mounts, "="+mount.MountPath, "="+p.volumes[mount.Name])
+	}
+	paths := strings.NewReplacer(mounts...)
+
+	for _, arg := range slices.Concat(c.Command[min(1, len(c.Command)):], c.Args) {
+		args = append(args, paths.Replace(p.localize(arg)))
+	}
+	for _, variable := range c.Env {
+		if from := variable.ValueFrom; from != nil {
+			variable.Value = string(p.secret(from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
+		}
+		env = append(env, paths.Replace(variable.Name+"="+variable.Value))
+	}
+	return append(args, "--kubeconfig="+p.kubeconfig), append(env, "AWS_EC2_METADATA_DISABLED=true")
+}
+
+// ContainerSpec returns a container, or an init container, as the Deployment has it.
+func (p *Pod) ContainerSpec(name string) corev1.Container {
+	p.tb.Helper()
+	containers := slices.Concat(p.Spec.InitContainers, p.Spec.Containers)
+	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name })
+	if i < 0 {
+		p.tb.Fatalf("the pod has no container %s", name)
+	}
+	return containers[i]
+}
+
+var podAddress = regexp.MustCompile(`(127\.0\.0\.1)?:808[567]\b`)
+
+func (p *Pod) localize(text string) string {
+	return podAddress.ReplaceAllStringFunc(text, func(address string) string {
+		_, port, _ := strings.Cut(address, ":")
+		return p.Address(port)
+	})
+}
+
+func (p *Pod) fill(volume corev1.Volume) string {
+	p.tb.Helper()
+	var secrets []string
+	switch {
+	case volume.Secret != nil:
+		secrets = append(secrets, volume.Secret.SecretName)
+	case volume.Projected != nil:
+		for _, source := range volume.Projected.Sources {
+			secrets = append(secrets, source.Secret.Name)
+		}
+	case volume.EmptyDir == nil:
+		p.tb.Fatalf("volume %s is neither a Secret nor an emptyDir", volume.Name)
+	}
+	dir := p.tb.TempDir()
+	for _, name := range secrets {
+		for key, content := range p.secret(name) {
+			if err := os.WriteFile(filepath.Join(dir, key), []byte(p.localize(string(content))), 0o400); err != nil {
+				p.tb.Fatal(err)
+			}
+		}
+	}
+	return dir
+}
+
+func (p *Pod) secret(name string) map[string][]byte {
+	p.tb.Helper()
+	secret, err := p.cluster.Client.CoreV1().Secrets(p.namespace).Get(p.tb.Context(), name, metav1.GetOptions{})
+	if err != nil {
+		p.tb.Fatal(err)
+	}
+	return secret.Data
+}

@@ -1,0 +1,69 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/motley/motley/test/sim/machines"
+)
+
+// addMachineController runs a stand-in controller in Motley's namespace, whose Machines join the cluster.
+func (w *world) addMachineController(api machines.API) *machines.Controller {
+	w.t.Helper()
+	machines.Install(w.t, w.Cluster)
+	controller := machines.New(w.t, w.Cluster, api, namespace)
+	controller.Run()
+	w.values.NodeGroupAutoDiscovery = append(w.values.NodeGroupAutoDiscovery, "clusterapi:namespace="+namespace)
+	w.kubelets.watch(func() (running []machine) {
+		for _, m := range controller.Machines() {
+			if m.Joined {
+				running = append(running, machine{
+					name: m.Name, providerID: m.ProviderID, cpu: "2", memory: "4Gi",
+					labels: map[string]string{"deployment": m.Deployment}, annotations: m.NodeAnnotations,
+				})
+			}
+		}
+		return running
+	})
+	return controller
+}
+
+// The MachineDeployment has no capacity annotations, and its Machines no provider ID, as KubeOne leaves them.
+func TestKubeOneReachesItsMinimum(t *testing.T) {
+	w := newWorld(t)
+	kubeOne := w.addMachineController(machines.KubeOne)
+	kubeOne.Add("pool", 1, 6, 10)
+	w.start()
+
+	w.await("the pool has six Machines", func() bool { return len(kubeOne.Machines()) == 6 })
+	for _, m := range kubeOne.Machines() {
+		if route := w.awaitRoute(m.Name, "managed"); route.Group != "MachineDeployment/kube-system/pool" {
+			t.Errorf("%s is in group %q", m.Name, route.Group)
+		}
+	}
+	w.awaitLoops(5)
+	if replicas, deleted := kubeOne.Replicas("pool"), kubeOne.Deleted(); replicas != 6 || deleted != nil {
+		t.Errorf("the pool has %d replicas and lost %q, want 6 and none", replicas, deleted)
+	}
+	w.expectNoFailedCall()
+}
+
+func TestKubeOneLosesOnlyItsFailedMachines(t *testing.T) {
+	w := newWorld(t)
+	kubeOne := w.addMachineController(machines.KubeOne)
+	kubeOne.Add("pool", 1, 1, 10)
+	kubeOne.SetBoot(machines.Fail)
+	w.start()
+
+	w.addPod("first")
+	w.awaitRunning("first")
+	w.addPod("second")
+	w.addPod("third")
+	w.awaitProblem("MachineDeployment/kube-system/pool", machines.FailureMessage)
+	w.await("the failed Machines are gone", func() bool { return len(kubeOne.Deleted()) > 0 && len(kubeOne.Machines()) == 1 })
+	if deleted := kubeOne.Deleted(); slices.Contains(deleted, "pool-001") {
+		t.Errorf("the busy Machine is among the deleted: %q", deleted)
+	}
+}
