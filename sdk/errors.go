@@ -25,6 +25,8 @@ const (
 	Transient = abi.Transient
 	// NotFound counts as success from Delete, and is not repeated.
 	NotFound = abi.NotFound
+	// InProgress is Delete's answer that the cloud has begun and needs another call. Elsewhere it is Transient.
+	InProgress = abi.InProgress
 	// Failed is the kind of any other error. The host tries three times.
 	Failed = abi.Failed
 )

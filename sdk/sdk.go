@@ -63,7 +63,9 @@ type Creator interface {
 	// Whatever makes List find the machine, such as a label, must be in the order itself.
 	//
 	// After a Transient or unclassified error the host calls again with the same
-	// name. If a machine of that name exists, return it instead of making another.
+	// name, and a later scale-up reuses the name of a create whose outcome is unknown.
+	// If a machine of that name exists, return it instead of making another.
+	// To return the ID of a machine with another name is an error.
 	Create(ctx context.Context, req CreateRequest) (Instance, error)
 }
 
@@ -72,7 +74,8 @@ type Finisher interface {
 	// Finish takes the next step for an instance that Create, List or Finish marked
 	// Unfinished, and returns its state. It must be safe to repeat.
 	//
-	// The host also calls it when a new machine is missing from the listing, to learn why.
+	// The host also calls it when a new machine is missing from the listing, to learn why,
+	// and believes that it exists until the group's provision time ends.
 	// An error is repeated as one from Create is. If it lasts, the machine has failed, and is deleted unless it joined.
 	Finish(ctx context.Context, instance InstanceRef) (Instance, error)
 }
@@ -93,7 +96,13 @@ type Deleter interface {
 	// Delete removes exactly this machine, without waiting for it to go, and
 	// lowers the group's Size by one if it has one. For a machine that is already
 	// gone or going, change nothing and return nil or a NotFound error.
-	// The host calls again after a Transient or unclassified error.
+	//
+	// If removal takes several steps, such as stop and then destroy, take the next one and return
+	// an InProgress error. The host then calls again with back-off, also after a restart, and
+	// never calls that delete off. So return it only once the machine is lost to the cluster.
+	//
+	// The host also calls again after a Transient or unclassified error, and now and then
+	// while the machine stays listed, even as Deleting.
 	Delete(ctx context.Context, instance InstanceRef) error
 }
 

@@ -38,7 +38,7 @@ func (r *Rehearsal) order(ctx context.Context, retry bool) (abi.Instance, error)
 	for ; ; retry = true {
 		machine, err := r.Plugin.Create(ctx, abi.CreateRequest{Group: r.Group, Name: r.Name, Retry: retry})
 		switch _, old := find(r.before, machine.ID); {
-		case err != nil && abi.ErrorFrom(err).Kind == abi.Transient && r.Pause(ctx) == nil:
+		case err != nil && transient(err) && r.Pause(ctx) == nil:
 		case err != nil:
 			return machine, err
 		case machine.ID == "":

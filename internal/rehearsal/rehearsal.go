@@ -124,13 +124,19 @@ func (r *Rehearsal) await(ctx context.Context, unmet string, done func(abi.Group
 				return err
 			}
 		}
-		if err != nil && abi.ErrorFrom(err).Kind != abi.Transient {
+		if err != nil && !transient(err) {
 			return err
 		}
 		if ended := r.Pause(ctx); ended != nil {
 			return fmt.Errorf("%s (%w)", unmet, cmp.Or(err, ended))
 		}
 	}
+}
+
+// transient reports whether the host would repeat the call that gave err.
+func transient(err error) bool {
+	kind := abi.ErrorFrom(err).Kind
+	return kind == abi.Transient || kind == abi.InProgress
 }
 
 func find(group abi.Group, id string) (abi.Instance, bool) {
@@ -176,10 +182,18 @@ func (r *Rehearsal) awaitRunning(ctx context.Context, machine abi.Instance) (abi
 func (r *Rehearsal) delete(ctx context.Context, machine abi.Instance) error {
 	for {
 		err := r.Plugin.Delete(ctx, r.ref(machine))
-		if err == nil || abi.ErrorFrom(err).Kind == abi.NotFound {
+		if err == nil {
 			return nil
 		}
-		if abi.ErrorFrom(err).Kind != abi.Transient || r.Pause(ctx) != nil {
+		switch abi.ErrorFrom(err).Kind {
+		case abi.NotFound:
+			return nil
+		case abi.Transient, abi.InProgress:
+			ended := r.Pause(ctx)
+			if ended != nil {
+				return fmt.Errorf("deleting %s: %w (%w)", machine.ID, err, ended)
+			}
+		default:
 			return fmt.Errorf("deleting %s: %w", machine.ID, err)
 		}
 	}

@@ -19,6 +19,7 @@ type cloud struct {
 	size     int
 	machines []abi.Instance
 	added    int
+	stopped  bool
 }
 
 func (c *cloud) add(name string) abi.Instance {
@@ -64,6 +65,10 @@ func (c *cloud) resize(_ context.Context, req abi.ResizeRequest) (int, error) {
 }
 
 func (c *cloud) delete(_ context.Context, ref abi.InstanceRef) error {
+	if (c.flaw == "stops first" && !c.stopped) || c.flaw == "never stops" {
+		c.stopped = true
+		return &abi.Error{Kind: abi.InProgress, Message: "it is stopping"}
+	}
 	before := len(c.machines)
 	c.machines = slices.DeleteFunc(c.machines, func(in abi.Instance) bool {
 		return (in.ID == ref.ID && c.flaw != "deletes nothing") || c.flaw == "deletes all"
@@ -110,6 +115,8 @@ func TestRehearsal(t *testing.T) {
 		{"none", false, "", "old"},
 		{"takes two steps", false, "", "old"},
 		{"loses the reply", false, "", "old"},
+		{"stops first", false, "", "old"},
+		{"never stops", false, "it is stopping (too long)", "old new-1"},
 		{"fails after the order", false, "bad reply", "old"},
 		{"creates twice", false, "made another machine", "old"},
 		{"returns another machine", false, "was there before", "old"},

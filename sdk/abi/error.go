@@ -20,6 +20,9 @@ const (
 	Transient Kind = "transient"
 	// NotFound means that the thing does not exist. From delete, it counts as success.
 	NotFound Kind = "not-found"
+	// InProgress is delete's answer that the cloud has begun, and that the host must call again.
+	// Anywhere else, it counts as Transient.
+	InProgress Kind = "in-progress"
 	// Failed is any other error. The host tries three times.
 	Failed Kind = "failed"
 )
@@ -31,7 +34,7 @@ type Error struct {
 	Message string `json:"message"`
 	// Fix is the next step for the operator. The host has a default for each kind.
 	Fix string `json:"fix,omitempty"`
-	// RetryAfterSeconds is the least time to wait after a Transient error.
+	// RetryAfterSeconds is the least time to wait after a Transient or InProgress error.
 	RetryAfterSeconds int `json:"retryAfterSeconds,omitempty"`
 }
 

@@ -85,7 +85,11 @@ func (s *sanitizer) explain(export string, err error) *abi.Error {
 		if json.Unmarshal(refusal.Text, failure) != nil || failure.Message == "" {
 			failure = &abi.Error{Kind: failure.Kind, Message: string(refusal.Text)}
 		}
+		begun := export == abi.ExportDelete && failure.Kind == abi.InProgress
 		s.cleanError(failure)
+		if begun {
+			failure.Kind = abi.InProgress
+		}
 		return failure
 	}
 	failure := &abi.Error{Kind: backend.Crashed, Message: s.clean(err.Error())}
@@ -143,6 +147,8 @@ func (s *sanitizer) cleanError(err *abi.Error) {
 	err.Message, err.Fix = cmp.Or(s.clean(err.Message), "no message"), s.clean(err.Fix)
 	switch err.Kind {
 	case abi.SoldOut, abi.OverQuota, abi.Misconfigured, abi.Unauthorized, abi.Transient, abi.NotFound, abi.Failed:
+	case abi.InProgress:
+		err.Kind = abi.Transient
 	default:
 		err.Kind = abi.Failed
 	}
