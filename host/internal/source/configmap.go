@@ -31,14 +31,23 @@ const (
 	mostParts      = pack.LargestModule / pack.ConfigMapSize
 )
 
-// The pod's own identity can write these two, so they never hold a plugin.
+// The pod's own identity can write these, so they never hold a plugin or a part of one.
 const (
 	// StatusConfigMap is where Motley publishes its report. Anyone who can read ConfigMaps
 	// can then see it, with no way to the pod and no need to know which replica is active.
 	StatusConfigMap = "motley-status"
 	// AutoscalerConfigMap is where Cluster Autoscaler publishes its own.
 	AutoscalerConfigMap = "cluster-autoscaler-status"
+	// StateConfigMap holds Motley's ledger.
+	StateConfigMap = "motley-state"
+	// RequestsConfigMap holds what the operator asks of the running Motley.
+	RequestsConfigMap = "motley-requests"
 )
+
+// IsReserved reports whether a ConfigMap of this name is ignored, whatever its labels.
+func IsReserved(configMap string) bool {
+	return slices.Contains([]string{StatusConfigMap, AutoscalerConfigMap, StateConfigMap, RequestsConfigMap}, configMap)
+}
 
 type partsIndex struct {
 	SHA256 string `json:"sha256"`
@@ -89,10 +98,11 @@ func IsModuleKey(key string) bool {
 }
 
 func fromConfigMaps(configMaps []*corev1.ConfigMap) deliveries {
+	configMaps = slices.DeleteFunc(configMaps, func(cm *corev1.ConfigMap) bool { return IsReserved(cm.Name) })
 	slices.SortFunc(configMaps, func(a, b *corev1.ConfigMap) int { return cmp.Compare(a.Name, b.Name) })
 	all := deliveries{}
 	for _, cm := range configMaps {
-		if cm.Annotations[PartOfAnnotation] == "" && cm.Name != StatusConfigMap && cm.Name != AutoscalerConfigMap {
+		if cm.Annotations[PartOfAnnotation] == "" {
 			all.of(strings.ToLower(cm.Labels[PluginLabel])).addConfigMap(cm, configMaps)
 		}
 	}

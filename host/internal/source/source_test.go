@@ -81,7 +81,6 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 			plugin: "second", directory: files{"second.yaml": "module: acme"}, cm: configMap("acme", files{"a.wasm": "cm", "plugin.yaml": "{}"}),
 			want: []string{"--allow-override second", "bundled 100"},
 		},
-		"the status ConfigMap":        {plugin: StatusConfigMap, cm: configMap(StatusConfigMap, files{"a.wasm": "cm"})},
 		"a ConfigMap with other keys": {cm: configMap("acme", files{"module": ""}), want: []string{"has no key that ends in", "bundled 1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,6 +99,18 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestWhatThePodCanWriteIsNeitherAPluginNorAPart(t *testing.T) {
+	for _, name := range []string{"motley-status", "cluster-autoscaler-status", "motley-state", "motley-requests"} {
+		whole := configMap("whole", files{"a.wasm": "cm"})
+		split := ToConfigMaps("ns", "split", "split.wasm", make([]byte, pack.ConfigMapSize+1), nil)
+		whole.Name, split[0].Name = name, name
+		found := fromConfigMaps(append(split, whole))
+		if found["whole"] != nil || !strings.Contains(fmt.Sprint(found["split"].err), "part 1 of 2 is missing") {
+			t.Errorf("%s gives the plugin %+v, and the split one fails with %v", name, found["whole"], found["split"].err)
+		}
 	}
 }
 
