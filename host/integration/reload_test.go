@@ -40,9 +40,32 @@ func TestADirectoryIsLive(t *testing.T) {
 
 	must(t, os.Remove(filepath.Join(h.Dir, "acme.wasm")), os.Remove(filepath.Join(h.Dir, "acme.yaml")))
 	h.AwaitPlugin("acme", gone)
-	if series := metricLines(h, "motley_plugin_"); series != "" {
-		t.Errorf("a plugin that is gone leaves the series\n%s", series)
+}
+
+func TestARemovedPluginKeepsItsMetricsUntilItIsClosed(t *testing.T) {
+	t.Parallel()
+	h := hosttest.Start(t, hosttest.Options{Files: map[string][]byte{"acme.wasm": acme("1")}})
+	const starts = `motley_plugin_calls_total{export="describe",outcome="ok",plugin="acme"} `
+	remove := func() {
+		must(t, os.Remove(filepath.Join(h.Dir, "acme.wasm")))
+		h.AwaitPlugin("acme", gone)
 	}
+	wantAcmeServes(t, h, "1")
+	remove()
+	if got := metricLines(h, starts); got != starts+"1\n" {
+		t.Errorf("until the next loop the plugin serves, but its series is %q", got)
+	}
+
+	h.Write("acme.wasm", acme("2"))
+	h.AwaitPlugin("acme", runs("2"))
+	wantAcmeServes(t, h, "2")
+	if got := metricLines(h, starts); got != starts+"2\n" {
+		t.Errorf("the name came back before the old revision was closed, but its series is %q", got)
+	}
+
+	remove()
+	h.Loop(acmeNode)
+	h.Await("the plugin's series to go", func() bool { return metricLines(h, "motley_plugin_") == "" })
 }
 
 // mount updates dir as the kubelet updates a ConfigMap volume.

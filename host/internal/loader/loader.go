@@ -162,8 +162,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, r *rejection) erro
 	}
 	revision := opened.Revision(c.Family, c.Spec)
 	revision.Fingerprint, revision.Digest = c.Fingerprint, r.digest
-	if err := l.manager.Provider.Install(ctx, revision); err != nil {
-		opened.Close()
+	if err := l.manager.install(ctx, revision); err != nil {
 		return err
 	}
 	l.running = &running{c.Fingerprint, c.Layer, c.Family, c.Source, r.digest, c.Spec.Order, opened}

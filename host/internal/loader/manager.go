@@ -38,7 +38,7 @@ type Manager struct {
 	// Announce hears of each verdict, and Changed of each change to Report's result.
 	Announce func(Verdict)
 	Changed  func()
-	// Gone hears of a plugin that no source has any more.
+	// Gone hears of a plugin that no source has any more, once its last revision is closed.
 	Gone func(name string)
 
 	work sync.WaitGroup
@@ -46,6 +46,8 @@ type Manager struct {
 	mu       sync.Mutex
 	loaders  map[string]*Loader
 	problems []abi.Problem
+	// unclosed counts the revisions that were handed to the provider, by name. They outlive their Loader.
+	unclosed map[string]int
 }
 
 // Apply works towards a snapshot in the background, until ctx ends.
@@ -54,7 +56,7 @@ func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
 	defer m.mu.Unlock()
 	m.noteProblems(snapshot.Problems)
 	if m.loaders == nil {
-		m.loaders = map[string]*Loader{}
+		m.loaders, m.unclosed = map[string]*Loader{}, map[string]int{}
 		m.Changed() // With no plugin at all, this is all that settling takes.
 	}
 	for name := range snapshot.Plugins {
@@ -109,7 +111,7 @@ func (m *Manager) serve(ctx context.Context, l *Loader) {
 			l.working = false
 			if len(candidates) == 0 {
 				delete(m.loaders, l.name)
-				m.Gone(l.name)
+				m.forgetIfGoneLocked(l.name)
 				m.Changed()
 			}
 			m.mu.Unlock()
