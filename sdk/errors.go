@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/motley/motley/sdk/abi"
@@ -23,7 +24,7 @@ const (
 
 	// Transient has the host repeat the call with back-off: a scale-up for two minutes, a delete until it works.
 	Transient = abi.Transient
-	// NotFound counts as success from Delete, and is not repeated.
+	// NotFound counts as success from Delete, unless List goes on showing the machine.
 	NotFound = abi.NotFound
 	// InProgress is Delete's answer that the cloud has begun and needs another call. Elsewhere it is Transient.
 	InProgress = abi.InProgress
@@ -31,9 +32,15 @@ const (
 	Failed = abi.Failed
 )
 
-// Errorf returns an error of the given kind.
+// Errorf returns an error of the given kind. A cause given by %w stays visible to errors.Is and errors.As,
+// but its kind does not count.
 func Errorf(kind Kind, format string, args ...any) error {
-	return &Error{Kind: kind, Message: fmt.Errorf(format, args...).Error()}
+	formatted := fmt.Errorf(format, args...)
+	cause := errors.Unwrap(formatted)
+	if _, several := formatted.(interface{ Unwrap() []error }); several {
+		cause = formatted
+	}
+	return &Error{Kind: kind, Message: formatted.Error(), Cause: cause}
 }
 
 // KindOf returns the kind of err: Failed if it has none, and "" for nil.

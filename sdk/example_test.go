@@ -39,7 +39,7 @@ func ExampleDecodeConfig() {
 }
 
 // A machine that is already gone is not a failure. Delete can pass the cloud's 404 on as it is,
-// and the host takes it for success.
+// and it counts as success once List no longer shows the machine.
 func ExampleDeleter() {
 	reply := sdk.Response{Status: 404, Body: []byte("no such machine")} // From sdk.Do.
 	err := fmt.Errorf("deleting machine 7: %w", reply.Err())

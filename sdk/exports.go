@@ -106,7 +106,7 @@ func exportResize() int32 {
 func exportDelete() int32 {
 	var ref InstanceRef
 	return serve(&ref, func(ctx context.Context) (any, error) {
-		return nothing{}, registered.(Deleter).Delete(ctx, ref)
+		return nothing{}, deleteMachine(ctx, registered.(Deleter), ref)
 	})
 }
 

@@ -35,7 +35,7 @@ type Response struct {
 // grant, Unauthorized for a missing credential.
 func Do(ctx context.Context, req Request) (Response, error) {
 	if err := ctx.Err(); err != nil {
-		return Response{}, Errorf(Transient, "%v", err)
+		return Response{}, Errorf(Transient, "%w", err)
 	}
 	if req.Method == "" {
 		req.Method = "GET"
@@ -45,6 +45,9 @@ func Do(ctx context.Context, req Request) (Response, error) {
 }
 
 // Err returns nil for a 2xx status, and otherwise an error whose kind follows from the status.
+//
+// A 404 is NotFound, though a proxy or a wrong URL gives one too. So when Delete returns this error,
+// the SDK calls List, and reports success only if that no longer shows the machine.
 func (r Response) Err() error {
 	if r.Status/100 == 2 {
 		return nil
@@ -56,7 +59,7 @@ func (r Response) Err() error {
 	case r.Status == 401 || r.Status == 403:
 		err.Kind = Unauthorized
 	case r.Status == 404:
-		err.Kind = NotFound
+		err.Kind, err.Cause = NotFound, errBare404
 	case r.Status == 408 || r.Status == 429 || r.Status >= 500:
 		err.Kind = Transient
 		err.RetryAfterSeconds, _ = strconv.Atoi(r.Header["retry-after"]) // A date leaves the wait to the host.

@@ -95,7 +95,8 @@ type Resizer interface {
 type Deleter interface {
 	// Delete removes exactly this machine, without waiting for it to go, and
 	// lowers the group's Size by one if it has one. For a machine that is already
-	// gone or going, change nothing and return nil or a NotFound error.
+	// gone or going, change nothing and return nil or a NotFound error. A 404 from
+	// [DoJSON] or [Response.Err] may be returned as it is: the SDK checks it against List.
 	//
 	// If removal takes several steps, such as stop and then destroy, take the next one and return
 	// an InProgress error. The host then calls again with back-off, also after a restart, and

@@ -137,11 +137,13 @@ func classify(err error) error {
 	}
 	switch refusal.Code {
 	case hcloud.ErrorCodeResourceUnavailable:
-		return sdk.Errorf(sdk.SoldOut, "%v", err)
+		return sdk.Errorf(sdk.SoldOut, "%w", err)
 	case hcloud.ErrorCodeResourceLimitExceeded:
-		return sdk.Errorf(sdk.OverQuota, "%v", err)
+		return sdk.Errorf(sdk.OverQuota, "%w", err)
+	case hcloud.ErrorCodeNotFound:
+		return sdk.Errorf(sdk.NotFound, "%w", err)
 	case hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict:
-		return sdk.Errorf(sdk.Transient, "%v", err)
+		return sdk.Errorf(sdk.Transient, "%w", err)
 	default:
 		return sdk.Response{Status: refusal.Response().StatusCode, Body: []byte(refusal.Error())}.Err()
 	}

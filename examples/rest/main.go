@@ -99,7 +99,7 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 	return made.instance(), err
 }
 
-// Delete needs no case for a machine that is gone: a 404 is a NotFound error, which counts as success.
+// Delete needs no case for a machine that is gone: a 404 counts as success if List agrees, which the SDK checks.
 func (*plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 	return sdk.DoJSON(ctx, "DELETE", machines+"/"+strings.TrimPrefix(ref.ID, prefix), nil, nil)
 }

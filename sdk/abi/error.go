@@ -18,7 +18,8 @@ const (
 	// Transient means that the same call may work later. The host repeats it with back-off:
 	// a scale-up for two minutes, a listing or a delete until it works.
 	Transient Kind = "transient"
-	// NotFound means that the thing does not exist. From delete, it counts as success.
+	// NotFound means that the thing does not exist. From delete, it counts as success
+	// unless the listings go on showing the machine.
 	NotFound Kind = "not-found"
 	// InProgress is delete's answer that the cloud has begun, and that the host must call again.
 	// Anywhere else, it counts as Transient.
@@ -36,16 +37,19 @@ type Error struct {
 	Fix string `json:"fix,omitempty"`
 	// RetryAfterSeconds is the least time to wait after a Transient or InProgress error.
 	RetryAfterSeconds int `json:"retryAfterSeconds,omitempty"`
+	// Cause is what errors.Is and errors.As look at next. It does not cross the ABI.
+	Cause error `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Cause }
 
-// ErrorFrom gives err's whole text the kind of the first Error that it wraps, or Failed.
+// ErrorFrom gives err's whole text the kind of the first Error that it wraps, or Failed. The result has no Cause.
 func ErrorFrom(err error) *Error {
 	flat := Error{Kind: Failed}
 	if typed := (*Error)(nil); errors.As(err, &typed) {
 		flat = *typed
 	}
-	flat.Message = err.Error()
+	flat.Message, flat.Cause = err.Error(), nil
 	return &flat
 }

@@ -160,6 +160,20 @@ func TestAnInterruptedRehearsalDeletesItsMachine(t *testing.T) {
 	}
 }
 
+func TestAProxys404IsNotADeletedMachine(t *testing.T) {
+	t.Parallel()
+	cloud := fakecloud.New()
+	s := newShell(t, "FAKECLOUD_URL="+serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			http.NotFound(w, r)
+			return
+		}
+		cloud.ServeHTTP(w, r)
+	})))
+	s.fails(check(s.module("examples/rest"), "--manifest", inCheckout("examples/rest/fakecloud/plugin.yaml"), "--rehearse", "small", "--timeout", "1s")...).
+		has(`(?s)FAIL +scaling +deleting acme://1: .*HTTP 404.*but the machine is still listed.*remove it yourself.*any proxy`)
+}
+
 func TestRehearseHetzner(t *testing.T) {
 	t.Parallel()
 	cloud := project.Start(hetznersim.Options{})
