@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,15 +29,14 @@ type AWS struct {
 	// Region defaults to the chain's.
 	Region string
 
-	mu     sync.Mutex
-	config *aws.Config
+	config atomic.Pointer[aws.Config]
 }
 
+// load holds no lock, so each of the first requests looks the chain up under its own deadline.
+// All then use the first result, and so share one cache of credentials.
 func (a *AWS) load(ctx context.Context) (*aws.Config, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.config != nil {
-		return a.config, nil
+	if known := a.config.Load(); known != nil {
+		return known, nil
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, config.WithRegion(a.Region), config.WithEC2IMDSRegion())
 	if err == nil && loaded.BaseEndpoint != nil {
@@ -46,14 +45,18 @@ func (a *AWS) load(ctx context.Context) (*aws.Config, error) {
 		loaded, err = config.LoadDefaultConfig(ctx, config.WithRegion(loaded.Region),
 			config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client = client }))
 	}
+	// The SDK takes a lookup that was cut short for one that found no region.
+	if ctx.Err() != nil {
+		return nil, &abi.Error{Kind: abi.Transient, Message: "loading the AWS configuration: " + ctx.Err().Error(), Cause: ctx.Err()}
+	}
 	if err == nil && loaded.Region == "" {
 		err = errors.New("no region is set")
 	}
 	if err != nil {
 		return nil, &abi.Error{Kind: abi.Misconfigured, Message: "loading the AWS configuration: " + err.Error(), Fix: "Set AWS_REGION, and check AWS_PROFILE."}
 	}
-	a.config = &loaded
-	return a.config, nil
+	a.config.CompareAndSwap(nil, &loaded)
+	return a.config.Load(), nil
 }
 
 func (a *AWS) endpoint(ctx context.Context) (*url.URL, error) {
