@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -16,12 +17,15 @@ import (
 	"github.com/motley/motley"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/server"
-	"github.com/motley/motley/host/internal/threads"
 	"github.com/motley/motley/plugins"
 )
 
 // gcPercent halves the room that Go leaves for garbage. Most of the heap is modules, which are quick to scan.
 const gcPercent = 50
+
+// spareThreads keep Cluster Autoscaler's calls quick while plugins occupy every core.
+// With no thread free, Go looks at the network only every 10 ms.
+const spareThreads = 4
 
 func serveCommand() *cobra.Command {
 	var cluster clusterFlags
@@ -54,7 +58,9 @@ func serveCommand() *cobra.Command {
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(gcPercent)
 		}
-		opts.Threads = threads.New()
+		if os.Getenv("GOMAXPROCS") == "" {
+			runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads)
+		}
 		running, err := server.Start(cmd.Context(), *opts)
 		if err != nil {
 			return err

@@ -173,9 +173,6 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, r *rejection) erro
 
 func (l *Loader) open(ctx context.Context, c source.Candidate, r *rejection) (*module.Module, error) {
 	host := l.manager.Host
-	crew := host.Threads.NewCrew(1)
-	crew.Begin()
-	defer crew.End()
 	if r.code == nil {
 		wasm, err := pack.Unpack(c.Module.Name, c.Module.Data)
 		if err != nil {

@@ -21,7 +21,6 @@ import (
 	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
-	"github.com/motley/motley/host/internal/threads"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 	"github.com/motley/motley/sdk/abi"
@@ -48,8 +47,6 @@ type Options struct {
 	Getenv           func(string) string
 	Clock            provider.Clock
 	Log              *slog.Logger
-	// Threads is nil where the process is not Motley's alone.
-	Threads *threads.Governor
 }
 
 // core is Motley without its listeners.
@@ -103,7 +100,7 @@ func (c *core) start(ctx context.Context) {
 	c.manager = &loader.Manager{
 		Host: &module.Host{
 			Engine: sandbox.NewEngine(c.opts.CacheDir, c.opts.Log), Gateway: gateway,
-			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall, Threads: c.opts.Threads,
+			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall,
 		},
 		Provider: c.provider,
 		Announce: func(loader.Verdict) {},

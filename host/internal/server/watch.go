@@ -33,12 +33,10 @@ func (s *Server) keepWatch(ctx context.Context) {
 	if s.cluster != nil {
 		publisher = &status.Publisher{ConfigMaps: s.cluster.ConfigMaps(s.opts.Namespace), Namespace: s.opts.Namespace}
 	}
-	logged, crew := map[string]bool{}, s.opts.Threads.NewCrew(1)
+	logged := map[string]bool{}
 	for tick := s.opts.Clock.After(watchEvery); ; {
 		found := map[string]*diagnose.Problem{"certificate": s.checkCertificate()}
 		if publisher != nil {
-			// Encoding the routes of a large cluster must not take the thread that answers Cluster Autoscaler.
-			crew.Begin()
 			limited, cancel := context.WithTimeout(ctx, watchEvery)
 			report := s.Report()
 			found["status is not published"] = unpublished(publisher.Publish(limited, report, s.provider.Routes()))
@@ -46,7 +44,6 @@ func (s *Server) keepWatch(ctx context.Context) {
 				found["autoscaler halted"] = status.AutoscalerHalt(limited, publisher.ConfigMaps)
 			}
 			cancel()
-			crew.End()
 		}
 		if ctx.Err() != nil {
 			return

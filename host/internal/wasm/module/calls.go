@@ -47,14 +47,8 @@ func (m *Module) call(ctx context.Context, run caller, call sandbox.Call, input,
 	return failure
 }
 
-func (m *Module) callIn(ctx context.Context, instances pool, call sandbox.Call, input, output any) error {
-	instances.crew.Begin()
-	defer instances.crew.End()
-	return m.call(ctx, instances.Call, call, input, output)
-}
-
 func (m *Module) change(ctx context.Context, export string, input, output any) error {
-	return m.callIn(ctx, m.workers, sandbox.Call{Export: export, Timeout: m.limits.CallTimeout, Online: true}, input, output)
+	return m.call(ctx, m.workers.Call, sandbox.Call{Export: export, Timeout: m.limits.CallTimeout, Online: true}, input, output)
 }
 
 // Claim implements backend.Plugin.
@@ -67,7 +61,7 @@ func (m *Module) Claim(ctx context.Context, node abi.Node) (abi.Claim, error) {
 		node.Annotations = map[string]string{}
 	}
 	var claim abi.Claim
-	err := m.callIn(ctx, m.claims, sandbox.Call{Export: abi.ExportClaim, Timeout: m.limits.ClaimTimeout}, node, &claim)
+	err := m.call(ctx, m.claims.Call, sandbox.Call{Export: abi.ExportClaim, Timeout: m.limits.ClaimTimeout}, node, &claim)
 	const longestReason = 300
 	claim.Reason = text.Line(m.sanitizer.clean(claim.Reason), longestReason)
 	return claim, err
@@ -77,7 +71,7 @@ func (m *Module) Claim(ctx context.Context, node abi.Node) (abi.Claim, error) {
 func (m *Module) Groups(ctx context.Context) (backend.Listing, error) {
 	var decoded listing
 	call := sandbox.Call{Export: abi.ExportGroups, Timeout: m.limits.CallTimeout, OutputLimit: m.limits.Output, Online: true}
-	if err := m.callIn(ctx, m.workers, call, struct{}{}, &decoded); err != nil {
+	if err := m.call(ctx, m.workers.Call, call, struct{}{}, &decoded); err != nil {
 		return backend.Listing{}, err
 	}
 	m.sanitizer.cleanListing(&decoded.Listing)

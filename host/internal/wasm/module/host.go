@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/egress"
-	"github.com/motley/motley/host/internal/threads"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 )
 
@@ -20,6 +19,4 @@ type Host struct {
 	Observe func(plugin, export, outcome string, took time.Duration)
 	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
 	Intercept Interceptor
-	// Threads may be nil.
-	Threads *threads.Governor
 }

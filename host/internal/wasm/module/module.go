@@ -15,7 +15,6 @@ import (
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/text"
-	"github.com/motley/motley/host/internal/threads"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -51,13 +50,7 @@ type Module struct {
 	sanitizer *sanitizer
 	client    *egress.Client
 	// Claims have instances of their own, so that a slow cloud never delays routing.
-	claims, workers pool
-}
-
-// pool is instances for one kind of call, and the threads that they can occupy.
-type pool struct {
-	*sandbox.Pool
-	crew *threads.Crew
+	claims, workers *sandbox.Pool
 }
 
 // Open starts code, asks it to describe itself, and configures it.
@@ -91,14 +84,14 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 
 func (m *Module) makePools() {
 	// However many of its calls spin, a plugin leaves half the cores to the others.
-	turns := max(runtime.NumCPU()/2, 1)
+	turns := max(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))/2, 1)
 	shared := m.env
 	shared.Vars, shared.Turns = &sandbox.Vars{}, sandbox.NewTurns(turns)
 	m.env.MemoryQuota, shared.MemoryQuota = quota(claimsMemory*m.limits.Memory), quota(workersMemory*m.limits.Memory)
-	newPool := func(size, running int, env sandbox.Env) pool {
-		return pool{sandbox.NewPool(size, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, env) }), m.host.Threads.NewCrew(running)}
+	newPool := func(size int, env sandbox.Env) *sandbox.Pool {
+		return sandbox.NewPool(size, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, env) })
 	}
-	m.claims, m.workers = newPool(claimInstances, claimInstances, m.env), newPool(backend.MaxChanges+1, turns, shared)
+	m.claims, m.workers = newPool(claimInstances, m.env), newPool(backend.MaxChanges+1, shared)
 }
 
 func quota(bytes int) *atomic.Int64 {
