@@ -3,7 +3,6 @@ package loader
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/host/internal/backend"
-	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/sdk/abi"
@@ -40,12 +38,18 @@ type Manager struct {
 	Changed  func()
 	// Gone hears of a plugin that no source has any more, once its last revision is closed.
 	Gone func(name string)
+	// LastGood names the revision that last served, also before a restart.
+	LastGood func(name string) (fingerprint, digest string, ok bool)
+	// Cache may be nil.
+	Cache *source.Cache
 
 	work sync.WaitGroup
 
 	mu       sync.Mutex
 	loaders  map[string]*Loader
 	problems []abi.Problem
+	// incomplete is set while a source has yet to be read. No plugin starts until then.
+	incomplete bool
 	// unclosed counts the revisions that were handed to the provider, by name. They outlive their Loader.
 	unclosed map[string]int
 }
@@ -64,6 +68,10 @@ func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
 			m.loaders[name] = &Loader{manager: m, name: name, status: Status{Name: name, State: Loading}, publishedAt: m.Host.Now()}
 		}
 	}
+	m.incomplete = snapshot.Incomplete
+	if m.incomplete {
+		return
+	}
 	for name, l := range m.loaders {
 		l.next = snapshot.Plugins[name]
 		m.wakeLocked(ctx, l)
@@ -74,7 +82,7 @@ func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
 func (m *Manager) Retry(ctx context.Context, name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l := m.loaders[name]; l != nil {
+	if l := m.loaders[name]; l != nil && !m.incomplete {
 		l.retryNow = true
 		m.wakeLocked(ctx, l)
 	}
@@ -105,11 +113,11 @@ func (m *Manager) noteProblems(problems []abi.Problem) {
 func (m *Manager) serve(ctx context.Context, l *Loader) {
 	for {
 		m.mu.Lock()
-		candidates, hasNext, retryNow := l.next, l.hasNext, l.retryNow
+		plugin, hasNext, retryNow := l.next, l.hasNext, l.retryNow
 		l.hasNext, l.retryNow = false, false
 		if !hasNext || ctx.Err() != nil {
 			l.working = false
-			if len(candidates) == 0 {
+			if len(plugin.Candidates) == 0 {
 				delete(m.loaders, l.name)
 				m.forgetIfGoneLocked(l.name)
 				m.Changed()
@@ -119,20 +127,21 @@ func (m *Manager) serve(ctx context.Context, l *Loader) {
 		}
 		m.mu.Unlock()
 		if retryNow {
+			l.lastGood.searchAt = time.Time{}
 			for _, r := range l.rejections {
 				r.retryAt = time.Time{}
 			}
 		}
-		l.reconcile(ctx, candidates)
+		l.reconcile(ctx, plugin)
 	}
 }
 
-// Settled reports whether every plugin has been tried at least once.
+// Settled reports whether every plugin has been tried at least once, or none can be yet.
 func (m *Manager) Settled() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, l := range m.loaders {
-		if !l.tried {
+		if !l.tried && !m.incomplete {
 			return false
 		}
 	}
@@ -141,26 +150,3 @@ func (m *Manager) Settled() bool {
 
 // Wait returns when no work is left. Do not call Apply meanwhile.
 func (m *Manager) Wait() { m.work.Wait() }
-
-// Report describes the plugins by name, and what is wrong with them and their sources.
-func (m *Manager) Report() ([]Status, []diagnose.Problem) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var statuses []Status
-	var problems []diagnose.Problem
-	for _, p := range m.problems {
-		problems = append(problems, diagnose.Problem{Severity: diagnose.Error, Cause: p.Cause, Fix: p.Fix})
-	}
-	for _, name := range slices.Sorted(maps.Keys(m.loaders)) {
-		l := m.loaders[name]
-		status := l.status
-		if l.module != nil {
-			status.LargestInstance = l.module.LargestInstance()
-		}
-		statuses = append(statuses, status)
-		if problem, ok := status.problem(m.Host.Now().Sub(l.publishedAt)); ok {
-			problems = append(problems, problem)
-		}
-	}
-	return statuses, problems
-}

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"strings"
 	"time"
 
 	"github.com/motley/motley/host/internal/diagnose"
@@ -39,11 +40,16 @@ type Status struct {
 	Exports      []string `json:"exports,omitempty"`
 	// LargestInstance is the most memory, in bytes, that one of its instances has had.
 	LargestInstance int `json:"largestInstanceBytes,omitempty"`
+	// OnDemand is set for a bundled plugin that has not been compiled, as nothing has needed it yet.
+	OnDemand bool `json:"onDemand,omitempty"`
+
+	// whyNone says why the last good revision does not run either.
+	whyNone string
 }
 
 // problem says what is wrong with a plugin that has had this status for so long, if anything.
 func (s Status) problem(unchanged time.Duration) (diagnose.Problem, bool) {
-	meanwhile := "No revision of it is running."
+	meanwhile := strings.TrimSpace("No revision of it is running, so it scales nothing. " + s.whyNone)
 	if s.ActiveDigest != "" {
 		meanwhile = "The revision from " + s.ActiveSource + " serves meanwhile."
 	}

@@ -57,6 +57,8 @@ type Spec struct {
 	Sensitive []string
 	// TakenFlags holds the flag values that it refers to.
 	TakenFlags []string
+	// Configured is set if any of its references has a value other than a default.
+	Configured bool
 	// Fingerprint changes with anything that the plugin could notice. Credentials are not part of it.
 	Fingerprint string
 }

@@ -65,6 +65,7 @@ func (v *value) UnmarshalJSON(data []byte) error {
 type found struct {
 	text      string
 	list      []string // for a flag
+	literal   bool     // if it stands in the manifest
 	sensitive bool
 	secret    *secretKey // if it came from one
 }
@@ -84,7 +85,7 @@ func (v *value) find(host *Host, plugin string, operator bool) (f found, err err
 	case v.Flag != "":
 		f.list, err = flagValues(host, v.Flag, v.Match)
 	case v.reference == (reference{}):
-		f.text = v.literal
+		f.text, f.literal = v.literal, true
 	case !operator:
 		err = errors.New("only a manifest in the --plugins directory can name the host's environment or files; use $secret")
 	case v.Env != "":
@@ -158,6 +159,7 @@ func (r *resolver) lookUp(where string, v *value) found {
 		return found{}
 	}
 	r.spec.TakenFlags = append(r.spec.TakenFlags, f.list...)
+	r.spec.Configured = r.spec.Configured || (!f.empty() && !f.literal)
 	return f
 }
 

@@ -65,6 +65,16 @@ func Unpack(file string, data []byte) ([]byte, error) {
 	return wasm, nil
 }
 
+// ModuleDigest is the Digest of what Unpack would return, without holding that in memory.
+func ModuleDigest(file string, data []byte) (string, error) {
+	_, ending, _ := Split(file)
+	sum := sha256.New()
+	if _, err := decompress(sum, ending, data); err != nil {
+		return "", fmt.Errorf("%s: %w", file, err)
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
 // unpack measures first and keeps nothing, so that a file which unpacks without end costs little memory.
 func unpack(ending string, data []byte) (wasm []byte, size int64, err error) {
 	if ending == Raw {

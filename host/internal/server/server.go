@@ -55,6 +55,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 
 	ctx, stop := context.WithCancelCause(ctx)
 	c.start(ctx)
+	c.manager.Cache = source.NewCache(opts.CacheDir, opts.Namespace, opts.PluginsDir)
 	grpcServer := externalgrpc.NewServer(c.provider, opts.GPULabel, s.certs)
 	httpServer := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute}
 	c.work.Go(func() { stop(listenError{grpcServer.Serve(grpcListener)}) })

@@ -9,13 +9,14 @@ import (
 
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/sdk/abi"
 )
 
-// Candidate is one way to run a plugin: the highest module and manifest at or below some layer.
+// Candidate is one way to run a plugin: the highest module and manifest at or below some precedence.
 type Candidate struct {
 	Name string
-	// Layer is the highest that it draws on.
-	Layer Layer
+	// Precedence is that of the highest source that it draws on.
+	Precedence int
 	// Source says where its files are, for people.
 	Source string
 	// Err is set if it is refused before its module is even opened.
@@ -28,92 +29,141 @@ type Candidate struct {
 	// SHA256 is the digest that its manifest insists on, if any.
 	SHA256 string
 	Spec   manifest.Spec
+	// OnDemand is set for a bundled plugin that nobody has configured, and is what its module would say of itself.
+	OnDemand *abi.Description
 	// Objects are the ConfigMaps that it draws on.
 	Objects []corev1.ObjectReference
 	// Fingerprint is the same for two candidates only if trying both would be pointless.
 	Fingerprint string
+
+	// manifest is nil for a module without one.
+	manifest *manifestFile
+	// unreadable is the layer whose manifest does not say what its author wants, if there is one.
+	unreadable *layer
 }
 
-type layers [ConfigMaps + 1]deliveries
+// SharesManifest reports whether other has the very settings that c asks for.
+func (c Candidate) SharesManifest(other Candidate) bool {
+	return c.unreadable == nil && c.manifest == other.manifest
+}
 
-// candidates lists the ways to run a plugin, best first. The later ones are what a restart falls back on.
-func (l *layers) candidates(name string, opts *Options) []Candidate {
+// holdings is what one source holds.
+type holdings struct {
+	layer
+	deliveries
+}
+
+// stack is what the sources held at one time, highest first. It never changes.
+type stack []holdings
+
+// candidates lists the ways to run a plugin, best first.
+func (s stack) candidates(name string, opts *Options) []Candidate {
 	var list []Candidate
-	for top := ConfigMaps; top >= Bundled; top = list[len(list)-1].Layer - 1 {
-		c, ok := l.candidate(name, top, opts)
+	for {
+		c, ok := s.candidate(name, opts)
 		if !ok {
-			break
+			return list
 		}
 		list = append(list, c)
+		s = s.where(func(l layer) bool { return l.precedence < c.Precedence })
 	}
-	return list
 }
 
-func (l *layers) candidate(name string, top Layer, opts *Options) (Candidate, bool) {
-	c := Candidate{Name: name, Layer: -1, Family: name}
-	written := &manifestFile{File: &File{}, parsed: &manifest.Manifest{}}
-	if d := l.find(&c, name, top, func(d *delivery) bool { return d.manifest != nil }); d != nil {
-		written = d.manifest
-	}
-	if c.Err = cmp.Or(c.Err, written.err); written.err == nil {
-		c.Family, c.SHA256 = cmp.Or(written.parsed.Module, name), written.parsed.SHA256
-	}
-	if d := l.find(&c, c.Family, top, func(d *delivery) bool { return d.module != nil }); d != nil {
-		c.Module = d.module
-	}
-	if c.Layer < 0 {
-		return c, false
-	}
-	hasManifest := written.Origin != ""
-	if written.err == nil {
-		var err error
-		if c.Spec, err = written.parsed.Resolve(&opts.Host, name, written.layer < ConfigMaps); err != nil {
-			c.Err = cmp.Or(c.Err, fmt.Errorf("the manifest in %s: %w", written.Origin, err))
-		} else if written.parsed.Disabled {
-			c.Err = nil // A broken module must not keep the operator from turning a plugin off.
+func (s stack) where(keep func(layer) bool) stack {
+	return slices.DeleteFunc(slices.Clone(s), func(h holdings) bool { return !keep(h.layer) })
+}
+
+func (s stack) candidate(name string, opts *Options) (Candidate, bool) {
+	c := Candidate{Name: name, Family: name}
+	written := &manifestFile{File: &File{layer: bundledLayer}, parsed: &manifest.Manifest{}}
+	for _, h := range s {
+		d := h.deliveries[name]
+		if d == nil || (d.err == nil && d.manifest == nil) {
+			continue
+		}
+		c.drawOn(h.layer, d)
+		if d.hidesManifest || (d.manifest != nil && d.manifest.err != nil) {
+			c.unreadable = cmp.Or(c.unreadable, &h.layer)
+		}
+		if d.manifest != nil {
+			c.manifest, written = d.manifest, d.manifest
+			break
 		}
 	}
-	switch {
-	case c.Err != nil || c.Spec.Off:
-	case c.Module == nil && l[Bundled][c.Family] != nil:
-		c.Withdrawn, c.Err = true, fmt.Errorf("this build of Motley has no embedded modules; build them with `%s`, and pass --plugins with that folder", opts.BuildCommand)
-	case c.Module == nil:
-		c.Withdrawn, c.Err = true, fmt.Errorf("there is a manifest in %s, but no module for %s", written.Origin, c.Family)
-	case c.Module.layer == ConfigMaps && hasManifest && written.layer < ConfigMaps && c.SHA256 == "" && !opts.allowsOverride(name):
-		c.Err = fmt.Errorf("the module in %s would get the grants and config of the manifest in %s; "+
-			"to allow that, start Motley with --allow-override %s, or put the module's sha256 in that manifest", c.Module.Origin, written.Origin, name)
+	c.Err = cmp.Or(c.Err, written.err)
+	if written.err == nil {
+		c.Family, c.SHA256 = cmp.Or(written.parsed.Module, name), written.parsed.SHA256
+	}
+	for _, h := range s {
+		if d := h.deliveries[c.Family]; c.Module == nil && d != nil && (d.err != nil || d.module != nil) {
+			c.drawOn(h.layer, d)
+			c.Module = d.module
+		}
+	}
+	if c.Precedence == 0 {
+		return c, false
+	}
+	if written.err == nil {
+		c.resolve(written, opts)
+	}
+	if c.Err == nil && !c.Spec.Off {
+		s.checkModule(&c, opts)
 	}
 	c.describe(written.File)
 	return c, true
 }
 
-// find returns the highest delivery that has what is wanted. It notes that one in c, and any broken one above it.
-func (l *layers) find(c *Candidate, name string, top Layer, wanted func(*delivery) bool) *delivery {
-	for layer := top; layer >= Bundled; layer-- {
-		if d := l[layer][name]; d != nil && (d.err != nil || wanted(d)) {
-			c.Layer, c.Err = max(c.Layer, layer), cmp.Or(c.Err, d.err)
-			for _, object := range d.objects {
-				if !slices.Contains(c.Objects, object) {
-					c.Objects = append(c.Objects, object)
-				}
-			}
-			if wanted(d) {
-				return d
-			}
+// drawOn notes a delivery that c takes a file from, or a broken one above that.
+func (c *Candidate) drawOn(from layer, d *delivery) {
+	if from.precedence > c.Precedence {
+		c.Precedence, c.Source = from.precedence, from.name
+	}
+	c.Err = cmp.Or(c.Err, d.err)
+	for _, object := range d.objects {
+		if !slices.Contains(c.Objects, object) {
+			c.Objects = append(c.Objects, object)
 		}
 	}
-	return nil
+}
+
+func (c *Candidate) resolve(written *manifestFile, opts *Options) {
+	var err error
+	c.Spec, err = written.parsed.Resolve(&opts.Host, c.Name, written.layer.trusted)
+	switch {
+	case err != nil:
+		c.Err = cmp.Or(c.Err, fmt.Errorf("the manifest in %s: %w", written.Origin, err))
+		if c.Spec.Off {
+			c.unreadable = cmp.Or(c.unreadable, &written.layer)
+		}
+	case written.parsed.Disabled:
+		c.Err = nil // A broken module must not keep the operator from turning a plugin off.
+	}
+}
+
+func (s stack) checkModule(c *Candidate, opts *Options) {
+	isBundled := func(h holdings) bool { return h.layer == bundledLayer && h.deliveries[c.Family] != nil }
+	switch {
+	case c.Module == nil && slices.ContainsFunc(s, isBundled):
+		c.Withdrawn, c.Err = true, fmt.Errorf("this build of Motley has no embedded modules; build them with `%s`, and pass --plugins with that folder", opts.BuildCommand)
+	case c.Module == nil:
+		c.Withdrawn, c.Err = true, fmt.Errorf("there is a manifest in %s, but no module for %s", c.manifest.Origin, c.Family)
+	case !c.Module.layer.trusted && c.manifest != nil && c.manifest.layer.trusted && c.SHA256 == "" && !opts.allowsOverride(c.Name):
+		c.Err = fmt.Errorf("the module in %s would get the grants and config of the manifest in %s; "+
+			"to allow that, start Motley with --allow-override %s, or put the module's sha256 in that manifest", c.Module.Origin, c.manifest.Origin, c.Name)
+	case c.Precedence == bundledLayer.precedence && !c.Spec.Configured:
+		c.OnDemand = c.Module.description
+	}
 }
 
 func (c *Candidate) describe(manifest *File) {
 	module := cmp.Or(c.Module, &File{})
 	switch {
-	case module.Origin == bundledOrigin && manifest.Origin == bundledOrigin:
+	case c.Precedence == bundledLayer.precedence && module.Origin == manifest.Origin:
 		c.Source = "bundled"
 	case module.Origin != "" && manifest.Origin != "" && module.Origin != manifest.Origin:
 		c.Source = module.Origin + " + manifest in " + manifest.Origin
 	default:
-		c.Source = cmp.Or(module.Origin, manifest.Origin, [...]string{bundledOrigin, "the --plugins directory", "a ConfigMap"}[c.Layer])
+		c.Source = cmp.Or(module.Origin, manifest.Origin, c.Source)
 	}
 	c.Fingerprint = pack.Digest(fmt.Appendf(nil, "%q %q %q %q %v", module.Name, module.Digest, manifest.Digest, c.Spec.Fingerprint, c.Err))
 }

@@ -1,13 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"slices"
+	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,23 +14,27 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
-)
 
-const secretTimeout = 3 * time.Second
+	"github.com/motley/motley/sdk/abi"
+)
 
 // configMapWatch follows the labelled ConfigMaps. While the API server is away, it keeps what it last saw.
 type configMapWatch struct {
-	informer cache.SharedInformer
-	changed  atomic.Bool
-	failure  atomic.Pointer[error]
-	last     deliveries
+	namespace string
+	informer  cache.SharedInformer
+	// notify is set before the informer runs.
+	notify  func()
+	changed atomic.Bool
+	failure atomic.Pointer[error]
+	last    deliveries
 }
 
-func watchConfigMaps(client typedv1.ConfigMapInterface, notify func()) (*configMapWatch, error) {
-	w := &configMapWatch{}
+func newConfigMapWatch(client typedv1.ConfigMapInterface, namespace string) (*configMapWatch, error) {
+	w := &configMapWatch{namespace: namespace}
 	record := func(err error) {
-		if before := w.failure.Swap(&err); before == nil || (*before == nil) != (err == nil) {
-			notify()
+		before := w.failure.Swap(&err)
+		if before == nil || (*before == nil) != (err == nil) {
+			w.notify()
 		}
 	}
 	w.informer = cache.NewSharedInformer(&cache.ListWatch{
@@ -54,7 +56,7 @@ func watchConfigMaps(client typedv1.ConfigMapInterface, notify func()) (*configM
 	}, &corev1.ConfigMap{}, 0)
 	changed := func() {
 		w.changed.Store(true)
-		notify()
+		w.notify()
 	}
 	_, err := w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(any) { changed() },
@@ -64,7 +66,21 @@ func watchConfigMaps(client typedv1.ConfigMapInterface, notify func()) (*configM
 	return w, err
 }
 
-func (w *configMapWatch) read() (deliveries, error) {
+func (*configMapWatch) layer() layer { return configMapLayer }
+
+func (w *configMapWatch) watch(ctx context.Context, changed func()) {
+	w.notify = changed
+	var informer sync.WaitGroup
+	defer informer.Wait()
+	informer.Go(func() { w.informer.RunWithContext(ctx) })
+	select {
+	case <-w.informer.HasSyncedChecker().Done():
+		changed() // A list that is empty calls no handler.
+	case <-ctx.Done():
+	}
+}
+
+func (w *configMapWatch) read() (deliveries, *abi.Problem) {
 	// Until the first list is whole, it could hold a module without its manifest.
 	if w.informer.HasSynced() && (w.changed.Swap(false) || w.last == nil) {
 		var configMaps []*corev1.ConfigMap
@@ -73,77 +89,17 @@ func (w *configMapWatch) read() (deliveries, error) {
 		}
 		w.last = fromConfigMaps(configMaps)
 	}
-	if failure := w.failure.Load(); failure != nil {
-		return w.last, *failure
+	var failure error
+	if recorded := w.failure.Load(); recorded != nil {
+		failure = *recorded
+	}
+	fix := "Check the API server, and that Motley may list and watch ConfigMaps in " + w.namespace + "."
+	switch {
+	case w.last == nil:
+		failure = cmp.Or(failure, errors.New("no answer yet"))
+		return nil, &abi.Problem{Cause: "plugin ConfigMaps cannot be read, and one may disable or change any plugin, so none is loaded yet: " + failure.Error(), Fix: fix}
+	case failure != nil:
+		return w.last, &abi.Problem{Cause: "plugin ConfigMaps cannot be read, so what is loaded stays as it is: " + failure.Error(), Fix: fix}
 	}
 	return w.last, nil
-}
-
-// secrets holds the Secrets that manifests name. They are fetched by name, so
-// that Motley needs no right to list the others.
-type secrets struct {
-	client typedv1.SecretInterface
-
-	mu    sync.Mutex
-	known map[string]*knownSecret
-}
-
-type knownSecret struct {
-	secret *corev1.Secret
-	err    error
-	used   bool // since the last refresh
-}
-
-func (s *secrets) get(name string) (*corev1.Secret, error) {
-	s.mu.Lock()
-	known := s.known[name]
-	s.mu.Unlock()
-	if known == nil {
-		known = s.fetch(context.Background(), name)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	known.used = true
-	return known.secret, known.err
-}
-
-// fetch keeps the last good copy through an outage, but not once the Secret is gone or forbidden.
-func (s *secrets) fetch(ctx context.Context, name string) *knownSecret {
-	ctx, cancel := context.WithTimeout(ctx, secretTimeout)
-	defer cancel()
-	secret, err := s.client.Get(ctx, name, metav1.GetOptions{})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	known := s.known[name]
-	if known == nil {
-		known = &knownSecret{}
-		s.known[name] = known
-	}
-	switch {
-	case err == nil:
-		known.secret, known.err = secret, nil
-	case apierrors.IsNotFound(err):
-		known.secret, known.err = nil, fmt.Errorf("there is no Secret %s in Motley's namespace", name)
-	case apierrors.IsForbidden(err):
-		known.secret, known.err = nil, fmt.Errorf("motley's service account may not get the Secret %s: add it to the Secrets that its Role names", name)
-	case known.secret == nil && known.err == nil:
-		known.err = fmt.Errorf("reading the Secret %s: %w", name, err)
-	}
-	return known
-}
-
-// refresh fetches again those in use, and drops the others.
-func (s *secrets) refresh(ctx context.Context) {
-	s.mu.Lock()
-	maps.DeleteFunc(s.known, func(_ string, known *knownSecret) bool { return !known.used })
-	for _, known := range s.known {
-		known.used = false
-	}
-	names := slices.Collect(maps.Keys(s.known))
-	s.mu.Unlock()
-	var fetches sync.WaitGroup
-	for _, name := range names {
-		fetches.Go(func() { s.fetch(ctx, name) })
-	}
-	fetches.Wait()
 }

@@ -100,13 +100,21 @@ func IsModuleKey(key string) bool {
 func fromConfigMaps(configMaps []*corev1.ConfigMap) deliveries {
 	configMaps = slices.DeleteFunc(configMaps, func(cm *corev1.ConfigMap) bool { return IsReserved(cm.Name) })
 	slices.SortFunc(configMaps, func(a, b *corev1.ConfigMap) int { return cmp.Compare(a.Name, b.Name) })
-	all := deliveries{}
+	all, byLabel := deliveries{}, groupByLabel(configMaps, PluginLabel)
 	for _, cm := range configMaps {
 		if cm.Annotations[PartOfAnnotation] == "" {
-			all.of(strings.ToLower(cm.Labels[PluginLabel])).addConfigMap(cm, configMaps)
+			all.of(strings.ToLower(cm.Labels[PluginLabel])).addConfigMap(cm, byLabel[cm.Labels[PluginLabel]])
 		}
 	}
 	return all
+}
+
+func groupByLabel(configMaps []*corev1.ConfigMap, label string) map[string][]*corev1.ConfigMap {
+	groups := map[string][]*corev1.ConfigMap{}
+	for _, cm := range configMaps {
+		groups[cm.Labels[label]] = append(groups[cm.Labels[label]], cm)
+	}
+	return groups
 }
 
 // Contents joins a ConfigMap's two maps: kubectl picks between them by whether a file is UTF-8.
@@ -119,7 +127,7 @@ func Contents(cm *corev1.ConfigMap) map[string][]byte {
 	return files
 }
 
-func (d *delivery) addConfigMap(cm *corev1.ConfigMap, others []*corev1.ConfigMap) {
+func (d *delivery) addConfigMap(cm *corev1.ConfigMap, parts []*corev1.ConfigMap) {
 	d.objects = append(d.objects, corev1.ObjectReference{
 		APIVersion: "v1", Kind: "ConfigMap", Namespace: cm.Namespace, Name: cm.Name, UID: cm.UID, ResourceVersion: cm.ResourceVersion,
 	})
@@ -127,33 +135,33 @@ func (d *delivery) addConfigMap(cm *corev1.ConfigMap, others []*corev1.ConfigMap
 	for _, key := range slices.Sorted(maps.Keys(files)) {
 		if _, ok := ManifestName(key); ok {
 			used = true
-			d.addManifest(parseManifest(newFile(key, files[key], origin, ConfigMaps)))
+			d.addManifest(parseManifest(newFile(key, files[key], origin, configMapLayer)))
 		} else if IsModuleKey(key) {
 			used = true
 			data := files[key]
 			name, split := strings.CutSuffix(key, partsEnding)
 			if split {
 				var err error
-				if data, err = joinParts(data, cm.Labels[PluginLabel], others); err != nil {
+				if data, err = joinParts(data, parts); err != nil {
 					d.fail(fmt.Errorf("%s in %s: %w", key, origin, err))
 				}
 			}
-			d.addModule(newFile(name, data, origin, ConfigMaps))
+			d.addModule(newFile(name, data, origin, configMapLayer))
 		}
 	}
 	if !used {
-		d.fail(fmt.Errorf("%s has no key that ends in .wasm, .wasm.gz, .wasm.zst, .wasm.br or .yaml", origin))
+		d.failOnManifest(fmt.Errorf("%s has no key that ends in .wasm, .wasm.gz, .wasm.zst, .wasm.br or .yaml", origin))
 	}
 }
 
-func joinParts(written []byte, plugin string, configMaps []*corev1.ConfigMap) ([]byte, error) {
+func joinParts(written []byte, configMaps []*corev1.ConfigMap) ([]byte, error) {
 	var index partsIndex
 	if err := yaml.UnmarshalStrict(written, &index); err != nil || index.Count < 1 || index.Count > mostParts {
 		return nil, fmt.Errorf("it must hold a sha256, and a count from 1 to %d", mostParts)
 	}
 	parts := map[string][]byte{}
 	for _, cm := range configMaps {
-		if cm.Labels[PluginLabel] == plugin && cm.Annotations[PartOfAnnotation] == index.SHA256 {
+		if cm.Annotations[PartOfAnnotation] == index.SHA256 {
 			parts[cm.Annotations[partAnnotation]] = Contents(cm)[partKey]
 		}
 	}

@@ -1,21 +1,27 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
+
 	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/sdk/abi"
 )
 
 // directory reads the --plugins folder. It keeps what it read, and reads a file again only when that has changed.
 type directory struct {
 	path  string
 	files map[string]*diskFile
+	last  deliveries
 }
 
 type diskFile struct {
@@ -28,7 +34,35 @@ type diskFile struct {
 // errMoved is for a folder that changed while it was read. Half of an update could pair a module with the wrong manifest.
 var errMoved = errors.New("it changed while it was being read")
 
-func (d *directory) read() (deliveries, error) {
+func (*directory) layer() layer { return directoryLayer }
+
+func (d *directory) read() (deliveries, *abi.Problem) {
+	if err := d.scan(); err != nil && !errors.Is(err, errMoved) {
+		return d.last, &abi.Problem{Cause: "the --plugins directory cannot be read, so its plugins stay as they were: " + err.Error(), Fix: "Restore the folder."}
+	}
+	return d.last, nil
+}
+
+// watch only makes a change quicker to notice, so polling alone serves where it fails.
+func (d *directory) watch(ctx context.Context, changed func()) {
+	notices, err := fsnotify.NewWatcher()
+	if err != nil {
+		return
+	}
+	defer notices.Close()
+	_ = notices.Add(d.path)
+	for {
+		changed() // The first is for a write that came before the watch.
+		select {
+		case <-ctx.Done():
+			return
+		case <-notices.Events:
+		case <-notices.Errors:
+		}
+	}
+}
+
+func (d *directory) scan() error {
 	// A mounted volume is updated by pointing this link at a new folder.
 	volumeVersion := func() string {
 		target, _ := os.Readlink(filepath.Join(d.path, "..data")) // An ordinary folder has none.
@@ -37,7 +71,7 @@ func (d *directory) read() (deliveries, error) {
 	before := volumeVersion()
 	entries, err := os.ReadDir(filepath.Join(d.path, before))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	all, files := deliveries{}, map[string]*diskFile{}
 	var unnamed *manifestFile
@@ -51,9 +85,14 @@ func (d *directory) read() (deliveries, error) {
 			continue
 		}
 		file, err := d.readFile(before, base, isModule)
-		switch files[base] = file; {
-		case err != nil:
+		files[base] = file
+		switch {
+		case err != nil && isModule:
 			all.of(name).fail(err)
+		case err != nil && strings.EqualFold(base, manifestKey):
+			unnamed = &manifestFile{File: newFile(base, nil, filepath.Join(d.path, base), directoryLayer), err: err}
+		case err != nil:
+			all.of(name).failOnManifest(err)
 		case isModule:
 			all.of(name).addModule(file.file)
 		case strings.EqualFold(base, manifestKey):
@@ -63,19 +102,25 @@ func (d *directory) read() (deliveries, error) {
 		}
 	}
 	if volumeVersion() != before {
-		return nil, errMoved
+		return errMoved
 	}
 	if unnamed != nil {
 		all.of(ownerOf(unnamed, all)).addManifest(unnamed)
 	}
-	d.files = files
-	return all, nil
+	d.files, d.last = files, all
+	return nil
 }
+
+var nameLine = regexp.MustCompile(`(?im)^\x{feff}?name:[ \t]*["']?([\w.-]+)`)
 
 // ownerOf names the plugin of a plugin.yaml, which is what a mounted ConfigMap or a plugin's own folder holds.
 func ownerOf(file *manifestFile, others deliveries) string {
 	if file.err == nil && file.parsed.Name != "" {
 		return file.parsed.Name
+	}
+	// A manifest with a mistake in it must still keep its plugin from starting on other settings.
+	if line := nameLine.FindSubmatch(file.Data); file.err != nil && line != nil {
+		return strings.ToLower(string(line[1]))
 	}
 	if len(others) == 1 {
 		for name := range others {
@@ -109,7 +154,7 @@ func (d *directory) readFile(version, base string, isModule bool) (*diskFile, er
 	if err != nil {
 		return nil, err
 	}
-	read.file = newFile(base, data, origin, Directory)
+	read.file = newFile(base, data, origin, directoryLayer)
 	if !isModule {
 		read.manifest = parseManifest(read.file)
 	}

@@ -2,99 +2,32 @@
 package source
 
 import (
-	"fmt"
-	"strings"
+	"context"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/motley/motley/host/internal/manifest"
-	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/sdk/abi"
 )
 
-// Layer is a source's rank. For one plugin, a higher layer's module or manifest replaces a lower one's.
-type Layer int
+// source is one place to which plugins are delivered.
+type source interface {
+	layer() layer
+	// read returns what the source last held, which is nil until it has been read whole, and any problem with it now.
+	read() (deliveries, *abi.Problem)
+	// watch calls changed when read may have more to say, until ctx ends.
+	watch(ctx context.Context, changed func())
+}
 
-// The layers, lowest first. Only the operator can write the first two.
-const (
-	Bundled Layer = iota
-	Directory
-	ConfigMaps
+// layer is how a source stands to the others.
+type layer struct {
+	// For one plugin, a module or manifest of higher precedence replaces the others.
+	precedence int
+	// trusted is set for a source that only the operator can write.
+	trusted bool
+	// name is for people.
+	name string
+}
+
+var (
+	bundledLayer   = layer{precedence: 1, trusted: true, name: "the binary"}
+	directoryLayer = layer{precedence: 2, trusted: true, name: "the --plugins directory"}
+	configMapLayer = layer{precedence: 3, name: "a ConfigMap"}
 )
-
-// File is a module or a manifest as it was delivered.
-type File struct {
-	Name   string
-	Data   []byte
-	Digest string
-	// Origin says where it is, for people.
-	Origin string
-	layer  Layer
-}
-
-func newFile(name string, data []byte, origin string, layer Layer) *File {
-	return &File{Name: name, Data: data, Digest: pack.Digest(data), Origin: origin, layer: layer}
-}
-
-// manifestFile is parsed once, however often it is resolved.
-type manifestFile struct {
-	*File
-	parsed *manifest.Manifest
-	err    error
-}
-
-func parseManifest(file *File) *manifestFile {
-	parsed, err := manifest.Parse(file.Data)
-	if err != nil {
-		err = fmt.Errorf("the manifest in %s: %w", file.Origin, err)
-	}
-	return &manifestFile{file, parsed, err}
-}
-
-// ManifestName returns the file name without its ending, if that is a manifest's.
-func ManifestName(file string) (name string, ok bool) {
-	for _, ending := range []string{".yaml", ".yml"} {
-		if name, ok := strings.CutSuffix(strings.ToLower(file), ending); ok {
-			return name, true
-		}
-	}
-	return "", false
-}
-
-// delivery is what one layer holds for one plugin.
-type delivery struct {
-	module   *File
-	manifest *manifestFile
-	err      error
-	// objects are the ConfigMaps to which Events go.
-	objects []corev1.ObjectReference
-}
-
-// deliveries is one layer, by plugin name.
-type deliveries map[string]*delivery
-
-func (all deliveries) of(name string) *delivery {
-	if all[name] == nil {
-		all[name] = &delivery{err: manifest.CheckName(name)}
-	}
-	return all[name]
-}
-
-func (d *delivery) fail(err error) {
-	if d.err == nil {
-		d.err = err
-	}
-}
-
-func (d *delivery) addModule(file *File) {
-	if d.module != nil {
-		d.fail(fmt.Errorf("there are two modules, %s in %s and %s in %s; remove one", d.module.Name, d.module.Origin, file.Name, file.Origin))
-	}
-	d.module = file
-}
-
-func (d *delivery) addManifest(file *manifestFile) {
-	if d.manifest != nil {
-		d.fail(fmt.Errorf("there are two manifests, %s in %s and %s in %s; remove one", d.manifest.Name, d.manifest.Origin, file.Name, file.Origin))
-	}
-	d.manifest = file
-}

@@ -27,6 +27,11 @@ func configMap(plugin string, data files) *corev1.ConfigMap {
 	return cm
 }
 
+// fixedConfigMaps is a source of ConfigMaps that never change.
+type fixedConfigMaps struct{ bundled }
+
+func (fixedConfigMaps) layer() layer { return configMapLayer }
+
 func snapshot(t *testing.T, directory files, allowOverride []string, configMaps ...*corev1.ConfigMap) Snapshot {
 	t.Helper()
 	dir := t.TempDir()
@@ -46,7 +51,7 @@ func snapshot(t *testing.T, directory files, allowOverride []string, configMaps 
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.layers[ConfigMaps] = fromConfigMaps(configMaps)
+	w.add(fixedConfigMaps{bundled(fromConfigMaps(configMaps))})
 	return w.Snapshot()
 }
 
@@ -86,7 +91,7 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			configMaps := slices.DeleteFunc([]*corev1.ConfigMap{c.cm}, func(cm *corev1.ConfigMap) bool { return cm == nil })
 			var got []string
-			for _, candidate := range snapshot(t, c.directory, c.allow, configMaps...).Plugins[cmp.Or(c.plugin, "acme")] {
+			for _, candidate := range snapshot(t, c.directory, c.allow, configMaps...).Plugins[cmp.Or(c.plugin, "acme")].Candidates {
 				if candidate.Err != nil {
 					got = append(got, candidate.Err.Error())
 				} else {
@@ -116,7 +121,7 @@ func TestWhatThePodCanWriteIsNeitherAPluginNorAPart(t *testing.T) {
 
 func TestABrokenConfigMapCannotKeepAPluginOn(t *testing.T) {
 	broken := configMap("acme", files{"a.wasm": "", "b.wasm": ""})
-	if c := snapshot(t, files{"acme.yaml": "disabled: true"}, nil, broken).Plugins["acme"][0]; c.Err != nil || !c.Spec.Off {
+	if c := snapshot(t, files{"acme.yaml": "disabled: true"}, nil, broken).Plugins["acme"].Candidates[0]; c.Err != nil || !c.Spec.Off {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -132,7 +137,7 @@ func TestConfigMapsCannotCrowdTheOperatorsPluginsOut(t *testing.T) {
 	for i := range 2 * mostPlugins {
 		flood = append(flood, configMap(fmt.Sprint("a", i), files{"a.wasm": ""}))
 	}
-	if s := snapshot(t, files{"z.wasm": ""}, nil, flood...); len(s.Plugins) != mostPlugins || s.Plugins["z"] == nil || s.Plugins["acme"] == nil {
+	if s := snapshot(t, files{"z.wasm": ""}, nil, flood...); len(s.Plugins) != mostPlugins || s.Plugins["z"].Candidates == nil || s.Plugins["acme"].Candidates == nil {
 		t.Errorf("got %d plugins, with the problems %+v", len(s.Plugins), s.Problems)
 	}
 }
@@ -144,7 +149,7 @@ func TestAnUnreadableDirectoryKeepsItsPlugins(t *testing.T) {
 	if err := errors.Join(writeErr, err, os.RemoveAll(dir)); err != nil {
 		t.Fatal(err)
 	}
-	if s := w.Snapshot(); s.Plugins["a"] == nil || len(s.Problems) != 1 {
+	if s := w.Snapshot(); s.Plugins["a"].Candidates == nil || len(s.Problems) != 1 {
 		t.Errorf("got %+v", s)
 	}
 }

@@ -47,9 +47,11 @@ func Bundled(tb testing.TB, names ...string) fstest.MapFS {
 	tb.Helper()
 	files := fstest.MapFS{}
 	for _, name := range names {
-		manifest, err := fs.ReadFile(plugins.Files, name+"/plugin.yaml")
-		must(tb, err)
-		files[name+"/plugin.yaml"] = &fstest.MapFile{Data: manifest}
+		for _, file := range []string{name + "/plugin.yaml", name + "/describe.json"} {
+			data, err := fs.ReadFile(plugins.Files, file)
+			must(tb, err)
+			files[file] = &fstest.MapFile{Data: data}
+		}
 		files["packed/"+name+".wasm"] = &fstest.MapFile{Data: Build(tb, "plugins/"+name)}
 	}
 	return files

@@ -57,12 +57,17 @@ func TestHybridCluster(t *testing.T) {
 	motley := install.NewPod(t, cluster, namespace, namespace).StartMotley("--cache-dir", modules.CacheDir())
 	s.run("motley", "plugin", "push", s.module("examples/onprem"), "--manifest", inCheckout("examples/onprem/plugin.yaml"), "-n", namespace, "--kubeconfig", cluster.Kubeconfig)
 
-	view := loop(t, motley.GRPC,
-		autoscaler.Node{Name: worker.Name, ProviderID: worker.ProviderID()},
-		autoscaler.Node{Name: control.Name, ProviderID: control.ProviderID()},
-		autoscaler.Node{Name: "dedicated", ProviderID: "hrobot://7"},
-		autoscaler.Node{Name: "basement", Labels: map[string]string{"topology.kubernetes.io/zone": "basement"}},
-	)
+	nodes := []autoscaler.Node{
+		{Name: worker.Name, ProviderID: worker.ProviderID()},
+		{Name: control.Name, ProviderID: control.ProviderID()},
+		{Name: "basement", Labels: map[string]string{"topology.kubernetes.io/zone": "basement"}},
+		{Name: "dedicated", ProviderID: "hrobot://7"},
+	}
+	view := loop(t, motley.GRPC, nodes...)
+	// The last node has robot compiled, which can outlast a loop.
+	for strings.Contains(motley.Routes()["dedicated"].Reason, "not been asked") {
+		view = loop(t, motley.GRPC, nodes...)
+	}
 	if view.Groups["workers"].Max != 10 || view.Groups["batch"].Max != 20 {
 		t.Errorf("Cluster Autoscaler hears %+v\n%+v", view.Groups, motley.Status().Problems)
 	}

@@ -90,7 +90,7 @@ func run(binary string, out io.Writer) (err error) {
 func (d *demo) routing() error {
 	d.heading("Who owns each node")
 	d.say("Each node goes to the first plugin that claims it. The rest are left alone.")
-	return errors.Join(d.loopUntil(func(autoscaler.View) bool { return true }), d.show("route"))
+	return errors.Join(d.awaitState("dedicated-1", "fixed"), d.awaitState("fargate-1", "fixed"), d.show("route"))
 }
 
 func (d *demo) scaleUp() error {

@@ -1,0 +1,64 @@
+package loader
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/source"
+	"github.com/motley/motley/host/internal/text"
+)
+
+const (
+	firstRetrial   = 5 * time.Second
+	longestRetrial = time.Minute
+	longestCause   = 4000
+)
+
+// rejection is a revision that failed its trial.
+type rejection struct {
+	// compiled is kept, so that another trial or a corrected manifest needs no compile.
+	compiled
+	cause   string
+	pause   time.Duration // zero if another trial would end the same way
+	retryAt time.Time
+	told    []corev1.ObjectReference
+}
+
+func (r *rejection) isDue(now time.Time) bool { return r.pause > 0 && !now.Before(r.retryAt) }
+
+func (l *Loader) reject(c source.Candidate, r *rejection, err error) {
+	first := r.cause == ""
+	r.cause = causeOf(err)
+	r.pause = min(max(2*r.pause, firstRetrial), longestRetrial)
+	if !errors.Is(err, backend.ErrTryAgain) {
+		r.pause = 0
+	}
+	r.retryAt = l.manager.Host.Now().Add(r.pause)
+	if l.rejections == nil {
+		l.rejections = map[string]*rejection{}
+	}
+	l.rejections[c.Fingerprint] = r
+	if first {
+		l.manager.Host.Log.Error("plugin rejected", "plugin", l.name, "source", c.Source, "cause", r.cause)
+	}
+}
+
+func causeOf(err error) string {
+	return text.Line(strings.ReplaceAll(err.Error(), "\n", "; "), longestCause)
+}
+
+// dropRejections forgets the revisions that can no longer be tried.
+func (l *Loader) dropRejections(candidates []source.Candidate) {
+	for fingerprint, r := range l.rejections {
+		current := slices.ContainsFunc(candidates, func(c source.Candidate) bool { return c.Fingerprint == fingerprint })
+		if !current && fingerprint != l.lastGood.fingerprint {
+			r.release()
+			delete(l.rejections, fingerprint)
+		}
+	}
+}

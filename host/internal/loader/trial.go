@@ -1,0 +1,85 @@
+package loader
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/host/internal/source"
+	"github.com/motley/motley/host/internal/wasm/module"
+	"github.com/motley/motley/host/internal/wasm/sandbox"
+)
+
+// compiled is what is known of a candidate's module so far.
+type compiled struct {
+	digest string
+	code   *sandbox.Module
+}
+
+func (c *compiled) release() {
+	if c.code != nil {
+		c.code.Release()
+		c.code = nil
+	}
+}
+
+// try makes c the running revision if it passes its trial. It leaves in known what it learns on the way.
+func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) error {
+	if c.Module != nil {
+		known.digest = cmp.Or(known.digest, c.Module.Digest)
+	}
+	if c.Err != nil {
+		return c.Err
+	}
+	next := &running{fingerprint: c.Fingerprint, precedence: c.Precedence, family: c.Family, source: c.Source, order: c.Spec.Order}
+	var revision backend.Revision
+	outcome := "loaded"
+	if c.OnDemand == nil {
+		opened, err := l.manager.open(ctx, c, known)
+		if err != nil {
+			return err
+		}
+		revision, next.description = opened.Revision(c.Family, c.Spec), opened.Description
+		next.module = func() *module.Module { return opened }
+	} else {
+		digest, err := pack.ModuleDigest(c.Module.Name, c.Module.Data)
+		if err != nil {
+			return err
+		}
+		deferred := newOnDemand(ctx, l.manager, c)
+		revision, next.description = deferred.revision(), *c.OnDemand
+		next.module, known.digest, outcome = deferred.module.Load, digest, "will be loaded on demand"
+	}
+	revision.Fingerprint, revision.Digest, next.digest = c.Fingerprint, known.digest, known.digest
+	if err := l.manager.install(ctx, revision); err != nil {
+		return err
+	}
+	l.running, l.lastGood = next, lastGood{superseded: true}
+	l.warnAboutCache(l.manager.Cache.Keep(c))
+	l.manager.Host.Log.Info("plugin "+outcome, "plugin", l.name, "version", next.description.Version, "source", c.Source, "digest", known.digest)
+	l.manager.Announce(Verdict{Objects: c.Objects, Accepted: true, Message: "Plugin " + l.name + " is loaded, with the digest " + known.digest})
+	return nil
+}
+
+// open compiles c's module unless known has it, and starts it with c's settings.
+func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled) (*module.Module, error) {
+	if known.code == nil {
+		wasm, err := pack.Unpack(c.Module.Name, c.Module.Data)
+		if err != nil {
+			return nil, err
+		}
+		known.digest = pack.Digest(wasm)
+		if c.SHA256 != "" && c.SHA256 != known.digest && c.SHA256 != c.Module.Digest {
+			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", known.digest, c.SHA256)
+		}
+		// A compile leaves far more garbage than Motley otherwise holds.
+		defer func() { go debug.FreeOSMemory() }()
+		if known.code, err = m.Host.Engine.Compile(wasm); err != nil {
+			return nil, err
+		}
+	}
+	return m.Host.Open(ctx, c.Name, known.code, c.Spec)
+}

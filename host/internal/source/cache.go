@@ -1,0 +1,144 @@
+package source
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/motley/motley/host/internal/pack"
+)
+
+// cacheLimit bounds the copies of every Motley that has used the folder.
+const cacheLimit = 256 << 20
+
+// cachedLayers are the sources whose files are copied, by their folder in a copy.
+var cachedLayers = map[string]layer{"directory": directoryLayer, "configmap": configMapLayer}
+
+// Cache keeps a copy of the revision of each plugin that last passed its trial. A nil Cache keeps nothing.
+//
+// Manifests are copied as written, with no reference filled in. The operator's are not
+// copied at all: they may come from a Secret, and have a token or user data in them.
+type Cache struct{ dir, owner string }
+
+// NewCache returns nil if cacheDir is empty. The other arguments tell apart the Motleys that share that folder.
+func NewCache(cacheDir, namespace, pluginsDir string) *Cache {
+	if cacheDir == "" {
+		return nil
+	}
+	return &Cache{dir: filepath.Join(cacheDir, "revisions"), owner: fmt.Sprintf("%q %q", namespace, pluginsDir)}
+}
+
+func (c *Cache) path(plugin string) string {
+	return filepath.Join(c.dir, pack.Digest([]byte(c.owner+plugin))+".zip")
+}
+
+// Keep replaces the copy of a plugin.
+func (c *Cache) Keep(passed Candidate) error {
+	if c == nil {
+		return nil
+	}
+	var files []*File
+	if passed.Module.layer != bundledLayer {
+		files = append(files, passed.Module)
+	}
+	if passed.manifest != nil && !passed.manifest.layer.trusted {
+		files = append(files, passed.manifest.File)
+	}
+	if len(files) == 0 {
+		return c.Drop(passed.Name)
+	}
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return err
+	}
+	temporary, err := os.CreateTemp(c.dir, "new")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temporary.Name())
+	if err := errors.Join(writeZip(temporary, files), temporary.Close()); err != nil {
+		return err
+	}
+	defer c.prune()
+	return os.Rename(temporary.Name(), c.path(passed.Name))
+}
+
+func writeZip(to *os.File, files []*File) error {
+	archive := zip.NewWriter(to)
+	for folder, from := range cachedLayers {
+		for _, file := range files {
+			if file.layer != from {
+				continue
+			}
+			entry, err := archive.CreateHeader(&zip.FileHeader{Name: folder + "/" + file.Name, Method: zip.Store})
+			if err != nil {
+				return err
+			}
+			if _, err := entry.Write(file.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return archive.Close()
+}
+
+// Drop deletes the copy of a plugin, if there is one.
+func (c *Cache) Drop(plugin string) error {
+	if c == nil {
+		return nil
+	}
+	return os.RemoveAll(c.path(plugin))
+}
+
+// read takes a damaged copy for a missing one.
+func (c *Cache) read(plugin string) (manifests []*manifestFile, modules []*File) {
+	if c == nil {
+		return nil, nil
+	}
+	archive, err := zip.OpenReader(c.path(plugin))
+	if err != nil {
+		return nil, nil
+	}
+	defer archive.Close()
+	for _, entry := range archive.File {
+		folder, name, _ := strings.Cut(entry.Name, "/")
+		from, known := cachedLayers[folder]
+		if !known || entry.UncompressedSize64 > pack.LargestModule {
+			continue
+		}
+		data, err := fs.ReadFile(archive, entry.Name)
+		if err != nil {
+			continue
+		}
+		file := newFile(name, data, "the cache directory", from)
+		if IsModuleKey(name) {
+			modules = append(modules, file)
+		} else if !from.trusted {
+			manifests = append(manifests, parseManifest(file))
+		}
+	}
+	return manifests, modules
+}
+
+// prune deletes the oldest copies past the limit. What cannot be listed or deleted stays.
+func (c *Cache) prune() {
+	entries, _ := os.ReadDir(c.dir)
+	var copies []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			copies = append(copies, info)
+		}
+	}
+	slices.SortFunc(copies, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, info := range copies {
+		total += info.Size()
+		if total > cacheLimit {
+			_ = os.Remove(filepath.Join(c.dir, info.Name()))
+		}
+	}
+}
