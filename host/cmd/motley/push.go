@@ -1,11 +1,11 @@
 package main
 
 import (
-	"context"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,10 +14,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/motley/motley/host/internal/cli/push"
-	"github.com/motley/motley/host/internal/diagnose"
-	"github.com/motley/motley/host/internal/loader"
-	"github.com/motley/motley/host/internal/status"
-	"github.com/motley/motley/host/internal/text"
 )
 
 func pushCommand() *cobra.Command {
@@ -28,14 +24,12 @@ func pushCommand() *cobra.Command {
 			"  motley plugin push acme.wasm.zst --dry-run -o yaml -n kube-system > acme-configmaps.yaml",
 		Args: cobra.ExactArgs(1),
 	}
-	var cluster clusterFlags
 	flags := cmd.Flags()
-	cluster.add(flags, findsNamespace)
+	target := addDeliveryFlags(flags)
 	name, manifestPath := moduleFlags(flags)
 	dryRunMode := flags.String("dry-run", "none", "touch no cluster, and print the ConfigMaps")
 	flags.Lookup("dry-run").NoOptDefVal = "client" // As kubectl spells it.
 	format := flags.StringP("output", "o", "", "yaml, to print whole ConfigMaps with --dry-run")
-	timeout := flags.Duration("timeout", 2*time.Minute, "how long to wait for the verdict; 0 does not wait")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dryRun := *dryRunMode == "client" || *dryRunMode == "true"
@@ -50,33 +44,62 @@ func pushCommand() *cobra.Command {
 			return err
 		}
 		if dryRun {
-			return printConfigMaps(cmd.OutOrStdout(), files.ConfigMaps(cluster.namespace), *format == "yaml")
+			return printConfigMaps(cmd.OutOrStdout(), files.ConfigMaps(target.namespace), *format == "yaml")
 		}
-		client, namespace, err := cluster.connect(cmd.Context())
+		delivery, err := target.connect(cmd)
 		if err != nil {
 			return err
 		}
-		stored, err := files.Apply(cmd.Context(), client, namespace)
-		if err != nil {
-			return err
-		}
-		out := cmd.OutOrStdout()
-		if files.ManifestPath != "" {
-			fmt.Fprintf(out, "Manifest: %s\n", files.ManifestPath)
-		}
-		fmt.Fprintf(out, "Applied %s to the namespace %s, in %d ConfigMap(s).\n", files.Name, namespace, len(stored))
-		if *timeout == 0 {
-			return nil
-		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
-		defer cancel()
-		verdict, report, err := files.Verdict(ctx, client, stored[len(stored)-1])
-		if err != nil {
-			return err
-		}
-		return printVerdict(out, verdict, report)
+		return delivery.Push(cmd.Context(), files)
 	}
 	return cmd
+}
+
+// deliveryFlags are those that push and rollback share.
+type deliveryFlags struct {
+	clusterFlags
+	timeout               time.Duration
+	keepRejected, confirm bool
+}
+
+func addDeliveryFlags(flags *pflag.FlagSet) *deliveryFlags {
+	f := &deliveryFlags{}
+	f.add(flags, findsNamespace)
+	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long to wait for the verdict; 0 does not wait")
+	flags.BoolVar(&f.keepRejected, "keep-rejected", false, "leave a rejected revision in place, to be tried again or accepted; by default the previous one is put back")
+	flags.BoolVar(&f.confirm, "confirm", false, "ask before widening the plugin's grants; no input means no")
+	return f
+}
+
+func (f *deliveryFlags) connect(cmd *cobra.Command) (*push.Delivery, error) {
+	client, namespace, err := f.clusterFlags.connect(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	delivery := &push.Delivery{
+		ConfigMaps: client, Namespace: namespace, Out: cmd.OutOrStdout(), Timeout: f.timeout, KeepRejected: f.keepRejected,
+		Waiting: func(what string) func() { return startProgress(what).end },
+	}
+	if f.confirm {
+		delivery.Confirm = func() bool { return confirmed(cmd) }
+	}
+	return delivery, nil
+}
+
+func confirmed(cmd *cobra.Command) bool {
+	cmd.PrintErr("Go on? [y/N] ")
+	answers := make(chan string, 1)
+	// A read cannot be interrupted, and Ctrl-C must still end the command.
+	go func() {
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No input is no.
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-cmd.Context().Done():
+		return false
+	}
 }
 
 // moduleFlags adds the flags that say which plugin a file is.
@@ -100,20 +123,4 @@ func printConfigMaps(w io.Writer, configMaps []*corev1.ConfigMap, whole bool) er
 		}
 	}
 	return nil
-}
-
-func printVerdict(w io.Writer, verdict status.Plugin, report status.Report) error {
-	switch {
-	case verdict.State == loader.Rejected && verdict.ActiveDigest != "":
-		return fmt.Errorf("%s is rejected: %s\nThe revision from %s serves on", verdict.Name, verdict.Rejection, verdict.ActiveSource)
-	case verdict.State == loader.Rejected:
-		return fmt.Errorf("%s is rejected: %s", verdict.Name, verdict.Rejection)
-	case verdict.State == loader.Off:
-		fmt.Fprintf(w, "%s is off, as its manifest says.\n", verdict.Name)
-		return nil
-	}
-	fmt.Fprintf(w, "%s is accepted, with the digest %s. It serves from Cluster Autoscaler's next loop.\n", verdict.Name, text.Line(verdict.ActiveDigest, 64))
-	own := slices.DeleteFunc(report.Problems, func(p diagnose.Problem) bool { return p.Plugin != verdict.Name })
-	_, err := io.WriteString(w, status.ProblemLines(own))
-	return err
 }

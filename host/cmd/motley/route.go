@@ -47,8 +47,10 @@ func routeCommand() *cobra.Command {
 		case local && *host != (runningHost{}):
 			err = errors.New("provider IDs and -f are put to the plugins on this machine, not to a running Motley; leave them out to ask that one")
 		case local:
-			opts.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
+			waiting := startProgress("Loading plugins")
+			opts.Log = slog.New(slog.NewTextHandler(waiting, &slog.HandlerOptions{Level: slog.LevelError}))
 			routes, err = server.Explain(cmd.Context(), *opts, nodes)
+			waiting.end()
 		case opts.PluginsDir != "":
 			err = errors.New("--plugins needs nodes to try them on: give provider IDs or -f")
 		default:
@@ -66,13 +68,15 @@ func routeCommand() *cobra.Command {
 }
 
 func runningRoutes(cmd *cobra.Command, host *runningHost) ([]diagnose.Route, error) {
+	var staleness string
 	routes, err := ask(cmd.Context(), host, "/routes", func(ctx context.Context, configMaps typedv1.ConfigMapInterface) ([]diagnose.Route, error) {
 		routes, report, err := status.FetchRoutes(ctx, configMaps)
 		if err == nil {
-			cmd.PrintErr(report.Staleness(time.Now()))
+			staleness = report.Staleness(time.Now())
 		}
 		return routes, err
 	})
+	cmd.PrintErr(staleness)
 	if err == nil && len(routes) == 0 {
 		cmd.PrintErrln("Motley learns of nodes from Cluster Autoscaler, which has not asked about any yet.")
 	}

@@ -50,6 +50,7 @@ const defaultHTTP = "127.0.0.1:8087"
 
 // ask goes through the cluster unless --http is given. Without any cluster, a Motley on this machine is the only one that can be meant.
 func ask[T any](ctx context.Context, host *runningHost, path string, fetch func(context.Context, typedv1.ConfigMapInterface) (T, error)) (answer T, err error) {
+	defer startProgress("Asking the running Motley").end()
 	if host.http != "" {
 		return getJSON[T](ctx, host.http, path)
 	}

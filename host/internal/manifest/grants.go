@@ -54,7 +54,7 @@ func (r *resolver) grant(where string, g grant) egress.Grant {
 	if b := &out.Budget; b.PerHour < 0 || b.Burst < 0 || b.ReservePercent < 0 || b.ReservePercent > 90 {
 		r.problem(where+".budget", "perHour and burst cannot be negative, and reservePercent is from 0 to 90")
 	}
-	out.Budget.Burst = cmp.Or(out.Budget.Burst, max(out.Budget.PerHour/10, 1))
+	out.Budget.Burst = burst(out.Budget)
 
 	address := r.optionalText(where+".url", g.URL)
 	out.CABundle = r.optionalText(where+".caBundle", g.CABundle)
@@ -64,6 +64,8 @@ func (r *resolver) grant(where string, g grant) egress.Grant {
 	}
 	return out
 }
+
+func burst(b egress.Budget) int { return cmp.Or(b.Burst, max(b.PerHour/10, 1)) }
 
 func (r *resolver) optionalText(where string, v *value) string {
 	if v == nil {

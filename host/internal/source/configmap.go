@@ -54,6 +54,9 @@ type partsIndex struct {
 	Count  int    `json:"count"`
 }
 
+// ConfigMapName names the ConfigMap in which ToConfigMaps puts a plugin's manifest, and its module or the index of parts.
+func ConfigMapName(plugin string) string { return strings.ReplaceAll(plugin, "_", "-") }
+
 // ToConfigMaps lays a plugin out. Either file may be empty. The last ConfigMap
 // is the one that switches to the new version, so it is best applied last.
 func ToConfigMaps(namespace, plugin, moduleFile string, module, manifest []byte) []*corev1.ConfigMap {
@@ -65,7 +68,7 @@ func ToConfigMaps(namespace, plugin, moduleFile string, module, manifest []byte)
 			BinaryData: map[string][]byte{},
 		}
 	}
-	head := blank(strings.ReplaceAll(plugin, "_", "-"))
+	head := blank(ConfigMapName(plugin))
 	if utf8.Valid(manifest) && len(manifest) > 0 {
 		head.Data[manifestKey] = string(manifest)
 	} else if len(manifest) > 0 {
@@ -95,6 +98,11 @@ func ToConfigMaps(namespace, plugin, moduleFile string, module, manifest []byte)
 func IsModuleKey(key string) bool {
 	_, _, ok := pack.Split(strings.TrimSuffix(key, partsEnding))
 	return ok
+}
+
+// IsSplit reports whether a ConfigMap's module is in parts.
+func IsSplit(cm *corev1.ConfigMap) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(Contents(cm))), func(key string) bool { return IsModuleKey(key) && strings.HasSuffix(key, partsEnding) })
 }
 
 func fromConfigMaps(configMaps []*corev1.ConfigMap) deliveries {

@@ -46,7 +46,7 @@ func ReadRevision(head *corev1.ConfigMap, others []*corev1.ConfigMap) (r Revisio
 	return r, d.err
 }
 
-// Kept is a copy of a revision that `motley plugin push` has put aside.
+// Kept is a copy of a revision that `motley plugin push` has put aside. One without files stands for a time when the plugin had no ConfigMap.
 type Kept struct {
 	Revision
 	Number int
@@ -88,7 +88,7 @@ func ReadKept(configMaps []*corev1.ConfigMap) []Kept {
 		if err != nil || cm.Annotations[PartOfAnnotation] != "" {
 			continue
 		}
-		if r, err := ReadRevision(cm, configMaps); err == nil {
+		if r, err := ReadRevision(cm, configMaps); err == nil || len(Contents(cm)) == 0 {
 			all = append(all, Kept{Revision: r, Number: number, KeptAt: cm.CreationTimestamp.Time, ConfigMap: cm.Name})
 		}
 	}

@@ -26,6 +26,11 @@ import (
 
 var cacheFlag = "--cache-dir=" + modules.CacheDir()
 
+func TestMain(m *testing.M) {
+	defer controlplane.StopShared()
+	m.Run()
+}
+
 type shell struct {
 	*testing.T
 	dir, stdin string
@@ -108,23 +113,24 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	s.write("nodes.txt", []byte("NAME STATUS\n"))
 	s.write("acme.wasm.zst", []byte("not zstd"))
 	for args, cause := range map[string]string{
-		"serve --listen 0.0.0.0:8086":     "needs mutual TLS",
-		"serve --tls-cert a":              "tls-client-ca tls-key",
-		"serve --plugins missing":         "--plugins: open missing",
-		"serve --cluster-name a/b":        "--cluster-name",
-		"serve --log-level loud":          "--log-level",
-		"serve --allow-url example.org":   "--allow-url",
-		"serve --namespace x":             "no cluster is configured",
-		"route -f nodes.txt":              "nodes.txt: document 1",
-		"route -o yaml a://1":             "table or json",
-		"route nodes.txt":                 "write -f nodes.txt",
-		"route -n x a://1":                "not to a running Motley",
-		"route --plugins .":               "give provider IDs or -f",
-		"plugin push acme.wasm.zst":       "acme.wasm.zst is truncated",
-		"plugin push nodes.txt":           "not a module",
-		"plugin push acme.wasm -o yaml":   "together with --dry-run",
-		"plugin push --dry-run none.wasm": "no such file",
-		"plugin frobnicate":               "unknown command",
+		"serve --listen 0.0.0.0:8086":        "needs mutual TLS",
+		"serve --tls-cert a":                 "tls-client-ca tls-key",
+		"serve --plugins missing":            "--plugins: open missing",
+		"serve --cluster-name a/b":           "--cluster-name",
+		"serve --log-level loud":             "--log-level",
+		"serve --allow-url example.org":      "--allow-url",
+		"serve --namespace x":                "no cluster is configured",
+		"route -f nodes.txt":                 "nodes.txt: document 1",
+		"route -o yaml a://1":                "table or json",
+		"route nodes.txt":                    "write -f nodes.txt",
+		"route -n x a://1":                   "not to a running Motley",
+		"route --plugins .":                  "give provider IDs or -f",
+		"plugin push acme.wasm.zst":          "acme.wasm.zst is truncated",
+		"plugin push nodes.txt":              "not a module",
+		"plugin push acme.wasm -o yaml":      "together with --dry-run",
+		"plugin push --dry-run none.wasm":    "no such file",
+		"plugin rollback a --to-revision=-1": "a number that --list shows",
+		"plugin frobnicate":                  "unknown command",
 	} {
 		s.matches(s.run(false, strings.Fields(args)...), "^motley: .*"+regexp.QuoteMeta(cause))
 	}
@@ -178,7 +184,7 @@ func large(version string) []byte {
 }
 
 func TestDeliveringAPluginFromALaptop(t *testing.T) {
-	s, cluster := newShell(t), controlplane.Start(t)
+	s, cluster := newShell(t), controlplane.Shared(t)
 	namespace := cluster.Namespace(t)
 	s.env = []string{"KUBECONFIG=" + cluster.Kubeconfig}
 	kubectl := func(args ...string) string { return cluster.Kubectl(t, append(args, "-n", namespace)...) }
@@ -223,7 +229,9 @@ func TestDeliveringAPluginFromALaptop(t *testing.T) {
 	}
 
 	s.write("acme.wasm", tinywasm.Answering("describe", `{"abi":9}`, "claim", "{}").Bytes())
-	s.matches(s.run(false, "plugin", "push", "acme.wasm"), "acme is rejected: .*ABI 9.*serves on")
+	s.matches(s.run(false, "plugin", "push", "acme.wasm"), "acme is rejected: .*ABI 9.*serves on.*previous revision is back")
+	s.loopUntil(ca, func() bool { return acme().State == "active" && runs("3")() }, node)
+	s.matches(s.run(false, "plugin", "push", "acme.wasm", "--keep-rejected"), "acme is rejected: .*ABI 9.*stays in the ConfigMap acme.*rollback acme")
 	if got := configMaps(); got != 1 {
 		t.Errorf("%d ConfigMaps are left, want one", got)
 	}
@@ -236,6 +244,7 @@ func TestDeliveringAPluginFromALaptop(t *testing.T) {
 
 	kubectl("create", "configmap", "coredns", "--from-literal", "Corefile=x")
 	s.matches(s.run(false, "plugin", "push", "acme.wasm", "--name", "coredns"), "is not this plugin's")
+	s.matches(s.run(false, "plugin", "push", "acme.wasm", "--name", "motley-requests"), "Motley's or Cluster Autoscaler's own")
 
 	motley.Kill()
 	s.matches(s.run(false, "plugin", "push", "acme.wasm", "--timeout=1s"), "no verdict")

@@ -3,84 +3,81 @@ package push
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
-	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/source"
-	"github.com/motley/motley/host/internal/status"
 )
 
-const (
-	fieldManager = "motley-push"
-	pollEvery    = 200 * time.Millisecond
-)
+const fieldManager = "motley-push"
 
-// Apply writes the plugin server-side, and returns its ConfigMaps as stored. Of the
-// module and the manifest, one that is not being pushed stays as it is in the cluster.
-func (p *Plugin) Apply(ctx context.Context, client typedv1.ConfigMapInterface, namespace string) ([]*corev1.ConfigMap, error) {
-	wanted := p.ConfigMaps(namespace)
-	existing, err := client.Get(ctx, wanted[len(wanted)-1].Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		existing = nil
-	case err != nil:
-		return nil, err
-	case !p.owns(existing):
-		return nil, fmt.Errorf("the ConfigMap %s exists and is not this plugin's; choose another --name", existing.Name)
-	default:
-		wanted = p.over(existing)
-	}
-
-	// Even an unchanged plugin gets a new resource version, so that its verdict cannot be an old one.
-	wanted[len(wanted)-1].Annotations = map[string]string{"motley/pushed-at": time.Now().UTC().Format(time.RFC3339Nano)}
-
-	stored := make([]*corev1.ConfigMap, len(wanted))
+// write makes wanted the plugin's ConfigMaps, server-side, and returns the last one as stored. It
+// fails if existing has changed since it was read, so that it never undoes what someone else has written.
+func (d *Delivery) write(ctx context.Context, plugin string, existing *corev1.ConfigMap, wanted []*corev1.ConfigMap) (head *corev1.ConfigMap, err error) {
 	for i, configMap := range wanted {
-		if existing != nil && configMap.Name == existing.Name {
-			if err := dropStaleKeys(ctx, client, existing, configMap); err != nil {
-				return nil, err
-			}
+		if i == len(wanted)-1 {
+			head, err = d.applyHead(ctx, existing, configMap)
+		} else {
+			_, err = d.apply(ctx, configMap)
 		}
-		body, err := json.Marshal(configMap)
 		if err != nil {
-			return nil, err
-		}
-		options := metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)}
-		if stored[i], err = client.Patch(ctx, configMap.Name, types.ApplyPatchType, body, options); err != nil {
 			return nil, fmt.Errorf("applying the ConfigMap %s: %w", configMap.Name, err)
 		}
 	}
-	if p.module == nil {
-		return stored, nil
+	if len(wanted) == 0 {
+		unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &existing.ResourceVersion}}
+		if err := d.ConfigMaps.Delete(ctx, existing.Name, unchanged); err != nil {
+			return nil, fmt.Errorf("deleting the ConfigMap %s: %w", existing.Name, err)
+		}
 	}
-	return stored, p.deleteOldParts(ctx, client, stored)
+	if len(wanted) == 1 && (source.IsSplit(head) || !hasModule(head) && !hasModule(existing)) {
+		return head, nil // Only its manifest is new.
+	}
+	return head, d.deleteOldParts(ctx, plugin, wanted)
 }
 
-// owns also takes a ConfigMap that holds a module and has not been labelled yet.
-func (p *Plugin) owns(configMap *corev1.ConfigMap) bool {
-	label, labelled := configMap.Labels[source.PluginLabel]
-	return strings.EqualFold(label, p.Name) || (!labelled && slices.ContainsFunc(keys(configMap), source.IsModuleKey))
+func (d *Delivery) applyHead(ctx context.Context, existing, wanted *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	// Even an unchanged plugin gets a new resource version, so that its verdict cannot be an old one.
+	wanted.Annotations = map[string]string{"motley/pushed-at": time.Now().UTC().Format(time.RFC3339Nano)}
+	if existing != nil {
+		tidied, err := d.dropStaleKeys(ctx, existing, wanted)
+		if err != nil {
+			return nil, err
+		}
+		wanted.ResourceVersion = tidied.ResourceVersion
+	}
+	return d.apply(ctx, wanted)
+}
+
+func (d *Delivery) apply(ctx context.Context, configMap *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	body, err := json.Marshal(configMap)
+	if err != nil {
+		return nil, err
+	}
+	return d.ConfigMaps.Patch(ctx, configMap.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)})
+}
+
+func hasModule(configMap *corev1.ConfigMap) bool {
+	return configMap != nil && slices.ContainsFunc(keys(configMap), source.IsModuleKey)
 }
 
 func keys(configMap *corev1.ConfigMap) []string {
 	return slices.Sorted(maps.Keys(source.Contents(configMap)))
 }
 
-// over lays the plugin out with what it keeps of an existing ConfigMap.
-func (p *Plugin) over(existing *corev1.ConfigMap) []*corev1.ConfigMap {
+// over lays the plugin out with what it keeps of an existing ConfigMap, which may be nil.
+func (p *Plugin) over(existing *corev1.ConfigMap, namespace string) []*corev1.ConfigMap {
+	if existing == nil {
+		return p.ConfigMaps(namespace)
+	}
 	merged := *p
 	for key, data := range source.Contents(existing) {
 		if _, isManifest := source.ManifestName(key); isManifest && p.ManifestPath == "" {
@@ -89,7 +86,7 @@ func (p *Plugin) over(existing *corev1.ConfigMap) []*corev1.ConfigMap {
 			merged.moduleFile, merged.module = key, data
 		}
 	}
-	wanted := merged.ConfigMaps(existing.Namespace)
+	wanted := merged.ConfigMaps(namespace)
 	for key, index := range existing.Data {
 		if source.IsModuleKey(key) && merged.module == nil {
 			wanted[len(wanted)-1].Data[key] = index
@@ -100,7 +97,7 @@ func (p *Plugin) over(existing *corev1.ConfigMap) []*corev1.ConfigMap {
 
 // dropStaleKeys swaps the contents in one step where keys must go. An apply
 // cannot remove what another client wrote, such as a module packed another way.
-func dropStaleKeys(ctx context.Context, client typedv1.ConfigMapInterface, existing, wanted *corev1.ConfigMap) error {
+func (d *Delivery) dropStaleKeys(ctx context.Context, existing, wanted *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 	updated := existing.DeepCopy()
 	ours := func(key string) bool {
 		_, isManifest := source.ManifestName(key)
@@ -114,11 +111,10 @@ func dropStaleKeys(ctx context.Context, client typedv1.ConfigMapInterface, exist
 		delete(updated.BinaryData, key)
 	}
 	if !stale {
-		return nil
+		return existing, nil
 	}
 	updated.Data, updated.BinaryData = union(updated.Data, wanted.Data), union(updated.BinaryData, wanted.BinaryData)
-	_, err := client.Update(ctx, updated, metav1.UpdateOptions{FieldManager: fieldManager})
-	return err
+	return d.ConfigMaps.Update(ctx, updated, metav1.UpdateOptions{FieldManager: fieldManager})
 }
 
 func hasKey[V any](m map[string]V, key string) bool {
@@ -132,44 +128,19 @@ func union[V any](a, b map[string]V) map[string]V {
 	return both
 }
 
-func (p *Plugin) deleteOldParts(ctx context.Context, client typedv1.ConfigMapInterface, current []*corev1.ConfigMap) error {
-	all, err := client.List(ctx, metav1.ListOptions{LabelSelector: source.PluginLabel + "=" + p.Name})
+func (d *Delivery) deleteOldParts(ctx context.Context, plugin string, wanted []*corev1.ConfigMap) error {
+	all, err := source.ListConfigMaps(ctx, d.ConfigMaps, source.PluginLabel, plugin)
 	if err != nil {
 		return fmt.Errorf("looking for old parts: %w", err)
 	}
-	for _, old := range all.Items {
-		inUse := slices.ContainsFunc(current, func(configMap *corev1.ConfigMap) bool { return configMap.Name == old.Name })
+	for _, old := range all {
+		inUse := slices.ContainsFunc(wanted, func(configMap *corev1.ConfigMap) bool { return configMap.Name == old.Name })
 		if inUse || old.Annotations[source.PartOfAnnotation] == "" {
 			continue
 		}
-		if err := client.Delete(ctx, old.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		if err := d.ConfigMaps.Delete(ctx, old.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting the old part %s: %w", old.Name, err)
 		}
 	}
 	return nil
-}
-
-// Verdict waits until the running Motley has decided about this version of the plugin's last ConfigMap.
-func (p *Plugin) Verdict(ctx context.Context, client typedv1.ConfigMapInterface, head *corev1.ConfigMap) (verdict status.Plugin, report status.Report, err error) {
-	why := errors.New("it has not seen the ConfigMap")
-	err = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) {
-		latest, err := status.Fetch(ctx, client)
-		if err != nil {
-			if ctx.Err() == nil {
-				why = err
-			}
-			return false, nil
-		}
-		for _, candidate := range latest.Plugins {
-			if candidate.Name == p.Name && candidate.ConfigMaps[head.Name] == head.ResourceVersion {
-				verdict, report, why = candidate, latest, errors.New("it is still loading the plugin")
-				return candidate.State != loader.Loading, nil
-			}
-		}
-		return false, nil
-	})
-	if err != nil {
-		return verdict, report, fmt.Errorf("the plugin is applied, but there is no verdict from Motley in the namespace %s: %w", head.Namespace, why)
-	}
-	return verdict, report, nil
 }

@@ -1,4 +1,4 @@
-// Package push delivers a plugin to a cluster, and waits for the running Motley's verdict.
+// Package push delivers a plugin to a cluster, waits for the running Motley's verdict, and keeps revisions to go back to.
 package push
 
 import (
