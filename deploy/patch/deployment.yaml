@@ -19,6 +19,8 @@ spec:
               valueFrom: {secretKeyRef: {name: hcloud, key: token}}
             - name: HCLOUD_CLUSTER_CONFIG
               valueFrom: {secretKeyRef: {name: hcloud, key: clusterConfig}}
+            - name: MOTLEY_MEMORY_LIMIT # Keep this one. Plugins are held to the container's limit.
+              valueFrom: {resourceFieldRef: {containerName: motley, resource: limits.memory}}
           startupProbe: {httpGet: {path: /healthz, port: 8087}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /healthz, port: 8087}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: 8087}, timeoutSeconds: 5}

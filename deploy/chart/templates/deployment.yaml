@@ -61,7 +61,17 @@ spec:
                   "gpu-label" .Values.gpuLabel
                   "log-level" .Values.logLevel
                   "log-format" .Values.logFormat) | trim | nindent 12 }}
-          env: {{- toYaml .Values.env | nindent 12 }}
+          env:
+            {{- $ownLimit := false }}
+            {{- range .Values.env }}
+            {{- $ownLimit = or $ownLimit (eq .name "MOTLEY_MEMORY_LIMIT") }}
+            - {{ toJson . }}
+            {{- end }}
+            {{- if and (not $ownLimit) (dig "limits" "memory" "" (.Values.resources | default dict)) }}
+            # Plugins are held to the container's limit, so that none can get it killed.
+            - name: MOTLEY_MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {containerName: motley, resource: limits.memory}}
+            {{- end }}
           {{- with .Values.envFromSecrets }}
           envFrom:
             {{- range . }}

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -20,6 +21,9 @@ import (
 
 // version is set by the linker in a release build.
 var version string
+
+// stopTimeout is how long serve may take to stop in order.
+const stopTimeout = 4 * time.Second
 
 func main() {
 	// client-go would log every retry while the API server is away. Motley says so once, itself.
@@ -43,6 +47,12 @@ func rootCommand() *cobra.Command {
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
+			// Other commands may have something to undo first, such as the machine of a rehearsal.
+			if cmd.Name() == "serve" {
+				context.AfterFunc(cmd.Context(), exitAfterTimeout)
+			}
+		},
 	}
 	plugin := &cobra.Command{
 		Use: "plugin", Short: "Write, build, check and deliver plugins", Args: cobra.NoArgs,
@@ -51,6 +61,13 @@ func rootCommand() *cobra.Command {
 	plugin.AddCommand(newCommand(), buildCommand(), checkCommand(), pushCommand(), rollbackCommand())
 	root.AddCommand(serveCommand(), routeCommand(), statusCommand(), plugin)
 	return root
+}
+
+// exitAfterTimeout ends a server that a client, a cloud or a full log keeps from stopping. It is built to survive kill -9 anyway.
+func exitAfterTimeout() {
+	time.AfterFunc(stopTimeout+stopTimeout/20, func() { os.Exit(0) })
+	time.Sleep(stopTimeout)
+	fmt.Fprintf(os.Stderr, "motley: still busy %v after the signal to stop; exiting\n", stopTimeout)
 }
 
 func buildVersion() string {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -175,7 +176,7 @@ func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, 
 	if latches && res.StatusCode == http.StatusUnauthorized {
 		r.allowance.refuse(hidden.identity)
 	}
-	return c.read(res, hidden)
+	return c.read(ctx, res, hidden)
 }
 
 func (c *Client) newRequest(ctx context.Context, method string, u *url.URL, headers map[string]string, body []byte) (*http.Request, error) {
@@ -196,9 +197,9 @@ func (c *Client) newRequest(ctx context.Context, method string, u *url.URL, head
 	return req, nil
 }
 
-func (c *Client) read(res *http.Response, hidden secrets) (abi.HTTPResponse, error) {
+func (c *Client) read(ctx context.Context, res *http.Response, hidden secrets) (abi.HTTPResponse, error) {
 	limit := c.limits.ResponseSize
-	body, err := io.ReadAll(io.LimitReader(res.Body, int64(limit)+1))
+	body, err := io.ReadAll(io.LimitReader(memory.Reader(ctx, res.Body), int64(limit)+1))
 	if err != nil {
 		return abi.HTTPResponse{}, maskedError{err, hidden}
 	}

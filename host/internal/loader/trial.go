@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/pack"
@@ -67,17 +66,15 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 // open compiles c's module unless known has it, and starts it with c's settings.
 func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled) (*module.Module, error) {
 	if known.code == nil {
-		wasm, err := pack.Unpack(c.Module.Name, c.Module.Data)
+		file, err := m.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
 		if err != nil {
 			return nil, err
 		}
-		known.digest = pack.Digest(wasm)
+		known.digest = file.Digest
 		if c.SHA256 != "" && c.SHA256 != known.digest && c.SHA256 != c.Module.Digest {
 			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", known.digest, c.SHA256)
 		}
-		// A compile leaves far more garbage than Motley otherwise holds.
-		defer func() { go debug.FreeOSMemory() }()
-		if known.code, err = m.Host.Engine.Compile(wasm); err != nil {
+		if known.code, err = m.Host.Engine.Compile(ctx, file); err != nil {
 			return nil, err
 		}
 	}

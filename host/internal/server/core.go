@@ -18,6 +18,7 @@ import (
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
@@ -54,6 +55,7 @@ type core struct {
 	opts     Options
 	cluster  typedv1.CoreV1Interface
 	watcher  *source.Watcher
+	budget   *memory.Budget
 	metrics  *status.Metrics
 	provider *provider.Provider
 	manager  *loader.Manager
@@ -79,6 +81,9 @@ func newCore(opts Options) (*core, error) {
 		host.AllowedURLs = append(host.AllowedURLs, allowed)
 	}
 	var err error
+	if c.budget, err = memory.ForProcess(opts.Getenv); err != nil {
+		return nil, err
+	}
 	if opts.Cluster != nil {
 		config := rest.CopyConfig(opts.Cluster)
 		config.QPS, config.Burst, config.UserAgent = 50, 100, "motley/"+opts.Version
@@ -99,7 +104,7 @@ func (c *core) start(ctx context.Context) {
 	c.provider = provider.New(c.opts.Clock, c.opts.Log)
 	c.manager = &loader.Manager{
 		Host: &module.Host{
-			Engine: sandbox.NewEngine(c.opts.CacheDir, c.opts.Log), Gateway: gateway,
+			Engine: sandbox.NewEngine(c.opts.CacheDir, c.budget, c.opts.Log), Gateway: gateway,
 			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall,
 		},
 		Provider: c.provider,

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -67,7 +68,11 @@ func (p *Pod) Container(name string) (args, env []string) {
 		args = append(args, paths.Replace(p.localize(arg)))
 	}
 	for _, variable := range c.Env {
-		if from := variable.ValueFrom; from != nil {
+		if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil {
+			limits := p.ContainerSpec(from.ResourceFieldRef.ContainerName).Resources.Limits
+			limit := limits[corev1.ResourceName(strings.TrimPrefix(from.ResourceFieldRef.Resource, "limits."))]
+			variable.Value = strconv.FormatInt(limit.Value(), 10)
+		} else if from != nil {
 			variable.Value = string(p.secret(from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
 		}
 		env = append(env, paths.Replace(variable.Name+"="+variable.Value))

@@ -108,8 +108,10 @@ func Answering(exportsAndAnswers ...string) Module {
 }
 
 // Claimer returns a whole plugin, which claims every node with the prefix.
-func Claimer(prefix, version string) []byte {
-	return Answering("describe", `{"abi":1,"name":"tiny","version":"`+version+`","prefixes":["`+prefix+`"]}`, "claim", `{"claimed":true}`).Bytes()
+func Claimer(prefix, version string) []byte { return claimer(prefix, version).Bytes() }
+
+func claimer(prefix, version string) Module {
+	return Answering("describe", `{"abi":1,"name":"tiny","version":"`+version+`","prefixes":["`+prefix+`"]}`, "claim", `{"claimed":true}`)
 }
 
 // Padded returns a module that behaves as wasm does under another digest. It is longer by a
@@ -118,4 +120,13 @@ func Padded(wasm []byte, size int) []byte {
 	section := make([]byte, 1+size)                               // It starts with an empty name.
 	_, _ = rand.NewChaCha8(sha256.Sum256(wasm)).Read(section[1:]) // It never fails.
 	return slices.Concat(wasm, []byte{0}, sized(section))
+}
+
+// Branching returns a plugin with one more function, of so many if blocks in a row. Compiling it takes kilobytes for each.
+func Branching(prefix string, blocks int) []byte {
+	m := claimer(prefix, "1")
+	// if memory[0] { memory[4] = 1 }
+	block := []byte{0x41, 0, 0x28, 2, 0, 0x04, 0x40, 0x41, 4, 0x41, 1, 0x36, 2, 0, 0x0b}
+	m.Functions = append(m.Functions, Function{Name: "branches", Code: bytes.Repeat(block, blocks), NoResult: true})
+	return m.Bytes()
 }

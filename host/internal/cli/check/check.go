@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +18,10 @@ import (
 	"github.com/motley/motley/host/internal/cli/push"
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/text"
+	"github.com/motley/motley/host/internal/wasm/compile"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 	"github.com/motley/motley/sdk/abi"
@@ -62,12 +65,17 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 	if file == "" {
 		return fmt.Errorf("%s is a manifest: name the module, and its manifest is checked with it", files.ManifestPath)
 	}
-	wasm, err := pack.Unpack(file, packed)
+	budget, err := memory.ForProcess(os.Getenv)
 	if err != nil {
 		return err
 	}
 	c := &checker{report: &report{out: out, masker: text.Masker(nil)}, Options: opts, name: files.Name, slowest: map[string]time.Duration{}}
-	digest := pack.Digest(wasm)
+	c.engine = sandbox.NewEngine(c.CacheDir, budget, slog.New(c.report))
+	wasm, err := c.engine.Inspect(file, packed)
+	if err != nil {
+		return err
+	}
+	digest := wasm.Digest
 	c.show("module", "%s, sha256 %s", c.name, digest)
 	c.show("size", "%s", build.Size(len(packed)))
 	if c.readManifest(files, digest, pack.Digest(packed)) {
@@ -83,10 +91,9 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 	return nil
 }
 
-func (c *checker) checkModule(ctx context.Context, wasm []byte) {
-	c.engine = sandbox.NewEngine(c.CacheDir, slog.New(c.report))
+func (c *checker) checkModule(ctx context.Context, wasm compile.File) {
 	var err error
-	if c.code, err = c.engine.Compile(wasm); err != nil {
+	if c.code, err = c.engine.Compile(ctx, wasm); err != nil {
 		c.fail("load", "Build a Go plugin with `motley plugin build`. Any other may import only WASI preview 1 and extism:host/env.", "%v", err)
 		return
 	}

@@ -1,22 +1,18 @@
 package meter
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 const (
 	// fullTank lasts for roughly 100 µs of ordinary code.
 	fullTank = 20_000
 	// A unit of fuel pays for a kibibyte, of a function's code or of a bulk operation.
 	unitShift = 10
+	// It also pays for so many slots of 16 bytes in a frame, so the native stack grows by at most 5 MB between two pauses.
+	slotsPerUnit = 16
 
 	mostLocals = 50_000
 	// A few bytes can declare thousands of locals, and the compiler holds them all.
 	mostLocalsInAll = 5_000_000
-	// The compiler's work on a function grows with its blocks, and with the square of its
-	// variables. A few kilobytes could take minutes; a Go module of 17 MB comes to a tenth of this.
-	mostEffort = 2e9
 )
 
 // The meter's globals follow the module's own.
@@ -50,7 +46,6 @@ func (m *module) meterCode(r *reader) []byte {
 	out := make([]byte, 0, len(r.rest)*9/8)
 	var scratch []byte
 	var locals uint64
-	var effort float64
 	count := r.each(func() {
 		body := &reader{rest: r.vector()}
 		whole, own := body.rest, uint64(0)
@@ -58,17 +53,13 @@ func (m *module) meterCode(r *reader) []byte {
 			own += uint64(body.u32())
 			body.valueType()
 		})
-		if locals += own; own > mostLocals || locals > mostLocalsInAll {
+		locals += own
+		if own > mostLocals || locals > mostLocalsInAll {
 			r.fail("it has more than %d locals in a function, or %d in all", mostLocals, mostLocalsInAll)
 		}
-		declarations := whole[:len(whole)-len(body.rest)]
-		var branches int
-		scratch, branches = m.meterBody(append(scratch[:0], declarations...), body, bulkToll)
-		variables := float64(own + uint64(m.globals) + uint64(m.mostParameters))
-		if effort += variables * variables * float64(branches); effort > mostEffort {
-			r.fail("its functions have too many variables and branches to compile in reasonable time")
-		}
-		if out = appendVector(out, scratch); body.err != nil {
+		scratch = m.meterBody(body.appendSince(scratch[:0], whole), body, own, bulkToll)
+		out = appendVector(out, scratch)
+		if body.err != nil {
 			r.fail("%w", body.err)
 		}
 	})
@@ -78,12 +69,11 @@ func (m *module) meterCode(r *reader) []byte {
 	return appendVector(append(appendU32(nil, count+1), out...), m.pause())
 }
 
-// meterBody puts a toll at the head of each loop. One at the start of the
-// function is needed only if it is long, or could recurse without passing a loop's.
-func (m *module) meterBody(out []byte, body *reader, bulkToll []byte) (_ []byte, branches int) {
-	toll := m.spend(appendI32Const(nil, 1+uint32(len(body.rest))>>unitShift))
-	start, atEntry := len(out), len(body.rest) > 1<<unitShift
-	depth, outermostLoop := 0, math.MaxInt
+// meterBody puts a toll at the head of each loop, and at the start of a function that is long or calls another.
+func (m *module) meterBody(out []byte, body *reader, locals uint64, bulkToll []byte) []byte {
+	start, codeUnits := len(out), 1+uint32(len(body.rest))>>unitShift
+	loopToll := m.spend(appendI32Const(nil, codeUnits))
+	var instructions, joins, calls uint64
 	var previous instruction
 	for body.more() {
 		before := body.rest
@@ -91,27 +81,40 @@ func (m *module) meterBody(out []byte, body *reader, bulkToll []byte) (_ []byte,
 		if in.bulk && !previous.small {
 			out = append(out, bulkToll...)
 		}
-		out = append(out, before[:len(before)-len(body.rest)]...)
+		at := len(out)
+		out = body.appendSince(out, before)
 		switch in.op {
 		case opLoop:
-			out = append(out, toll...)
-			outermostLoop = min(outermostLoop, depth)
-			depth++
-		case opBlock, opIf:
-			depth++
+			out = append(out, loopToll...)
+			joins++
 		case opEnd:
-			if depth--; depth == outermostLoop {
-				outermostLoop = math.MaxInt
-			}
+			joins++
 		case opCall, opCallIndirect:
-			atEntry = atEntry || outermostLoop == math.MaxInt
+			calls++
+		case opRefFunc:
+			out = get(out[:at], m.reference(in.function))
 		}
-		if previous = in; in.op == opEnd || in.op == opBranchIf {
-			branches++
-		}
+		m.growsTables = m.growsTables || in.growsTable
+		previous = in
+		instructions++
 	}
-	if atEntry {
-		return slices.Insert(out, start, toll...), branches
+	if calls == 0 && codeUnits == 1 {
+		return out
 	}
-	return out, branches
+	// A frame has at most a slot for each value. An instruction makes one, and a join or a call can make one for each variable.
+	values := instructions + (joins+calls)*(locals+uint64(m.globals)+uint64(m.widestType))
+	frameUnits := uint32(min(2+values/slotsPerUnit, fullTank))
+	return slices.Insert(out, start, m.spend(appendI32Const(nil, max(codeUnits, frameUnits)))...)
+}
+
+// reference returns a global that holds a reference to the function. wazero would
+// allocate each time that ref.func runs, and keep that until the instance is closed.
+func (m *module) reference(function uint32) uint32 {
+	global, known := m.referenceGlobals[function]
+	if !known {
+		global = m.length() + 1 + uint32(len(m.references))
+		m.referenceGlobals[function] = global
+		m.references = append(m.references, append(appendU32([]byte{typeFuncRef, 0, opRefFunc}, function), opEnd))
+	}
+	return global
 }

@@ -5,6 +5,7 @@ const (
 	opBlock        = 0x02
 	opLoop         = 0x03
 	opIf           = 0x04
+	opElse         = 0x05
 	opEnd          = 0x0b
 	opBranchIf     = 0x0d
 	opCall         = 0x10
@@ -18,11 +19,13 @@ const (
 	opI32LeS       = 0x4c
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
+	opRefFunc      = 0xd2
 	opMisc         = 0xfc
 	opVector       = 0xfd
 
-	noResult = 0x40
-	typeI32  = 0x7f
+	noResult    = 0x40
+	typeI32     = 0x7f
+	typeFuncRef = 0x70
 )
 
 // instruction is what the meter needs to know of one.
@@ -32,6 +35,10 @@ type instruction struct {
 	bulk bool
 	// small is set for an i32.const from 0 to 8191.
 	small bool
+	// function is the operand of ref.func.
+	function uint32
+	// growsTable is set for table.grow.
+	growsTable bool
 }
 
 // instruction passes one instruction of WebAssembly 2.0. It refuses whatever
@@ -39,13 +46,15 @@ type instruction struct {
 func (r *reader) instruction(globals uint32) instruction {
 	in := instruction{op: r.byte()}
 	switch op := in.op; {
-	case op >= 0x45 && op <= 0xc4, op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op == 0xd1:
+	case op >= 0x45 && op <= 0xc4, op <= 0x01, op == opElse, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op == 0xd1:
 	case op == opGlobalGet, op == opGlobalSet:
 		// The next indexes are about to be the meter's own.
 		if r.u32() >= globals {
 			r.fail("it uses a global that it does not have")
 		}
-	case op >= 0x20 && op <= 0x26, op == 0x0c, op == opBranchIf, op == opCall, op == 0xd2, op == opMemorySize, op == opMemoryGrow:
+	case op == opRefFunc:
+		in.function = r.u32()
+	case op >= 0x20 && op <= 0x26, op == 0x0c, op == opBranchIf, op == opCall, op == opMemorySize, op == opMemoryGrow:
 		r.u32()
 	case op >= 0x28 && op <= 0x3e, op == opCallIndirect:
 		r.u32()
@@ -71,7 +80,9 @@ func (r *reader) instruction(globals uint32) instruction {
 	case op == 0xd0:
 		r.valueType()
 	case op == opMisc:
-		in.bulk = r.miscOperands()
+		const tableGrow = 15
+		op := r.u32()
+		in.bulk, in.growsTable = r.miscOperands(op), op == tableGrow
 	case op == opVector:
 		r.vectorOperands()
 	default:
@@ -95,8 +106,8 @@ func (r *reader) blockType() {
 	}
 }
 
-func (r *reader) miscOperands() (bulk bool) {
-	switch op := r.byte(); op {
+func (r *reader) miscOperands(op uint32) (bulk bool) {
+	switch op {
 	case 0, 1, 2, 3, 4, 5, 6, 7:
 		return false
 	case 9, 13, 16:
@@ -114,11 +125,9 @@ func (r *reader) miscOperands() (bulk bool) {
 }
 
 func (r *reader) vectorOperands() {
-	switch op := r.byte(); {
-	case op >= 0x80:
-		if r.byte() != 1 {
-			r.fail("it has a vector instruction that is not in WebAssembly 2.0")
-		}
+	switch op := r.u32(); {
+	case op > 0xff:
+		r.fail("it has a vector instruction that is not in WebAssembly 2.0")
 	case op <= 11, op == 92, op == 93:
 		r.u32()
 		r.u32()

@@ -34,7 +34,6 @@ const (
 
 	pageSize = 1 << 16
 
-	// Tables are outside the memory limit.
 	mostTables   = 4
 	largestTable = 1 << 20
 )
@@ -62,30 +61,45 @@ var sectionOrder = []byte{
 
 // module counts what the sections so far have declared. All additions go at the end, so no index moves.
 type module struct {
-	types, importedFunctions, functions, globals, mostParameters uint32
-	start                                                        []byte
+	types, importedFunctions, functions, globals uint32
+	// widestType counts parameters and results.
+	widestType uint32
+	start      []byte
+	// references are the globals that stand in for ref.func.
+	references       [][]byte
+	referenceGlobals map[uint32]uint32 // by function
+
+	leastTableEntries, mostTableEntries, elements, segments int64
+	growsTables                                             bool
+}
+
+// Metered is the result of Instrument.
+type Metered struct {
+	Wasm []byte
+	// InstanceBytes is the most that wazero holds for an instance, apart from its memory and its stack.
+	InstanceBytes int64
 }
 
 // Instrument returns wasm with the meter added, its tables capped, its memory left for the host to cap, and its custom sections dropped.
 // It is no validator: the compiler still has to check the result.
-func Instrument(wasm []byte) ([]byte, error) {
+func Instrument(wasm []byte) (Metered, error) {
 	rest, ok := bytes.CutPrefix(wasm, []byte(header))
 	if !ok {
-		return nil, errors.New("it does not start as a WebAssembly core module does")
+		return Metered{}, errors.New("it does not start as a WebAssembly core module does")
 	}
 	sections := map[byte][]byte{}
 	for r := (&reader{rest: rest}); r.more(); {
 		id, content := r.byte(), r.vector()
 		if _, twice := sections[id]; r.err != nil || id > dataCountSection || twice {
-			return nil, cmp.Or(r.err, fmt.Errorf("it has an unknown or repeated section %d", id))
+			return Metered{}, cmp.Or(r.err, fmt.Errorf("it has an unknown or repeated section %d", id))
 		}
 		if id != customSection {
 			sections[id] = content
 		}
 	}
 
-	m := &module{start: sections[startSection]}
-	out := append(make([]byte, 0, len(wasm)*9/8), header...)
+	m := &module{start: sections[startSection], referenceGlobals: map[uint32]uint32{}}
+	delete(sections, startSection)
 	for _, id := range sectionOrder {
 		content, present := sections[id]
 		if id == startSection || (id == dataCountSection && !present) {
@@ -95,23 +109,40 @@ func Instrument(wasm []byte) ([]byte, error) {
 			content = []byte{0}
 		}
 		r := &reader{rest: content}
-		content = m.rewrite(id, r)
+		sections[id] = m.rewrite(id, r)
 		if r.more() {
 			r.fail("%w", errTruncated)
 		}
 		if r.err != nil {
-			return nil, fmt.Errorf("section %d: %w", id, r.err)
+			return Metered{}, fmt.Errorf("section %d: %w", id, r.err)
 		}
-		out = appendVector(append(out, id), content)
 	}
-	return out, nil
+	sections[globalSection] = extend(sections[globalSection], m.references...)
+
+	out := append(make([]byte, 0, len(wasm)*5/4), header...)
+	for _, id := range sectionOrder {
+		if content, present := sections[id]; present {
+			out = appendVector(append(out, id), content)
+		}
+	}
+	return Metered{Wasm: out, InstanceBytes: m.instanceBytes()}, nil
+}
+
+func (m *module) instanceBytes() int64 {
+	const entry, reference, segment, function = 8, 64, 24, 8
+	tables := entry * m.leastTableEntries
+	if m.growsTables {
+		tables = 2 * entry * m.mostTableEntries // Growing copies.
+	}
+	values := m.elements + 2*(int64(m.globals)+int64(len(m.references))+int64(m.importedFunctions))
+	return tables + reference*values + segment*m.segments + function*int64(m.types)
 }
 
 func (m *module) rewrite(id byte, r *reader) []byte {
 	content := r.rest
 	switch id {
 	case typeSection:
-		m.types = r.each(func() { m.mostParameters = max(m.mostParameters, functionType(r)) })
+		m.types = r.each(func() { m.widestType = max(m.widestType, functionType(r)) })
 		return extend(content, []byte{0x60, 0, 0})
 	case importSection:
 		m.importedFunctions = r.each(func() { functionImport(r) })
@@ -119,7 +150,7 @@ func (m *module) rewrite(id byte, r *reader) []byte {
 		m.functions = m.importedFunctions + r.each(func() { r.u32() })
 		return extend(content, appendU32(nil, m.types))
 	case tableSection:
-		return capTables(r)
+		return m.capTables(r)
 	case memorySection:
 		return uncapMemory(r)
 	case globalSection:
@@ -129,19 +160,19 @@ func (m *module) rewrite(id byte, r *reader) []byte {
 			r.expression(0)
 		})
 		zero := []byte{typeI32, 1, opI32Const, 0, opEnd}
-		return extend(content, zero, zero, zero)
+		return extend(r.appendSince(nil, content), zero, zero, zero)
 	case exportSection:
 		return m.addExports(r)
 	case elementSection:
-		r.each(func() { m.elementSegment(r) })
+		m.segments += int64(r.each(func() { m.elementSegment(r) }))
 	case dataCountSection:
 		r.u32()
 	case codeSection:
 		return m.meterCode(r)
 	case dataSection:
-		r.each(func() { m.dataSegment(r) })
+		m.segments += int64(r.each(func() { m.dataSegment(r) }))
 	}
-	return content
+	return r.appendSince(nil, content)
 }
 
 // extend adds items to a section that is one vector.
@@ -151,13 +182,12 @@ func extend(content []byte, items ...[]byte) []byte {
 	return append(append(out, r.rest...), bytes.Join(items, nil)...)
 }
 
-func functionType(r *reader) (parameters uint32) {
+func functionType(r *reader) (width uint32) {
 	if r.byte() != 0x60 {
 		r.fail("it has a type that is not a function's")
 	}
-	parameters = r.each(func() { r.valueType() })
-	r.each(func() { r.valueType() })
-	return parameters
+	parameters := r.each(func() { r.valueType() })
+	return parameters + r.each(func() { r.valueType() })
 }
 
 func functionImport(r *reader) {
@@ -189,7 +219,7 @@ func uncapMemory(r *reader) []byte {
 	return appendU32([]byte{1, 0}, pages)
 }
 
-func capTables(r *reader) []byte {
+func (m *module) capTables(r *reader) []byte {
 	var tables []byte
 	count := r.each(func() {
 		kind := r.valueType()
@@ -197,7 +227,10 @@ func capTables(r *reader) []byte {
 		if least > largestTable {
 			r.fail("it has a table of more than %d entries", largestTable)
 		}
-		tables = appendU32(appendU32(append(tables, kind, 1), least), min(most, largestTable))
+		most = min(most, largestTable)
+		tables = appendU32(appendU32(append(tables, kind, 1), least), most)
+		m.leastTableEntries += int64(least)
+		m.mostTableEntries += int64(most)
 	})
 	if count > mostTables {
 		r.fail("it has more than %d tables", mostTables)
@@ -233,9 +266,9 @@ func (m *module) elementSegment(r *reader) {
 		r.byte()
 	}
 	if form&expressions != 0 {
-		r.each(func() { r.expression(m.globals) })
+		m.elements += int64(r.each(func() { r.expression(m.globals) }))
 	} else {
-		r.each(func() { r.u32() })
+		m.elements += int64(r.each(func() { r.u32() }))
 	}
 }
 

@@ -19,13 +19,37 @@ func function(code ...byte) tinywasm.Module {
 // Each of these returns 42, by way of instructions whose operands look like other instructions.
 var programs = map[string]tinywasm.Module{
 	// Counts down from 100,042, which takes several tanks of fuel.
-	"loop":               function(slices.Concat(tinywasm.Const64(100_042), []byte{0x21, 0, 0x03, 0x40, 0x20, 0, 0x42, 1, 0x7d, 0x22, 0, 0x42, 42, 0x52, 0x0d, 0, 0x0b, 0x20, 0, 0xa7})...),
-	"loop with a result": function(0x03, 0x7f, 0x41, 42, 0x0b),
-	"constants":          function(0x43, 3, 3, 3, 3, 0x1a, 0x44, 3, 3, 3, 3, 3, 3, 3, 3, 0x1a, 0x41, 42),
-	"branch table":       function(0x02, 0x40, 0x41, 3, 0x0e, 3, 0, 0, 0, 0, 0x0b, 0x41, 42),
-	"bulk fill":          function(slices.Concat([]byte{0x41, 0, 0x41, 42}, tinywasm.Const64(60_000), []byte{0xa7, 0xfc, 11, 0, 0x41, 3, 0x2d, 0, 3})...),
-	"vector":             function(slices.Concat([]byte{0xfd, 12}, bytes.Repeat([]byte{3}, 15), []byte{42, 0xfd, 0xa0, 1, 0xfd, 22, 15})...),
-	"no memory":          {Functions: function(0x41, 42).Functions, Sections: map[byte][]byte{5: {0}}},
+	"loop":                         function(slices.Concat(tinywasm.Const64(100_042), []byte{0x21, 0, 0x03, 0x40, 0x20, 0, 0x42, 1, 0x7d, 0x22, 0, 0x42, 42, 0x52, 0x0d, 0, 0x0b, 0x20, 0, 0xa7})...),
+	"loop with a result":           function(0x03, 0x7f, 0x41, 42, 0x0b),
+	"constants":                    function(0x43, 3, 3, 3, 3, 0x1a, 0x44, 3, 3, 3, 3, 3, 3, 3, 3, 0x1a, 0x41, 42),
+	"branch table":                 function(0x02, 0x40, 0x41, 3, 0x0e, 3, 0, 0, 0, 0, 0x0b, 0x41, 42),
+	"bulk fill":                    function(slices.Concat([]byte{0x41, 0, 0x41, 42}, tinywasm.Const64(60_000), []byte{0xa7, 0xfc, 11, 0, 0x41, 3, 0x2d, 0, 3})...),
+	"vector":                       function(slices.Concat([]byte{0xfd, 12}, bytes.Repeat([]byte{3}, 15), []byte{42, 0xfd, 0xa0, 1, 0xfd, 22, 15})...),
+	"no memory":                    {Functions: function(0x41, 42).Functions, Sections: map[byte][]byte{5: {0}}},
+	"padded 0xfc opcode":           function(0x43, 0, 0, 0x28, 0x42, 0xfc, 0x80, 0x80, 0x80, 0x80, 0),
+	"padded bulk fill":             function(0x41, 0, 0x41, 42, 0x41, 0x84, 0x80, 0, 0xfc, 0x8b, 0, 0x80, 0, 0x41, 3, 0x2d, 0x80, 0, 0x80, 0x80, 0),
+	"padded vector opcodes":        function(slices.Concat([]byte{0xfd, 0x8c, 0}, bytes.Repeat([]byte{3}, 15), []byte{42, 0xfd, 0xa0, 0x81, 0x80, 0, 0xfd, 0x96, 0x80, 0, 15})...),
+	"padded select and block type": function(0x02, 0x80, 0x80, 0, 0x41, 42, 0x41, 3, 0x3f, 0x80, 0, 0x1c, 0x81, 0, 0x7f, 0x0b),
+	"padded global": {
+		Functions: function(0x23, 0x80, 0, 0xfd, 22, 15).Functions,
+		Sections:  map[byte][]byte{6: slices.Concat([]byte{0x81, 0, 0x7b, 0, 0xfd, 0x8c, 0x80, 0}, bytes.Repeat([]byte{3}, 15), []byte{42, 0x0b})},
+	},
+	"padded segments": {
+		Functions: []tinywasm.Function{{Name: "f", Code: []byte{0x41, 0, 0x11, 0x80, 0, 0x80, 0}}, {Name: "g", Code: []byte{0x41, 0, 0x2d, 0, 0}}},
+		Sections: map[byte][]byte{
+			4:  {0x81, 0, 0x70, 0, 0x81, 0},
+			9:  {0x81, 0, 0x82, 0, 0x80, 0, 0x41, 0x80, 0, 0x0b, 0, 0x81, 0, 0x81, 0},
+			11: {0x81, 0, 0x82, 0, 0x80, 0, 0x41, 0, 0x0b, 0x81, 0, 42},
+		},
+	},
+	"function reference": {
+		Functions: []tinywasm.Function{{Name: "f", Code: []byte{0x41, 0, 0xd2, 0, 0x1a, 0xd2, 0x81, 0, 0x26, 0, 0x41, 0, 0x11, 0, 0}}, {Name: "g", Code: []byte{0x41, 42}}},
+		Sections:  map[byte][]byte{4: {1, 0x70, 0, 1}},
+	},
+	"many variables and branches": {
+		Functions: function(0x41, 0).Functions,
+		Sections:  map[byte][]byte{10: slices.Concat([]byte{1}, tinywasm.Number(6007), []byte{1}, tinywasm.Number(2000), []byte{0x7f}, bytes.Repeat([]byte{0x02, 0x40, 0x0b}, 2000), []byte{0x41, 42, 0x0b})},
+	},
 }
 
 func TestMeteredCodeGivesTheSameResult(t *testing.T) {
@@ -37,7 +61,7 @@ func TestMeteredCodeGivesTheSameResult(t *testing.T) {
 			}
 			runtime := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfig().WithMemoryLimitPages(1))
 			t.Cleanup(func() { _ = runtime.Close(context.Background()) })
-			module, err := runtime.Instantiate(t.Context(), metered)
+			module, err := runtime.Instantiate(t.Context(), metered.Wasm)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -66,7 +90,7 @@ func TestWhatCouldEscapeTheLimitsIsRefused(t *testing.T) {
 		{"a count in it is wrong", with(9, []byte{1, 1, 0}, huge)},
 		{"a count in it is wrong", with(11, []byte{1, 1}, huge)},
 		{"locals", with(10, []byte{1, 10, 1}, huge, []byte{0x7f, 0x41, 0, 0x0b})},
-		{"too many variables and branches", with(10, []byte{1}, tinywasm.Number(6007), []byte{1}, tinywasm.Number(2000), []byte{0x7f}, bytes.Repeat([]byte{0x02, 0x40, 0x0b}, 2000), []byte{0x41, 0, 0x0b})},
+		{"a count in it is wrong", function(0xfc, 0x80, 0x80, 0x80, 0x80, 0x80, 0)},
 		{"a table of more than", with(4, []byte{1, 0x70, 0}, huge)},
 		{"provides only functions", with(2, []byte{1, 1, 'e', 1, 'm', 2, 0, 1})},
 		{"more than one memory", with(5, []byte{2, 0, 1, 0, 1})},
@@ -104,7 +128,7 @@ func FuzzInstrument(f *testing.F) {
 				return
 			}
 		}
-		if err := valid(metered); err != nil && !bytes.Contains(wasm, []byte("motley:")) && valid(wasm) == nil {
+		if err := valid(metered.Wasm); err != nil && !bytes.Contains(wasm, []byte("motley:")) && valid(wasm) == nil {
 			t.Errorf("the meter spoiled a valid module: %v", err)
 		}
 	})

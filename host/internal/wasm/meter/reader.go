@@ -13,6 +13,25 @@ var errTruncated = errors.New("it ends too early, or a count in it is wrong")
 type reader struct {
 	rest []byte
 	err  error
+	// padded holds the numbers that were longer than need be, until appendSince takes them.
+	padded []paddedNumber
+}
+
+// paddedNumber is placed by how many bytes were left before and after it.
+type paddedNumber struct {
+	leftBefore, leftAfter int
+	value                 uint32
+}
+
+// appendSince appends what was read since before was left, with each unsigned number in its shortest
+// form. The format allows padding in any of them, but wazero takes some for a single byte.
+func (r *reader) appendSince(out, before []byte) []byte {
+	for _, number := range r.padded {
+		out = appendU32(append(out, before[:len(before)-number.leftBefore]...), number.value)
+		before = before[len(before)-number.leftAfter:]
+	}
+	r.padded = r.padded[:0]
+	return append(out, before[:len(before)-len(r.rest)]...)
 }
 
 func (r *reader) fail(format string, args ...any) {
@@ -42,9 +61,12 @@ func (r *reader) byte() byte {
 
 func (r *reader) u32() uint32 {
 	value, size := binary.Uvarint(r.rest)
-	if size <= 0 || value > math.MaxUint32 {
+	if size <= 0 || size > binary.MaxVarintLen32 || value > math.MaxUint32 {
 		r.fail("%w", errTruncated)
 		return 0
+	}
+	if size > 1 && r.rest[size-1] == 0 {
+		r.padded = append(r.padded, paddedNumber{len(r.rest), len(r.rest) - size, uint32(value)})
 	}
 	r.rest = r.rest[size:]
 	return uint32(value)

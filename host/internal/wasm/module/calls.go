@@ -17,6 +17,8 @@ import (
 // smallOutput bounds every answer but a listing.
 const smallOutput = 64 << 10
 
+const fixShortage = "Give Motley more memory, or find the plugin that takes it by the metric motley_plugin_largest_instance_bytes."
+
 type caller func(context.Context, sandbox.Call) ([]byte, error)
 
 // call sends input and decodes the answer into output; either may be nil. Its error is an *abi.Error.
@@ -30,11 +32,11 @@ func (m *Module) call(ctx context.Context, run caller, call sandbox.Call, input,
 	if m.host.Intercept != nil {
 		ctx, call.Online = context.WithValue(ctx, callKey{}, call), true
 	}
-	started := time.Now()
-	answer, err := run(ctx, call)
-	if err == nil && output != nil {
-		err = decodeObject(answer, output)
+	if output != nil {
+		call.Decode = func(answer []byte, take func(int64) error) error { return decodeObject(answer, output, take) }
 	}
+	started := time.Now()
+	_, err = run(ctx, call)
 	if err == nil {
 		m.host.Observe(m.name, call.Export, "ok", time.Since(started))
 		return nil
@@ -42,9 +44,17 @@ func (m *Module) call(ctx context.Context, run caller, call sandbox.Call, input,
 	if ctx.Err() != nil {
 		return abi.ErrorFrom(ctx.Err()) // The host is stopping, which is not the plugin's fault.
 	}
-	failure := m.sanitizer.explain(call.Export, err)
+	failure := m.explain(call.Export, err)
 	m.host.Observe(m.name, call.Export, string(failure.Kind), time.Since(started))
 	return failure
+}
+
+// explain blames the plugin only for what is its fault. Motley's own lack of memory may pass.
+func (m *Module) explain(export string, err error) *abi.Error {
+	if crash := (*sandbox.Crash)(nil); errors.As(err, &crash) && crash.Shortage {
+		return &abi.Error{Kind: abi.Transient, Message: crash.Cause, Fix: fixShortage}
+	}
+	return m.sanitizer.explain(export, err)
 }
 
 func (m *Module) change(ctx context.Context, export string, input, output any) error {

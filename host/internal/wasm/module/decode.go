@@ -13,12 +13,20 @@ import (
 // Each element takes far more memory decoded than the three bytes of "{},", so they are counted first.
 const mostObjects = 400_000
 
-func decodeObject(answer []byte, into any) error {
+// What decoding takes, with the copies that growing slices and maps leave behind.
+const perByte, perObject, perValue = 4, 256, 48
+
+// decodeObject calls take for the memory that it is about to need.
+func decodeObject(answer []byte, into any, take func(bytes int64) error) error {
 	if !bytes.HasPrefix(bytes.TrimSpace(answer), []byte("{")) {
 		return fmt.Errorf("it answered garbage: its %d bytes are not a JSON object", len(answer))
 	}
-	if bytes.Count(answer, []byte("{")) > mostObjects || bytes.Count(answer, []byte(",")) > 4*mostObjects {
+	objects, values := bytes.Count(answer, []byte("{")), bytes.Count(answer, []byte(","))
+	if objects > mostObjects || values > 4*mostObjects {
 		return fmt.Errorf("its answer has more than %d objects or %d values", mostObjects, 4*mostObjects)
+	}
+	if err := take(int64(perByte*len(answer) + perObject*objects + perValue*values)); err != nil {
+		return err
 	}
 	if err := json.Unmarshal(answer, into); err != nil {
 		return fmt.Errorf("it answered garbage: %w", plainError(err))

@@ -24,9 +24,11 @@ type replaying struct {
 	groups, claim []byte
 }
 
+func plenty(int64) error { return nil }
+
 func (r replaying) Groups(context.Context) (backend.Listing, error) {
 	var decoded listing
-	if err := decodeObject(r.groups, &decoded); err != nil {
+	if err := decodeObject(r.groups, &decoded, plenty); err != nil {
 		return backend.Listing{}, r.sanitizer.explain(abi.ExportGroups, err)
 	}
 	r.sanitizer.cleanListing(&decoded.Listing)
@@ -34,7 +36,7 @@ func (r replaying) Groups(context.Context) (backend.Listing, error) {
 }
 
 func (r replaying) Claim(context.Context, abi.Node) (claim abi.Claim, err error) {
-	if err := decodeObject(r.claim, &claim); err != nil {
+	if err := decodeObject(r.claim, &claim, plenty); err != nil {
 		return claim, r.sanitizer.explain(abi.ExportClaim, err)
 	}
 	return claim, nil

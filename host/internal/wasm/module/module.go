@@ -8,12 +8,12 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/host/internal/text"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 	"github.com/motley/motley/sdk/abi"
@@ -29,6 +29,9 @@ const (
 	// The instances of a pool share this many times the memory limit of one.
 	workersMemory = 3
 	claimsMemory  = 2
+	// Memory is kept for so many calls at a time: a claim, and a listing beside a change.
+	claimsShare  = 1
+	workersShare = 2
 )
 
 var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
@@ -50,10 +53,18 @@ type Module struct {
 	sanitizer *sanitizer
 	client    *egress.Client
 	// Claims have instances of their own, so that a slow cloud never delays routing.
-	claims, workers *sandbox.Pool
+	claims, workers pool
+	// cache counts the variables that the workers share.
+	cache *memory.Account
 }
 
-// Open starts code, asks it to describe itself, and configures it.
+// pool is instances for one kind of call, and the memory that is kept for them.
+type pool struct {
+	*sandbox.Pool
+	share *sandbox.Share
+}
+
+// Open starts code, asks it to describe itself, and configures it. If there is no memory for it now, the error wraps backend.ErrTryAgain.
 func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec manifest.Spec) (*Module, error) {
 	for _, export := range []string{abi.ExportDescribe, abi.ExportClaim} {
 		if !code.Exports(export) {
@@ -77,6 +88,9 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 
 	if err := m.introduce(ctx); err != nil {
 		m.Close()
+		if failure := (*abi.Error)(nil); errors.As(err, &failure) && failure.Fix == fixShortage {
+			return nil, fmt.Errorf("it does not start: %s; %w", failure.Message, backend.ErrTryAgain)
+		}
 		return nil, err
 	}
 	return m, nil
@@ -85,19 +99,21 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 func (m *Module) makePools() {
 	// However many of its calls spin, a plugin leaves half the cores to the others.
 	turns := max(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))/2, 1)
+	budget, limit := m.host.Engine.Budget, int64(m.limits.Memory)
+	m.cache = budget.NewAccount(budget.Limit())
 	shared := m.env
-	shared.Vars, shared.Turns = &sandbox.Vars{}, sandbox.NewTurns(turns)
-	m.env.MemoryQuota, shared.MemoryQuota = quota(claimsMemory*m.limits.Memory), quota(workersMemory*m.limits.Memory)
-	newPool := func(size int, env sandbox.Env) *sandbox.Pool {
-		return sandbox.NewPool(size, func(ctx context.Context) (*sandbox.Instance, error) { return m.start(ctx, env) })
+	shared.Vars, shared.Turns = &sandbox.Vars{Account: m.cache}, sandbox.NewTurns(turns)
+	newPool := func(size int, share *sandbox.Share, env sandbox.Env) pool {
+		start := func(ctx context.Context, account *memory.Account) (*sandbox.Instance, error) {
+			own := env
+			own.Account = account
+			return m.start(ctx, own)
+		}
+		return pool{sandbox.NewPool(size, share, start), share}
 	}
-	m.claims, m.workers = newPool(claimInstances, m.env), newPool(backend.MaxChanges+1, shared)
-}
-
-func quota(bytes int) *atomic.Int64 {
-	left := &atomic.Int64{}
-	left.Store(int64(bytes))
-	return left
+	// A plugin that leaks cannot have more kept for it than half its limit for each call.
+	m.claims = newPool(claimInstances, sandbox.NewShare(budget.NewAccount(claimsMemory*limit), claimsShare, limit/2), m.env)
+	m.workers = newPool(backend.MaxChanges+1, sandbox.NewShare(budget.NewAccount(workersMemory*limit), workersShare, limit/2), shared)
 }
 
 // extismConfig serves modules that read their settings with Extism's config_get: text as it is, other values as JSON.
@@ -116,9 +132,11 @@ func extismConfig(config json.RawMessage) map[string]string {
 }
 
 func (m *Module) introduce(ctx context.Context) error {
-	in, err := m.code.Instantiate(ctx, m.env, startTimeout)
+	env := m.env
+	env.Account = m.claims.share.NewAccount()
+	in, err := m.code.Instantiate(ctx, env, startTimeout)
 	if err != nil {
-		return fmt.Errorf("it does not start: %w", m.sanitizer.explain("start", err))
+		return fmt.Errorf("it does not start: %w", m.explain("start", err))
 	}
 	defer m.claims.Put(in)
 	d := &m.Description
@@ -140,6 +158,18 @@ func (m *Module) introduce(ctx context.Context) error {
 	if err := m.configure(ctx, in); err != nil {
 		return fmt.Errorf("%w: %w", ErrSettings, err)
 	}
+	return m.reserveShares(in)
+}
+
+// reserveShares keeps memory for the plugin's calls, so that no other plugin can starve it.
+func (m *Module) reserveShares(like *sandbox.Instance) error {
+	err := m.claims.share.Reserve(like)
+	if err == nil && slices.Contains(m.Description.Exports, abi.ExportGroups) {
+		err = m.workers.share.Reserve(like)
+	}
+	if err != nil {
+		return fmt.Errorf("there is no room for its instances: %w; %w", err, backend.ErrTryAgain)
+	}
 	return nil
 }
 
@@ -150,7 +180,7 @@ func (m *Module) start(ctx context.Context, env sandbox.Env) (*sandbox.Instance,
 	}
 	if err := m.configure(ctx, in); err != nil {
 		in.Close()
-		return nil, &sandbox.Crash{Cause: "a new instance failed to configure: " + err.Error()}
+		return nil, &sandbox.Crash{Cause: "a new instance failed to configure: " + err.Error(), Shortage: abi.ErrorFrom(err).Fix == fixShortage}
 	}
 	return in, nil
 }
@@ -166,6 +196,7 @@ func (m *Module) configure(ctx context.Context, in *sandbox.Instance) error {
 func (m *Module) Close() {
 	m.claims.Close()
 	m.workers.Close()
+	m.cache.Close()
 	m.client.Close()
 	m.code.Release()
 }

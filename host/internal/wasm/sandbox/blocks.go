@@ -1,16 +1,12 @@
 package sandbox
 
-import (
-	"errors"
-	"fmt"
-	"sync/atomic"
-)
+import "fmt"
 
 const (
 	// blocksLimit bounds what one call holds in the host: input, output, requests and replies.
 	blocksLimit = 96 << 20
 	// blockOverhead is never refunded, so that allocating and freeing cannot grow the table for ever.
-	blockOverhead = 32
+	blockOverhead = 64
 	offsetBits    = 32
 )
 
@@ -18,9 +14,9 @@ const (
 // block's number in the high bits; guests add offsets in the low ones. Zero is no block.
 // A misuse panics, which wazero turns into a trap.
 type blocks struct {
+	in    *Instance
 	table [][]byte
 	used  uint64
-	quota *atomic.Int64
 }
 
 func (b *blocks) alloc(size uint64) uint64 {
@@ -40,17 +36,18 @@ func (b *blocks) add(size uint64, content func() []byte) uint64 {
 	if size > blocksLimit || b.used+size > blocksLimit {
 		panic(fmt.Errorf("it holds more than %d MiB of messages in the host", blocksLimit>>20))
 	}
-	b.used += size + blockOverhead
-	if b.quota.Add(-int64(size+blockOverhead)) < 0 {
-		panic(errors.New("its messages ran out of memory " + atSharedLimit))
+	if err := b.in.take(int64(size + blockOverhead)); err != nil {
+		b.in.exhausted = fmt.Errorf("its messages ran out of memory %w", err)
+		panic(err)
 	}
+	b.used += size + blockOverhead
 	b.table = append(b.table, content())
 	return uint64(len(b.table)) << offsetBits
 }
 
 // reset frees every block.
 func (b *blocks) reset() {
-	b.quota.Add(int64(b.used))
+	b.in.env.Account.Give(int64(b.used))
 	b.table, b.used = nil, 0
 }
 
@@ -66,7 +63,7 @@ func (b *blocks) block(handle uint64) []byte {
 func (b *blocks) free(handle uint64) {
 	if block := b.block(handle); block != nil {
 		b.used -= uint64(len(block))
-		b.quota.Add(int64(len(block)))
+		b.in.env.Account.Give(int64(len(block)))
 		b.table[handle>>offsetBits-1] = nil
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/motley/motley/host/internal/memory"
 )
 
 // keptOutput holds the longest stack that Go prints.
@@ -18,6 +20,12 @@ type Crash struct {
 	Cause string
 	// Printed is the end of what the guest wrote to stdout and stderr: for Go, the panic and its stack.
 	Printed string
+	// Shortage is set where the guest was within its own limits, and Motley had no memory left for it.
+	Shortage bool
+}
+
+func crashFrom(exhausted error) *Crash {
+	return &Crash{Cause: exhausted.Error(), Shortage: errors.As(exhausted, new(*memory.Shortage))}
 }
 
 func (c *Crash) Error() string { return c.Cause }
@@ -44,8 +52,9 @@ func (in *Instance) explain(err error, timeout time.Duration) *Crash {
 	switch {
 	case strings.Contains(lastWords, "stack overflow"):
 		crash.Cause = "it recursed too deeply: " + lastWords
-	case in.memory.exhausted != "":
-		crash.Cause = "it ran out of memory " + in.memory.exhausted
+	case in.exhausted != nil:
+		crash = crashFrom(in.exhausted)
+		crash.Printed = string(in.printed)
 	case lastWords != "":
 		crash.Cause = lastWords
 	case errors.Is(err, context.DeadlineExceeded):

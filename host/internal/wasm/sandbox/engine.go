@@ -12,134 +12,106 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/motley/motley/host/internal/pack"
-	"github.com/motley/motley/host/internal/wasm/meter"
+	"github.com/motley/motley/host/internal/memory"
+	"github.com/motley/motley/host/internal/wasm/compile"
 )
-
-// A compile takes about twenty times the module's size in memory.
-const concurrentCompiles = 2
 
 // Engine compiles modules, each distinct one once.
 type Engine struct {
-	cache    diskCache
-	compiles chan struct{}
+	// Budget is what its modules and their instances draw on.
+	Budget   *memory.Budget
+	compiler *compile.Compiler
 
 	mu      sync.Mutex
 	modules map[string]*Module // by digest
 }
 
 // NewEngine keeps compiled code in cacheDir, if that is not empty and can be written.
-func NewEngine(cacheDir string, log *slog.Logger) *Engine {
-	return &Engine{
-		cache:    diskCache{dir: cacheDir, log: log},
-		compiles: make(chan struct{}, concurrentCompiles),
-		modules:  map[string]*Module{},
-	}
+func NewEngine(cacheDir string, budget *memory.Budget, log *slog.Logger) *Engine {
+	return &Engine{Budget: budget, compiler: compile.New(cacheDir, budget, log), modules: map[string]*Module{}}
 }
 
-// Module is compiled code. Each has a runtime of its own, since only closing a runtime frees all of it.
+// Module is compiled code, with the functions that it imports.
 type Module struct {
 	engine *Engine
 	digest string
 	users  int // guarded by engine.mu
 
-	once     sync.Once
-	err      error
-	runtime  wazero.Runtime
-	cache    wazero.CompilationCache
-	compiled wazero.CompiledModule
+	// compiling is a lock for code that can be waited for with a context.
+	compiling chan struct{}
+	code      *compile.Code
 }
 
-// Compile returns the module for wasm. Release it when done.
-func (e *Engine) Compile(wasm []byte) (*Module, error) {
-	digest := pack.Digest(wasm)
+// Inspect checks that a module's file unpacks, going by its name, and finds the module's digest.
+func (e *Engine) Inspect(name string, data []byte) (compile.File, error) {
+	return e.compiler.Inspect(name, data)
+}
+
+// Compile returns the module in file. Release it when done. An error that may pass wraps backend.ErrTryAgain.
+func (e *Engine) Compile(ctx context.Context, file compile.File) (*Module, error) {
 	e.mu.Lock()
-	m := e.modules[digest]
+	m := e.modules[file.Digest]
 	if m == nil {
-		m = &Module{engine: e, digest: digest}
-		e.modules[digest] = m
+		m = &Module{engine: e, digest: file.Digest, compiling: make(chan struct{}, 1)}
+		e.modules[file.Digest] = m
 	}
 	m.users++
 	e.mu.Unlock()
 
-	m.once.Do(func() {
-		e.compiles <- struct{}{}
-		defer func() { <-e.compiles }()
-		m.err = m.compile(wasm)
-	})
-	if m.err != nil {
+	if err := m.compileOnce(ctx, file); err != nil {
 		m.Release()
-		return nil, m.err
+		return nil, err
 	}
 	return m, nil
 }
 
-func (m *Module) compile(wasm []byte) error {
-	wasm, err := meter.Instrument(wasm)
-	if err != nil {
-		return fmt.Errorf("it is not a WebAssembly module that Motley can run: %w", err)
+func (m *Module) compileOnce(ctx context.Context, file compile.File) error {
+	select {
+	case m.compiling <- struct{}{}:
+		defer func() { <-m.compiling }()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	disk := &m.engine.cache
-	cache := disk.open(m.digest)
-	err = m.compileWith(wasm, cache)
-	if err != nil && cache != nil {
-		// wazero fails alike on a bad module, a damaged cache entry and a full disk.
-		m.close()
-		disk.discard(m.digest)
-		cacheErr := err
-		if err = m.compileWith(wasm, nil); err == nil {
-			disk.warn(cacheErr)
-		}
+	if m.code != nil {
+		return nil
 	}
+	code, err := m.engine.compiler.Compile(ctx, file)
 	if err != nil {
 		return err
 	}
-	disk.prune(m.digest)
-	return m.checkImports()
-}
-
-func (m *Module) compileWith(wasm []byte, cache wazero.CompilationCache) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the compiler failed on it: %v", cause)
-		}
-	}()
-	ctx := context.Background()
-	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
-	if cache != nil {
-		config = config.WithCompilationCache(cache)
-	}
-	m.cache, m.runtime = cache, wazero.NewRuntimeWithConfig(ctx, config)
-	if _, err := wasi_snapshot_preview1.Instantiate(ctx, m.runtime); err != nil {
+	if err := link(ctx, code); err != nil {
+		code.Close()
 		return err
 	}
-	if err := instantiateImports(ctx, m.runtime); err != nil {
-		return err
-	}
-	if m.compiled, err = m.runtime.CompileModule(ctx, wasm); err != nil {
-		return fmt.Errorf("it is not a valid WebAssembly module: %w", err)
-	}
+	m.code = code
 	return nil
 }
 
-func (m *Module) checkImports() error {
+// link provides the imports, and checks that the module asks for no others.
+func link(ctx context.Context, code *compile.Code) error {
+	if _, err := wasi_snapshot_preview1.Instantiate(ctx, code.Runtime); err != nil {
+		return err
+	}
+	if err := instantiateImports(ctx, code.Runtime); err != nil {
+		return err
+	}
+	const mostNamed = 5
 	var missing []error
-	for _, imported := range m.compiled.ImportedFunctions() {
+	for _, imported := range code.Module.ImportedFunctions() {
 		module, name, _ := imported.Import()
-		if host := m.runtime.Module(module); host == nil || host.ExportedFunctionDefinitions()[name] == nil {
+		if host := code.Runtime.Module(module); len(missing) < mostNamed && (host == nil || host.ExportedFunctionDefinitions()[name] == nil) {
 			missing = append(missing, fmt.Errorf("it imports %q from %q, which Motley does not provide", name, module))
 		}
 	}
-	return errors.Join(missing[:min(len(missing), 5)]...)
+	return errors.Join(missing...)
 }
 
 // Exports reports whether the module exports a function that Call can call: without parameters, and with an i32 result or none.
 func (m *Module) Exports(name string) bool {
-	f := m.compiled.ExportedFunctions()[name]
+	f := m.code.Module.ExportedFunctions()[name]
 	return f != nil && len(f.ParamTypes()) == 0 &&
 		(len(f.ResultTypes()) == 0 || slices.Equal(f.ResultTypes(), []api.ValueType{api.ValueTypeI32}))
 }
@@ -160,19 +132,7 @@ func (m *Module) Release() {
 		delete(m.engine.modules, m.digest)
 	}
 	m.engine.mu.Unlock()
-	if last {
-		m.close()
+	if last && m.code != nil {
+		m.code.Close()
 	}
-}
-
-// close drops the errors: they are about memory that is being given up anyway.
-func (m *Module) close() {
-	ctx := context.Background()
-	if m.runtime != nil {
-		_ = m.runtime.Close(ctx)
-	}
-	if m.cache != nil {
-		_ = m.cache.Close(ctx)
-	}
-	m.runtime, m.cache, m.compiled = nil, nil, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"math"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -156,5 +158,12 @@ func (in *Instance) send(head, body []byte) (abi.HTTPResponse, error) {
 		return abi.HTTPResponse{}, &abi.Error{Kind: abi.Misconfigured, Message: "describe, configure and claim have no network"}
 	}
 	in.endTurn()
-	return in.env.HTTP(in.ctx, req, body)
+	take, giveBack := in.borrow()
+	defer giveBack()
+	return in.env.HTTP(memory.WithTake(in.ctx, func(bytes int64) error {
+		if err := take(bytes); err != nil {
+			return fmt.Errorf("reading the reply ran out of memory %w", err)
+		}
+		return nil
+	}), req, body)
 }

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tetratelabs/wazero"
@@ -16,18 +14,22 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/sys"
 
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/host/internal/wasm/meter"
 	"github.com/motley/motley/sdk/abi"
 )
 
+// programName is a guest's only argument. Libraries such as klog read it as they start.
+const programName = "plugin"
+
 // Env is all that a guest can reach. It has no files, environment or sockets.
 type Env struct {
 	MemoryLimit int
-	// MemoryQuota holds the bytes that the instances which share it may still take, messages included. It may be nil.
-	MemoryQuota *atomic.Int64
-	Turns       Turns
-	Now         func() time.Time
-	Config      map[string]string
+	// Account is the instance's own, and is closed with it. It counts memory, stack and messages.
+	Account *memory.Account
+	Turns   Turns
+	Now     func() time.Time
+	Config  map[string]string
 	// Vars defaults to a store of the instance's own.
 	Vars     *Vars
 	HTTP     func(ctx context.Context, req abi.HTTPRequest, body []byte) (abi.HTTPResponse, error)
@@ -43,6 +45,8 @@ type Call struct {
 	OutputLimit int
 	// Online allows HTTP.
 	Online bool
+	// Decode, if set, reads the output while the call can still take memory for that. Its error is the call's.
+	Decode func(output []byte, take func(bytes int64) error) error
 }
 
 // Refusal is an error that an export reported. The instance is still sound.
@@ -60,6 +64,9 @@ type Instance struct {
 	broken    bool
 	turnEnds  time.Time // zero while it has no turn
 	blocks    blocks
+	stack     nativeStack // of the function that runs
+	// closeSpares makes room by closing the unused instances of its pool. It may be nil.
+	closeSpares func()
 	callState
 }
 
@@ -72,25 +79,27 @@ type callState struct {
 	httpStatus                 int
 	httpHeaders                []byte
 	printed                    []byte
+	// exhausted says what memory it was last refused in this call, if any.
+	exhausted error
 }
 
 // Instantiate starts a copy of the module and runs its initialiser, within timeout.
 func (m *Module) Instantiate(ctx context.Context, env Env, timeout time.Duration) (*Instance, error) {
 	if env.Vars == nil {
-		env.Vars = &Vars{}
+		env.Vars = &Vars{Account: env.Account}
 	}
-	if env.MemoryQuota == nil {
-		env.MemoryQuota = &atomic.Int64{}
-		env.MemoryQuota.Store(math.MaxInt64)
-	}
-	in := &Instance{env: env, memory: linearMemory{limit: env.MemoryLimit, quota: env.MemoryQuota}, functions: map[string]api.Function{}}
-	in.memory.pause, in.blocks.quota = in.takeTurn, env.MemoryQuota
-	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
+	in := &Instance{env: env, functions: map[string]api.Function{}}
+	in.memory.in, in.blocks.in = in, in
+	config := wazero.NewModuleConfig().WithName("").WithArgs(programName).WithStartFunctions().
 		WithStdout((*console)(in)).WithStderr((*console)(in)).
 		WithRandSource((*entropy)(in)).WithSysNanotime().WithNanosleep(in.sleep).
 		WithWalltime(in.walltime, sys.ClockResolution(time.Microsecond))
 	err := in.run(ctx, timeout, func(ctx context.Context) error {
-		guest, err := m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, &in.memory), m.compiled, config)
+		if err := in.take(instanceOverhead + m.code.InstanceBytes); err != nil {
+			in.exhausted = fmt.Errorf("it ran out of memory %w", err)
+			return err
+		}
+		guest, err := m.code.Runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, &in.memory), m.code.Module, config)
 		if err != nil {
 			return err
 		}
@@ -143,6 +152,9 @@ func (in *Instance) Call(ctx context.Context, call Call) ([]byte, error) {
 		in.inputAt = in.blocks.put(call.Input)
 		return in.enter(ctx, function, result[:])
 	})
+	if stack := stackOf(function); stack.size() > smallStack {
+		delete(in.functions, call.Export)
+	}
 	switch code := int32(result[0]); {
 	case err != nil:
 		return nil, err
@@ -152,15 +164,28 @@ func (in *Instance) Call(ctx context.Context, call Call) ([]byte, error) {
 		return nil, &Refusal{in.errorText[:min(len(in.errorText), longestText)]}
 	case code != 0:
 		return nil, &Refusal{fmt.Appendf(nil, "%s returned %d without an error message", call.Export, code)}
+	case call.Decode != nil:
+		return in.output, in.decode(call)
 	}
 	return in.output, nil
+}
+
+func (in *Instance) decode(call Call) error {
+	take, giveBack := in.borrow()
+	defer giveBack()
+	return call.Decode(in.output, func(bytes int64) error {
+		if err := take(bytes); err != nil {
+			return crashFrom(fmt.Errorf("reading its answer ran out of memory %w", err))
+		}
+		return nil
+	})
 }
 
 // run gives guest code a deadline, and turns every way in which it can go wrong into a *Crash.
 func (in *Instance) run(ctx context.Context, timeout time.Duration, guestCode func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	in.ctx, in.memory.exhausted = ctx, ""
+	in.ctx = ctx
 	defer func() {
 		in.endTurn()
 		in.blocks.reset()
@@ -183,7 +208,22 @@ func (in *Instance) run(ctx context.Context, timeout time.Duration, guestCode fu
 // enter runs a function until it returns or ctx ends.
 func (in *Instance) enter(ctx context.Context, function api.Function, stack []uint64) error {
 	defer context.AfterFunc(in.ctx, func() { in.stop.Set(meter.Stop) })()
+	in.stack = stackOf(function)
+	defer func() {
+		in.env.Account.Give(in.stack.taken)
+		in.stack = nativeStack{}
+	}()
 	return function.CallWithStack(ctx, stack)
+}
+
+// pause is called whenever the guest's fuel runs out.
+func (in *Instance) pause() {
+	if err := in.countStack(); err != nil {
+		in.exhausted = err
+		in.stop.Set(meter.Stop)
+		return
+	}
+	in.takeTurn()
 }
 
 // entropy ends with the call: one request for random bytes can take a while, and the meter does not see inside it.
@@ -198,7 +238,7 @@ func (e *entropy) Read(into []byte) (int, error) {
 
 // reusable is false after a trap, which leaves the guest's runtime in an unknown state.
 // It is also false near the memory limit, so that a slow leak is not blamed on some later call.
-func (in *Instance) reusable() bool { return !in.broken && in.memory.size <= in.memory.limit*3/4 }
+func (in *Instance) reusable() bool { return !in.broken && in.memory.size <= in.env.MemoryLimit*3/4 }
 
 // Close frees the instance. No call may be under way.
 func (in *Instance) Close() {
@@ -206,4 +246,5 @@ func (in *Instance) Close() {
 		_ = in.guest.Close(context.Background()) // It has no files that could fail to close.
 	}
 	in.memory.release()
+	in.env.Account.Close()
 }

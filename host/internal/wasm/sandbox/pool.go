@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/motley/motley/host/internal/memory"
 )
 
 const (
@@ -15,12 +17,16 @@ const (
 )
 
 // Pool runs calls side by side, each in an instance of its own, and replaces those that break.
+// Where memory is short, it runs fewer at a time.
 type Pool struct {
-	start func(context.Context) (*Instance, error)
+	start func(context.Context, *memory.Account) (*Instance, error)
 	slots chan struct{}
 
 	mu        sync.Mutex
+	share     *Share
 	idle      []spare // the last is the one used last
+	busy      int
+	returned  chan struct{} // closed when a call ends
 	trimming  *time.Timer
 	startTook time.Duration
 	largest   int
@@ -31,9 +37,9 @@ type spare struct {
 	since time.Time
 }
 
-// NewPool runs up to size calls at a time, in instances that start makes when they are needed.
-func NewPool(size int, start func(context.Context) (*Instance, error)) *Pool {
-	return &Pool{start: start, slots: make(chan struct{}, size)}
+// NewPool runs up to size calls at a time, in instances that start makes when they are needed. It takes share over.
+func NewPool(size int, share *Share, start func(context.Context, *memory.Account) (*Instance, error)) *Pool {
+	return &Pool{start: start, share: share, slots: make(chan struct{}, size)}
 }
 
 // Call is as [Instance.Call], but may also return start's error.
@@ -44,40 +50,102 @@ func (p *Pool) Call(ctx context.Context, call Call) ([]byte, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	in, err := p.take(ctx)
+	in, account, err := p.await(ctx, call.Export)
 	if err != nil {
 		return nil, err
 	}
+	defer p.endCall()
+	if in == nil {
+		if in, err = p.startInstance(ctx, account); err != nil {
+			return nil, err
+		}
+	}
 	defer p.Put(in)
-	return in.Call(ctx, call)
+
+	in.closeSpares = p.closeSpares
+	before, _ := account.Measure()
+	size := in.memory.size
+	output, err := in.Call(ctx, call)
+	if _, peak := account.Measure(); !in.broken {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.share.learn(call.Export, before, peak, in.memory.size > size)
+	}
+	return output, err
 }
 
-func (p *Pool) take(ctx context.Context) (*Instance, error) {
-	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
-		defer p.mu.Unlock()
-		in := p.idle[last].Instance
-		p.idle = slices.Delete(p.idle, last, last+1)
-		return in, nil
+// await returns a spare instance, or else an account for a new one, with the memory reserved that the export is
+// known to need. A call that would only crash for lack of it waits, as long as another is left to wait for.
+func (p *Pool) await(ctx context.Context, export string) (*Instance, *memory.Account, error) {
+	for {
+		in, account, returned := p.tryBeginCall(export)
+		if returned == nil {
+			return in, account, nil
+		}
+		select {
+		case <-returned:
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
 	}
-	p.mu.Unlock()
+}
+
+func (p *Pool) tryBeginCall(export string) (in *Instance, account *memory.Account, returned <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	account = p.share.account.NewAccount()
+	if last := len(p.idle) - 1; last >= 0 {
+		in, account = p.idle[last].Instance, p.idle[last].env.Account
+	}
+	err := account.Reserve(p.share.need(export))
+	if err != nil && len(p.idle) > 1 {
+		p.closeOldestLocked(len(p.idle) - 1)
+		err = account.Reserve(p.share.need(export))
+	}
+	if err != nil && p.busy > 0 {
+		if p.returned == nil {
+			p.returned = make(chan struct{})
+		}
+		return nil, nil, p.returned
+	}
+	if in != nil {
+		p.idle = slices.Delete(p.idle, len(p.idle)-1, len(p.idle))
+	}
+	p.busy++
+	return in, account, nil
+}
+
+func (p *Pool) endCall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.busy--
+	if p.returned != nil {
+		close(p.returned)
+		p.returned = nil
+	}
+}
+
+func (p *Pool) startInstance(ctx context.Context, account *memory.Account) (*Instance, error) {
 	started := time.Now()
-	in, err := p.start(ctx)
+	in, err := p.start(ctx, account)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.startTook = time.Since(started)
 	return in, err
 }
 
-// Put hands an instance to the pool.
+// Put hands the pool an instance whose account is under the pool's share.
 func (p *Pool) Put(in *Instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.largest = max(p.largest, in.memory.size); !in.reusable() {
+	p.largest = max(p.largest, in.memory.size)
+	if !in.reusable() {
 		in.Close()
 		return
 	}
-	if p.idle = append(p.idle, spare{in, time.Now()}); p.trimming == nil {
+	_ = in.env.Account.Reserve(0) // Less always fits.
+	p.idle = append(p.idle, spare{in, time.Now()})
+	if p.trimming == nil {
 		p.trimming = time.AfterFunc(spareFor, p.trim)
 	}
 }
@@ -89,6 +157,19 @@ func (p *Pool) Largest() int {
 	return p.largest
 }
 
+func (p *Pool) closeSpares() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closeOldestLocked(len(p.idle))
+}
+
+func (p *Pool) closeOldestLocked(count int) {
+	for _, unused := range p.idle[:count] {
+		unused.Close()
+	}
+	p.idle = slices.Delete(p.idle, 0, count)
+}
+
 func (p *Pool) trim() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -97,23 +178,21 @@ func (p *Pool) trim() {
 		kept = 1
 	}
 	for len(p.idle) > kept && time.Since(p.idle[0].since) >= spareFor {
-		p.idle[0].Close()
-		p.idle = slices.Delete(p.idle, 0, 1)
+		p.closeOldestLocked(1)
 	}
-	if p.trimming = nil; len(p.idle) > kept {
+	p.trimming = nil
+	if len(p.idle) > kept {
 		p.trimming = time.AfterFunc(spareFor-time.Since(p.idle[0].since), p.trim)
 	}
 }
 
-// Close frees every instance. No call may be under way.
+// Close frees every instance, and the share. No call may be under way.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.trimming != nil {
 		p.trimming.Stop()
 	}
-	for _, unused := range p.idle {
-		unused.Close()
-	}
-	p.idle = nil
+	p.closeOldestLocked(len(p.idle))
+	p.share.account.Close()
 }

@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +17,7 @@ import (
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
 
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/sdk/abi"
 	"github.com/motley/motley/test/harness/modules"
 	"github.com/motley/motley/test/harness/tinywasm"
@@ -27,11 +27,22 @@ const (
 	// A call that is meant to end by itself gets all the time that a busy or emulated machine could need.
 	ample = 2 * time.Minute
 	brief = 100 * time.Millisecond
+
+	plenty = 4 << 30
 )
 
-func compile(t *testing.T, cacheDir string, wasm []byte) *Module {
+func tryCompile(t *testing.T, engine *Engine, wasm []byte) (*Module, error) {
 	t.Helper()
-	module, err := NewEngine(cacheDir, slog.New(slog.DiscardHandler)).Compile(wasm)
+	file, err := engine.Inspect("test.wasm", wasm)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return engine.Compile(t.Context(), file)
+}
+
+func mustCompile(t *testing.T, cacheDir string, wasm []byte) *Module {
+	t.Helper()
+	module, err := tryCompile(t, NewEngine(cacheDir, memory.NewBudget(plenty), slog.New(slog.DiscardHandler)), wasm)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,8 +54,18 @@ func testEnv() Env {
 	return Env{MemoryLimit: 64 << 20, Now: time.Now, Log: func(slog.Level, string) {}}
 }
 
+func newAccount(limit int64) *memory.Account { return memory.NewBudget(plenty).NewAccount(limit) }
+
+func under(parent *memory.Account, env Env) Env {
+	env.Account = parent.NewAccount()
+	return env
+}
+
 func start(t *testing.T, module *Module, env Env) *Instance {
 	t.Helper()
+	if env.Account == nil {
+		env.Account = newAccount(plenty)
+	}
 	in, err := module.Instantiate(t.Context(), env, ample)
 	if err != nil {
 		t.Fatal(err)
@@ -65,11 +86,13 @@ func wantCrash(t *testing.T, err error, cause string) {
 }
 
 func TestAGoGuestThatMisbehavesIsStoppedAndReplaced(t *testing.T) {
-	module := compile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/faulty"))
+	module := mustCompile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/faulty"))
 	started := 0
-	pool := NewPool(1, func(ctx context.Context) (*Instance, error) {
+	pool := NewPool(1, NewShare(newAccount(plenty), 1, plenty), func(ctx context.Context, account *memory.Account) (*Instance, error) {
 		started++
-		return module.Instantiate(ctx, testEnv(), ample)
+		env := testEnv()
+		env.Account = account
+		return module.Instantiate(ctx, env, ample)
 	})
 	defer pool.Close()
 	causes := map[string]string{
@@ -129,7 +152,7 @@ func TestHandWrittenGuestsStayWithinTheLimits(t *testing.T) {
 		"a long answer":            {tinywasm.Answering("f", strings.Repeat("x", 101)), "over the limit of 100"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			in := start(t, compile(t, "", c.module.Bytes()), testEnv())
+			in := start(t, mustCompile(t, "", c.module.Bytes()), testEnv())
 			timeout := ample
 			if c.cause == "timed out" {
 				timeout = brief
@@ -142,44 +165,17 @@ func TestHandWrittenGuestsStayWithinTheLimits(t *testing.T) {
 	}
 }
 
-func TestInstancesShareAQuota(t *testing.T) {
-	module, env := compile(t, "", tinywasm.Module{Pages: 16}.Bytes()), testEnv()
-	env.MemoryQuota = &atomic.Int64{}
-	env.MemoryQuota.Store(3 << 19)
-	first := start(t, module, env)
-	_, err := module.Instantiate(t.Context(), env, ample)
-	wantCrash(t, err, "all its instances together")
-	first.Close()
-	start(t, module, env)
-}
-
-func TestMessagesCountAgainstTheQuotaUntilTheCallEnds(t *testing.T) {
-	const quota = 1 << 20
-	env := testEnv()
-	env.MemoryQuota = &atomic.Int64{}
-	env.MemoryQuota.Store(quota)
-	in := start(t, compile(t, "", tinywasm.Answering("f", "x").Bytes()), env)
-	for range 5 {
-		if _, err := in.Call(t.Context(), Call{Export: "f", Input: make([]byte, quota/2), Timeout: ample, OutputLimit: 1}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	_, err := in.Call(t.Context(), Call{Export: "f", Input: make([]byte, quota), Timeout: ample, OutputLimit: 1})
-	wantCrash(t, err, "all its instances together")
-	if in.Close(); env.MemoryQuota.Load() != quota {
-		t.Errorf("%d bytes are left of a quota of %d", env.MemoryQuota.Load(), quota)
-	}
-}
-
 func TestUnusedInstancesGoUnlessTheyAreSlowToMake(t *testing.T) {
-	module := compile(t, "", tinywasm.Answering("f", "x").Bytes())
+	module := mustCompile(t, "", tinywasm.Answering("f", "x").Bytes())
 	for startTakes, wantStarts := range map[time.Duration]int{0: 2, time.Second: 1} {
 		synctest.Test(t, func(t *testing.T) {
 			starts := 0
-			pool := NewPool(1, func(ctx context.Context) (*Instance, error) {
+			pool := NewPool(1, NewShare(newAccount(plenty), 1, plenty), func(ctx context.Context, account *memory.Account) (*Instance, error) {
 				starts++
 				time.Sleep(startTakes)
-				return module.Instantiate(ctx, testEnv(), ample)
+				env := testEnv()
+				env.Account = account
+				return module.Instantiate(ctx, env, ample)
 			})
 			defer pool.Close()
 			for _, pause := range []time.Duration{0, spareFor * 3 / 4, spareFor * 3 / 4, 2 * spareFor} {
@@ -202,20 +198,20 @@ func TestStartingIsLimitedToo(t *testing.T) {
 		"timed out after":          {Functions: []tinywasm.Function{{Name: "_initialize", Code: spin, NoResult: true}}},
 		"over its limit of 64 MiB": {Pages: 2000},
 	} {
-		_, err := compile(t, "", module.Bytes()).Instantiate(t.Context(), testEnv(), brief)
+		_, err := mustCompile(t, "", module.Bytes()).Instantiate(t.Context(), under(newAccount(plenty), testEnv()), brief)
 		wantCrash(t, err, cause)
 	}
 }
 
 func TestGuestsGetTheClockRandomnessAndNothingElse(t *testing.T) {
 	t.Setenv("MOTLEY_TEST_SECRET", "x")
-	module := compile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/probe"))
+	module := mustCompile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/probe"))
 	env := testEnv()
 	env.Now = func() time.Time { return time.Date(2031, 1, 2, 3, 4, 5, 0, time.UTC) }
 	var seen []string
 	for range 2 {
 		answer, err := start(t, module, env).Call(t.Context(), Call{Export: "surroundings", Timeout: ample, OutputLimit: 1000})
-		if seen = append(seen, string(answer)); err != nil || !strings.HasPrefix(string(answer), "2031-01-02 env=0 files=false random=") {
+		if seen = append(seen, string(answer)); err != nil || !strings.HasPrefix(string(answer), "2031-01-02 args=[plugin] env=0 files=false random=") {
 			t.Fatalf("got %s, %v", answer, err)
 		}
 	}
@@ -230,7 +226,7 @@ func TestANetworkFailureIsAnErrorAndNoTrap(t *testing.T) {
 	env.HTTP = func(context.Context, abi.HTTPRequest, []byte) (abi.HTTPResponse, error) {
 		return abi.HTTPResponse{}, &abi.Error{Kind: abi.Transient, Message: "connection refused"}
 	}
-	in := start(t, compile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/faulty")), env)
+	in := start(t, mustCompile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/faulty")), env)
 	for online, want := range map[bool]string{true: `{"kind":"transient","message":"connection refused"}`, false: "no network"} {
 		_, err := in.Call(t.Context(), Call{Export: "groups", Timeout: ample, Online: online})
 		if refusal := (*Refusal)(nil); !errors.As(err, &refusal) || !strings.Contains(refusal.Error(), want) || !in.reusable() {
@@ -253,7 +249,7 @@ func TestExtismsOwnHostTreatsAModuleAlike(t *testing.T) {
 	t.Cleanup(func() { _ = theirs.Close(context.Background()) })
 	env := testEnv()
 	env.Config = config
-	ours := start(t, compile(t, modules.CacheDir(), wasm), env)
+	ours := start(t, mustCompile(t, modules.CacheDir(), wasm), env)
 
 	for _, input := range []string{"", "a", "12345678", "fail", "after a failure", "forget", "after forgetting", strings.Repeat("long", 10_001)} {
 		_, want, wantErr := theirs.Call("echo", []byte(input))
@@ -265,7 +261,7 @@ func TestExtismsOwnHostTreatsAModuleAlike(t *testing.T) {
 }
 
 func TestVarsDropWhatWasUsedLongestAgo(t *testing.T) {
-	var vars Vars
+	vars := Vars{Account: newAccount(plenty)}
 	third := make([]byte, varsLimit/3)
 	vars.set("a", third)
 	vars.set("b", third)

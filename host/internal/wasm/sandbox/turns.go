@@ -12,7 +12,7 @@ type Turns chan struct{}
 // NewTurns lets so many instances run side by side.
 func NewTurns(running int) Turns { return make(Turns, running) }
 
-// takeTurn is called whenever the guest's fuel runs out, so a guest never runs for long without a turn.
+// takeTurn is called at every pause, so a guest never runs for long without a turn.
 func (in *Instance) takeTurn() {
 	if in.env.Turns == nil || time.Now().Before(in.turnEnds) {
 		return

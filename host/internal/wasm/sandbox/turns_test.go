@@ -15,7 +15,7 @@ import (
 func TestAGuestRunsOnlyInItsTurn(t *testing.T) {
 	// It counts down through many tanks of fuel, and its memory has a maximum of its own.
 	countDown := slices.Concat(tinywasm.Const64(1_000_000), []byte{0x21, 0, 0x03, 0x40, 0x20, 0, 0x42, 1, 0x7d, 0x22, 0, 0x42, 0, 0x52, 0x0d, 0, 0x0b, 0x41, 0})
-	module := compile(t, "", tinywasm.Module{Functions: []tinywasm.Function{{Name: "f", Code: countDown}}, Sections: map[byte][]byte{5: {1, 1, 1, 1}}}.Bytes())
+	module := mustCompile(t, "", tinywasm.Module{Functions: []tinywasm.Function{{Name: "f", Code: countDown}}, Sections: map[byte][]byte{5: {1, 1, 1, 1}}}.Bytes())
 	env := testEnv()
 	env.Turns = NewTurns(1)
 
@@ -29,7 +29,7 @@ func TestAGuestRunsOnlyInItsTurn(t *testing.T) {
 }
 
 func TestAGuestThatSpinsSleepsOrWaitsLetsOthersRun(t *testing.T) {
-	module := compile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/faulty"))
+	module := mustCompile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/faulty"))
 	waiting := make(chan struct{})
 	env := testEnv()
 	env.Turns, env.Config = NewTurns(1), map[string]string{"url": "https://example.com"}

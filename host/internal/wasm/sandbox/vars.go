@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"container/list"
 	"sync"
+
+	"github.com/motley/motley/host/internal/memory"
 )
 
 const (
@@ -12,8 +14,10 @@ const (
 )
 
 // Vars holds Extism variables for the instances that share it. It is a cache:
-// when it is full, those used longest ago go. The zero value is empty.
+// when it is full, those used longest ago go, and what its account has no room for is not kept.
 type Vars struct {
+	Account *memory.Account
+
 	mu     sync.Mutex
 	byKey  map[string]*list.Element
 	byUse  list.List // of variable, newest first
@@ -52,6 +56,9 @@ func (v *Vars) set(key string, value []byte) {
 	for v.weight+added.weight() > varsLimit {
 		v.remove(v.byUse.Back())
 	}
+	if err := v.Account.Take(int64(added.weight())); err != nil {
+		return
+	}
 	if v.byKey == nil {
 		v.byKey = map[string]*list.Element{}
 	}
@@ -64,4 +71,5 @@ func (v *Vars) remove(element *list.Element) {
 	removed := v.byUse.Remove(element).(variable)
 	delete(v.byKey, removed.key)
 	v.weight -= removed.weight()
+	v.Account.Give(int64(removed.weight()))
 }

@@ -1,4 +1,4 @@
-package sandbox
+package compile
 
 import (
 	"io/fs"
@@ -9,11 +9,9 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/tetratelabs/wazero"
 )
 
-// cacheLimit holds about fifteen Go plugins. Without it, every version ever loaded would stay on disk.
+// cacheLimit holds about twenty Go plugins. Without it, every version ever loaded would stay on disk.
 const cacheLimit = 384 << 20
 
 var entryName = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -29,20 +27,31 @@ func (c *diskCache) warn(err error) {
 	c.warned.Do(func() { c.log.Warn("compiling without the cache", "dir", c.dir, "cause", err) })
 }
 
-// open returns nil if there is no usable cache.
-func (c *diskCache) open(digest string) wazero.CompilationCache {
+// entry returns the module's folder, or "" if there is no usable cache.
+func (c *diskCache) entry(digest string) string {
 	if c.dir == "" {
-		return nil
+		return ""
 	}
 	entry := filepath.Join(c.dir, digest)
-	cache, err := wazero.NewCompilationCacheWithDir(entry)
-	if err != nil {
+	if err := os.MkdirAll(entry, 0o700); err != nil {
 		c.warn(err)
-		return nil
+		return ""
 	}
 	now := time.Now()
 	_ = os.Chtimes(entry, now, now) // Only the order of pruning depends on it.
-	return cache
+	return entry
+}
+
+// codeSizes lists the sizes of the compiled code in a module's folder: one for each version of Motley that has used it.
+func codeSizes(entry string) (sizes []int64) {
+	folder := os.DirFS(entry)
+	files, _ := fs.Glob(folder, "*/*") // The pattern is well formed.
+	for _, file := range files {
+		if info, err := fs.Stat(folder, file); err == nil {
+			sizes = append(sizes, info.Size())
+		}
+	}
+	return sizes
 }
 
 func (c *diskCache) discard(digest string) {
@@ -63,11 +72,8 @@ func (c *diskCache) prune(keep string) {
 	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
 	for _, entry := range entries {
-		files, _ := filepath.Glob(filepath.Join(c.dir, entry.Name(), "*", "*"))
-		for _, file := range files {
-			if info, err := os.Stat(file); err == nil {
-				total += info.Size()
-			}
+		for _, size := range codeSizes(filepath.Join(c.dir, entry.Name())) {
+			total += size
 		}
 		if total > cacheLimit && entry.Name() != keep {
 			c.discard(entry.Name())
