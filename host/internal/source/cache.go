@@ -59,7 +59,7 @@ func (c *Cache) Keep(passed Candidate) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temporary.Name())
+	defer func() { _ = os.Remove(temporary.Name()) }() // After the rename it is gone.
 	if err := errors.Join(writeZip(temporary, files), temporary.Close()); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c *Cache) read(plugin string) (manifests []*manifestFile, modules []*File)
 	if err != nil {
 		return nil, nil
 	}
-	defer archive.Close()
+	defer func() { _ = archive.Close() }() // It is only read.
 	for _, entry := range archive.File {
 		folder, name, _ := strings.Cut(entry.Name, "/")
 		from, known := cachedLayers[folder]
