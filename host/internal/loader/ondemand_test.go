@@ -12,6 +12,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
@@ -30,7 +31,7 @@ func TestAFailedLoadOnDemandIsReportedAndRepeatedAfterAPause(t *testing.T) {
 	var starts atomic.Int32
 	clock, log := clocktesting.NewFakeClock(time.Now()), slog.New(slog.DiscardHandler)
 	manager := &Manager{Host: &module.Host{
-		Engine: sandbox.NewEngine("", log), Gateway: &egress.Gateway{}, Now: clock.Now, Log: log,
+		Engine: sandbox.NewEngine("", memory.NewBudget(1<<30), log), Gateway: &egress.Gateway{}, Now: clock.Now, Log: log,
 		Observe: func(string, string, string, time.Duration) { starts.Add(1) },
 	}}
 	plugin := newOnDemand(t.Context(), manager, watcher.Snapshot().Plugins["acme"].Candidates[0])

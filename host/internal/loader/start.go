@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/text"
 )
@@ -65,8 +64,8 @@ func (l *Loader) mayStartInstead(c, wanted source.Candidate) bool {
 	if l.lastGood.digest == "" {
 		return true
 	}
-	digest, err := pack.ModuleDigest(c.Module.Name, c.Module.Data)
-	return err == nil && digest == l.lastGood.digest
+	file, err := l.manager.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
+	return err == nil && file.Digest == l.lastGood.digest
 }
 
 // explain says why no earlier revision stands in for a rejected one, if one was known.
