@@ -22,6 +22,7 @@ type Values struct {
 	ReadableSecrets        []string          `json:"readableSecrets,omitempty"`
 	Manifests              map[string]string `json:"manifests,omitempty"`
 	AllowOverride          []string          `json:"allowOverride,omitempty"`
+	AllowURLs              []string          `json:"allowURLs,omitempty"`
 	Autoscaler             struct {
 		// Flags are Cluster Autoscaler's. An empty value removes one that the chart sets.
 		Flags map[string]string `json:"flags,omitempty"`

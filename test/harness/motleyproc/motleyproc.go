@@ -117,13 +117,17 @@ func (p *Process) Get(path string) ([]byte, error) {
 
 // Status is /status, as a script would decode it.
 type Status struct {
+	Active   bool
 	Problems []Problem
 	Plugins  []Plugin
-	Groups   []struct {
-		ID, Plugin, Frozen, CannotGrow         string
-		MinSize, MaxSize, Target, Placeholders int
-	}
-	Nodes struct{ Managed, Fixed, Unmanaged, Quarantined int }
+	Groups   []Group
+	Nodes    struct{ Managed, Fixed, Unmanaged, Quarantined int }
+}
+
+// Group is an entry of Status.
+type Group struct {
+	ID, Plugin, Frozen, CannotGrow         string
+	MinSize, MaxSize, Target, Placeholders int
 }
 
 // Plugin is an entry of Status.
@@ -180,6 +184,17 @@ func (p *Process) MemoryMiB() (now, peak float64, err error) {
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	_, err = fmt.Sscanf(strings.Join(strings.Fields(rest), " "), "%f kB VmRSS: %f kB", &peak, &now)
 	return now / 1024, peak / 1024, err
+}
+
+// CPU returns the time that it has spent on the CPU, in steps of 10 ms. It works on Linux.
+func (p *Process) CPU() (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	var user, system time.Duration
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
+	return (user + system) * 10 * time.Millisecond, err
 }
 
 // CapMemory has the kernel refuse it writable memory past a size, whether resident or not. It needs Linux's prlimit.
