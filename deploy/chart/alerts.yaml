@@ -4,7 +4,7 @@ groups:
     rules:
       # A standby replica lists rarely, so only the one that Cluster Autoscaler calls is judged.
       - record: instance:motley_active
-        expr: time() - motley_last_refresh_timestamp_seconds < 300
+        expr: time() - motley_last_refresh_timestamp_seconds < 300 and on (instance) motley_in_charge == 1
       - alert: MotleyNotCalled
         expr: absent(instance:motley_active)
         for: 5m
@@ -32,6 +32,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Group {{ $labels.group }} can neither grow nor shrink.
+          description: Run `motley status` for the cause.
+      - alert: MotleyMachinesKept
+        expr: motley_group_kept_machines > 0 and on (instance) instance:motley_active
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has {{ $value }} machines without Nodes that Motley will not delete.
+          description: Run `motley status` for the cause, and the command that releases them.
+      - alert: MotleyMachinesMissing
+        expr: motley_group_missing_machines > 0 and on (instance) instance:motley_active
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The listing of group {{ $labels.group }} lacks {{ $value }} machines whose Nodes are Ready.
+          description: Run `motley status` for the machines.
+      - alert: MotleyLedgerDown
+        expr: motley_ledger_up == 0 and on (instance) instance:motley_active
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Motley cannot keep its ledger, so a restart would make it forget its orders.
           description: Run `motley status` for the cause.
       - alert: MotleyNodesQuarantined
         expr: motley_nodes{state="quarantined"} > 0 and on (instance) instance:motley_active

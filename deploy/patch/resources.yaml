@@ -1,4 +1,4 @@
-# What deployment.yaml needs beside it.
+# What deployment.yaml needs beside it. Motley also gets, lists, watches and updates Nodes, which Cluster Autoscaler's own role allows.
 apiVersion: v1
 kind: Secret
 metadata: {name: motley-cloud-config, namespace: kube-system}
@@ -9,12 +9,17 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: motley-status, namespace: kube-system}
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: motley-state, namespace: kube-system}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: motley, namespace: kube-system}
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [motley-status], verbs: [patch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [motley-state], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

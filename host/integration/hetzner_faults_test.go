@@ -186,14 +186,17 @@ func TestHetznerDeletesOnlyThisClustersServers(t *testing.T) {
 	r.WantProblem(`pool "removed" is not configured`, orphan.Name)
 
 	r.cloud.UpdateServer(relabelled.ID, func(s *hetznersim.Server) { s.Labels["motley/cluster"] = "test" })
-	for _, node := range []autoscaler.Node{hetznerRigNode(foreign), nodes[0], nodes[1], autoscaler.FakeNode(stranger.ProviderID())} {
+	for _, node := range []autoscaler.Node{hetznerRigNode(foreign), nodes[0], nodes[1], autoscaler.FakeNode(stranger.ProviderID()), autoscaler.FakeNode(unregistered.ProviderID())} {
 		if err := r.CA.Delete(t.Context(), "a", node); err == nil {
 			t.Errorf("deleting %s was accepted", node.Name)
 		}
 	}
 	r.Settle()
 	r.wantCount("DELETE /servers/{id}", 0)
-	must(t, r.CA.Delete(t.Context(), "a", nodes[2], autoscaler.FakeNode(unregistered.ProviderID())))
+	r.increase("a", 1)
+	r.Settle()
+	servers := r.cloud.Servers()
+	must(t, r.CA.Delete(t.Context(), "a", nodes[2], autoscaler.FakeNode(servers[len(servers)-1].ProviderID())))
 	r.Settle()
 	r.wantCount("DELETE /servers/{id}", 2)
 }

@@ -1,5 +1,5 @@
 {{- define "motley.clusterRules" -}}
-# Cluster Autoscaler taints and drains nodes,
+# Motley watches Nodes, and lifts the taint when it calls a deletion off. Cluster Autoscaler taints and drains them,
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
@@ -21,7 +21,7 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [get, update]}
 # Plugins, and the priority expander's settings.
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status, motley-state], verbs: [update]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [motley-status], verbs: [patch]}
 {{- /* A rule with no names would cover every Secret. */}}
 {{- with .Values.readableSecrets }}

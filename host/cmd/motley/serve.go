@@ -37,13 +37,14 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&opts.HTTP, "http", defaultHTTP, "`address` for /healthz, /readyz, /metrics, /status and /routes")
 	flags.StringArrayVar(&opts.AllowOverride, "allow-override", nil, "let a ConfigMap replace the module of the plugin `NAME`, and keep its grants and config (repeatable)")
 	flags.StringArrayVar(&opts.AllowURLs, "allow-url", nil, "let manifests in ConfigMaps grant this plain HTTP or loopback `URL` (repeatable)")
+	flags.StringVar(&opts.StateDir, "state-dir", "", "keep the ledger in this `folder`, and not in the ConfigMap motley-state")
 	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes")
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&logFormat, "log-format", "text", "text or json")
-	cluster.add(flags, "watch this `namespace` for plugin ConfigMaps; without it or --kubeconfig, Motley uses no cluster")
+	cluster.add(flags, "the `namespace` of plugin ConfigMaps, the ledger and status; without it or --kubeconfig, Motley uses no cluster")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key", "tls-client-ca")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

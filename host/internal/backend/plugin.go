@@ -24,6 +24,9 @@ const FixPlugin = "Report this to the plugin's author, or go back to a version t
 // ErrTryAgain marks a rejection that depends on the cloud or the operator, and so may pass later.
 var ErrTryAgain = errors.New("the trial will be repeated")
 
+// ErrNeedsAccept marks a rejection that `motley plugin accept` overrules. It comes with ErrTryAgain.
+var ErrNeedsAccept = errors.New("it needs an operator's consent")
+
 // Plugin is one loaded version of a plugin. Its methods are safe to call side
 // by side, end by themselves, and return text that is fit for logs.
 type Plugin interface {

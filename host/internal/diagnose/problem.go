@@ -1,8 +1,8 @@
-// Package diagnose explains the state of plugins, groups and nodes to people. It changes nothing.
 package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -36,5 +36,31 @@ func SortProblems(problems []Problem) {
 	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(rank[a.Severity], rank[b.Severity]) })
 }
 
-// UnreadyFlagsFix is the cure for CA's halt on unready nodes.
-const UnreadyFlagsFix = "Run Cluster Autoscaler with --max-total-unready-percentage=100, as Motley's chart does."
+// maxAlike keeps one fault on thousands of nodes from filling status and the log.
+const maxAlike = 20
+
+// sumUp counts the problems of a kind that are too many to show.
+func sumUp(all []Problem) []Problem {
+	slices.SortStableFunc(all, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.Plugin, b.Plugin), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Node, b.Node))
+	})
+	var shown []Problem
+	for len(all) > 0 {
+		first := all[0]
+		alike := slices.IndexFunc(all, func(pr Problem) bool { return pr.Plugin != first.Plugin || pr.Topic != first.Topic })
+		if alike < 0 {
+			alike = len(all)
+		}
+		shown = append(shown, all[:min(alike, maxAlike)]...)
+		if alike > maxAlike {
+			shown = append(shown, Problem{
+				Severity: first.Severity, Plugin: first.Plugin, Topic: first.Topic, Detail: "more",
+				Cause: fmt.Sprintf("%d more problems of the kind %q are not shown", alike-maxAlike, first.Topic),
+				Fix:   "The table of groups and `motley route` show every group and node.",
+			})
+		}
+		all = all[alike:]
+	}
+	SortProblems(shown)
+	return shown
+}

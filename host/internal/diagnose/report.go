@@ -13,6 +13,28 @@ type GroupStatus struct {
 	// Frozen and CannotGrow hold the reason.
 	Frozen     string `json:"frozen,omitempty"`
 	CannotGrow string `json:"cannotGrow,omitempty"`
+	// SurprisedAt is set while `motley thaw` applies.
+	SurprisedAt time.Time `json:"surprisedAt,omitzero"`
+	// Kept counts the machines without Nodes that Motley refuses to delete, and Missing those with Nodes that the listing lacks.
+	Kept    int `json:"kept,omitempty"`
+	Missing int `json:"missing,omitempty"`
+}
+
+// KeptMachine is one to which `motley release` applies.
+type KeptMachine struct {
+	Group      string    `json:"group"`
+	ID         string    `json:"id"`
+	ProviderID string    `json:"providerID"`
+	Name       string    `json:"name,omitempty"`
+	Since      time.Time `json:"since"`
+}
+
+// Objection is a revision to which `motley plugin accept` applies.
+type Objection struct {
+	Plugin      string `json:"plugin"`
+	Fingerprint string `json:"fingerprint"`
+	// Serving is set if it runs here, and another replica rejected it.
+	Serving bool `json:"serving,omitempty"`
 }
 
 // ListingStatus says how a plugin's listings go.
@@ -24,11 +46,61 @@ type ListingStatus struct {
 // Report is the provider's state at one moment.
 type Report struct {
 	Ready bool
-	// Active is set while a CA is calling Refresh.
+	// Active is set while this replica is in charge.
 	Active      bool
 	LastRefresh time.Time
 	Problems    []Problem
 	Groups      []GroupStatus
 	Listings    map[string]ListingStatus
 	Nodes       map[State]int
+	Kept        []KeptMachine
+	Objections  []Objection
+	// LedgerOK is set while there is a ledger, and the last use of it worked.
+	LedgerOK bool
+}
+
+// mostKept keeps one wild listing from filling the report.
+const mostKept = 200 // for a group
+
+// Report describes groups, nodes and what is wrong with them.
+func (s *Sources) Report(now time.Time) Report {
+	r := Report{
+		Problems: s.Problems(now),
+		Groups:   []GroupStatus{},
+		Listings: map[string]ListingStatus{},
+		Nodes:    map[State]int{Managed: 0, Fixed: 0, Unmanaged: 0, Quarantined: 0},
+		LedgerOK: s.Ledger.Store != nil && s.Ledger.Failure() == nil,
+	}
+	for _, g := range s.Inventory.Groups() {
+		status := GroupStatus{
+			ID: g.ID, Plugin: g.Plugin.Name, MinSize: g.Entry.MinSize, MaxSize: g.Entry.MaxSize,
+			Target: g.Target(), Placeholders: len(g.Placeholders), Frozen: g.FrozenCause(),
+		}
+		if why := g.CannotGrow(); why != nil {
+			status.CannotGrow = why.Cause
+		}
+		if g.Surprise != "" {
+			status.SurprisedAt = g.SurprisedAt
+		}
+		before := len(r.Kept)
+		for _, in := range g.Instances {
+			if in.Alive {
+				status.Missing++
+			}
+			if in.Kept != nil {
+				status.Kept++
+			}
+			if len(r.Kept)-before < mostKept && s.Releasable(in, now) {
+				r.Kept = append(r.Kept, KeptMachine{Group: g.ID, ID: in.ID, ProviderID: in.ProviderID, Name: in.Name, Since: HeldSince(in)})
+			}
+		}
+		r.Groups = append(r.Groups, status)
+	}
+	for _, p := range s.Inventory.Plugins {
+		r.Listings[p.Name] = ListingStatus{LastGood: p.ListedAt, Failing: p.ListFailure != nil}
+	}
+	for n := range s.Router.All() {
+		r.Nodes[stateOf(n)]++
+	}
+	return r
 }

@@ -32,14 +32,17 @@ func mergeOptions(defaults *pb.Options, overrides *backend.Options) *pb.Options 
 	return merged
 }
 
-func mergeDuration(override *time.Duration, oldForm *pb.Nanoseconds, newForm *durationpb.Duration, d time.Duration) (*pb.Nanoseconds, *durationpb.Duration) {
-	switch {
-	case override != nil:
-		d = *override
-	case newForm != nil:
-		d = newForm.AsDuration()
-	case oldForm != nil:
-		d = time.Duration(oldForm.GetValue())
-	}
+func mergeDuration(override *time.Duration, oldForm *pb.Nanoseconds, newForm *durationpb.Duration, fallback time.Duration) (*pb.Nanoseconds, *durationpb.Duration) {
+	d := ptr.Deref(override, duration(oldForm, newForm, fallback))
 	return &pb.Nanoseconds{Value: int64(d)}, durationpb.New(d)
+}
+
+func duration(oldForm *pb.Nanoseconds, newForm *durationpb.Duration, fallback time.Duration) time.Duration {
+	switch {
+	case newForm != nil:
+		return newForm.AsDuration()
+	case oldForm != nil:
+		return time.Duration(oldForm.GetValue())
+	}
+	return fallback
 }

@@ -24,8 +24,17 @@ const (
 	largestRequest = 16 << 20
 )
 
+// Server is a gRPC server whose provider knows of its connections.
+type Server struct {
+	*grpc.Server
+	provider *provider.Provider
+}
+
+// Serve accepts connections until the server stops.
+func (s Server) Serve(l net.Listener) error { return s.Server.Serve(listener{l, s.provider}) }
+
 // NewServer serves p. With certs it requires mutual TLS.
-func NewServer(p *provider.Provider, gpuLabel string, certs *Certificates) *grpc.Server {
+func NewServer(p *provider.Provider, gpuLabel string, certs *Certificates) Server {
 	codec := newNodeCodec()
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec),
@@ -39,7 +48,7 @@ func NewServer(p *provider.Provider, gpuLabel string, certs *Certificates) *grpc
 	}
 	server := grpc.NewServer(options...)
 	pb.RegisterCloudProviderServer(server, &service{provider: p, codec: codec, gpuLabel: gpuLabel})
-	return server
+	return Server{server, p}
 }
 
 // Listen opens HOST:PORT or unix:PATH. Whoever connects can delete machines,

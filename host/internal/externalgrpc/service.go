@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/text"
 	pb "github.com/motley/motley/internal/externalgrpcpb"
@@ -37,7 +38,7 @@ type service struct {
 }
 
 func rpcError(err error) error {
-	var unknown provider.UnknownGroupError
+	var unknown inventory.UnknownGroupError
 	switch {
 	case err == nil:
 		return nil
@@ -54,13 +55,13 @@ func fromNode(n *pb.Node) abi.Node {
 	return abi.Node{ProviderID: n.GetProviderId(), Name: n.GetName(), Labels: n.GetLabels(), Annotations: n.GetAnnotations()}
 }
 
-func toGroup(g provider.NodeGroup) *pb.Group {
+func toGroup(g inventory.Bounds) *pb.Group {
 	return &pb.Group{Id: g.ID, MinSize: int32(g.MinSize), MaxSize: int32(g.MaxSize), Debug: g.ID}
 }
 
-func (s *service) Refresh(context.Context, *pb.Empty) (*pb.Empty, error) {
+func (s *service) Refresh(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {
 	s.codec.nextLoop()
-	return &pb.Empty{}, rpcError(s.provider.Refresh())
+	return &pb.Empty{}, rpcError(connectionOf(ctx).Refresh(ctx))
 }
 
 // Cleanup leaves everything running: it is CA that stops, and it may start again.
@@ -132,8 +133,8 @@ func (s *service) NodeGroupTargetSize(_ context.Context, req *pb.GroupRequest) (
 	return &pb.TargetSize{Size: int32(size)}, rpcError(err)
 }
 
-func (s *service) NodeGroupIncreaseSize(_ context.Context, req *pb.ResizeRequest) (*pb.Empty, error) {
-	return &pb.Empty{}, rpcError(s.provider.IncreaseSize(req.GetId(), int(req.GetDelta())))
+func (s *service) NodeGroupIncreaseSize(ctx context.Context, req *pb.ResizeRequest) (*pb.Empty, error) {
+	return &pb.Empty{}, rpcError(connectionOf(ctx).IncreaseSize(req.GetId(), int(req.GetDelta())))
 }
 
 func (s *service) NodeGroupDecreaseTargetSize(_ context.Context, req *pb.ResizeRequest) (*pb.Empty, error) {
@@ -145,7 +146,7 @@ func (s *service) NodeGroupDeleteNodes(ctx context.Context, req *pb.DeleteReques
 	for i, n := range req.GetNodes() {
 		nodes[i] = fromNode(n)
 	}
-	return &pb.Empty{}, rpcError(s.provider.DeleteNodes(ctx, req.GetId(), nodes))
+	return &pb.Empty{}, rpcError(connectionOf(ctx).DeleteNodes(ctx, req.GetId(), nodes))
 }
 
 var states = map[abi.State]pb.InstanceState{
@@ -166,7 +167,8 @@ func (s *service) NodeGroupNodes(_ context.Context, req *pb.GroupRequest) (*pb.I
 			if in.Error.Kind == abi.SoldOut || in.Error.Kind == abi.OverQuota {
 				state.Error.Class = classOutOfResources
 			}
-			if failed++; failed <= instancesExplained {
+			failed++
+			if failed <= instancesExplained {
 				state.Error.Message = text.Line(in.Error.Message, longestMessage)
 			}
 		}
@@ -187,7 +189,7 @@ func (s *service) NodeGroupTemplateNodeInfo(_ context.Context, req *pb.GroupRequ
 var noOptions = &pb.OptionsReply{}
 
 func (s *service) NodeGroupGetOptions(_ context.Context, req *pb.OptionsRequest) (*pb.OptionsReply, error) {
-	overrides, err := s.provider.Options(req.GetId())
+	overrides, err := s.provider.Options(req.GetId(), duration(req.GetDefaults().GetOldProvisionTime(), req.GetDefaults().GetNewProvisionTime(), 0))
 	if overrides == nil {
 		return noOptions, rpcError(err)
 	}

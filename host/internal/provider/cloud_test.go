@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -52,8 +53,8 @@ func sizedPool(name string, maxSize int) *abi.Group {
 	return g
 }
 
-func (c *cloud) revision() Revision {
-	return Revision{
+func (c *cloud) revision() backend.Revision {
+	return backend.Revision{
 		Plugin: c, Name: c.scheme, Family: c.scheme, Order: 100, Prefixes: []string{c.scheme + "://"}, ListEvery: time.Minute, PriceFactor: 1,
 		Exports: []string{abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete},
 	}
@@ -165,7 +166,7 @@ func (c *cloud) Claim(_ context.Context, n abi.Node) (abi.Claim, error) {
 	return abi.Claim{Claimed: strings.HasPrefix(n.ProviderID, c.scheme+"://")}, nil
 }
 
-func (c *cloud) Groups(ctx context.Context) (listing Listing, err error) {
+func (c *cloud) Groups(ctx context.Context) (listing backend.Listing, err error) {
 	err = c.call(ctx, abi.ExportGroups, func() error {
 		for _, g := range c.groups {
 			listed := *g

@@ -6,6 +6,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -16,7 +19,7 @@ func TestListings(t *testing.T) {
 		equal(r, "IncreaseSize", r.IncreaseSize("w", 1), ErrNotReady)
 		r.lists("w")
 		_, err := r.TargetSize("never")
-		equal[error](r, "an unknown group", err, UnknownGroupError("never"))
+		equal[error](r, "an unknown group", err, inventory.UnknownGroupError("never"))
 	})
 
 	inBubble(t, "a listing becomes visible only at Refresh", func(r *rig) {
@@ -50,10 +53,12 @@ func TestListings(t *testing.T) {
 		r.MarkReady()
 		time.Sleep(takeoverSlack)
 		c.add("w")
+		release := c.holding("groups")
 		r.loop()
-		r.hasGroups(NodeGroup{"w", 0, 0})
+		r.hasGroups(bounds("w", 0, 0))
+		release()
 		r.loop()
-		r.hasGroups(NodeGroup{"w", 0, 5})
+		r.hasGroups(bounds("w", 0, 5))
 		r.lists("w", "c://1 running")
 	})
 
@@ -78,25 +83,25 @@ func TestListings(t *testing.T) {
 		r.start([]*cloud{down, up}, n)
 		mend := down.failing("groups", abi.Transient)
 		r.loopFor(4 * time.Minute)
-		r.hasGroups(NodeGroup{"v", 0, 5}, NodeGroup{"w", 0, 5})
+		r.hasGroups(bounds("v", 0, 5), bounds("w", 0, 5))
 		r.reports("listing failed", "the cloud says transient")
 		r.loopFor(2 * time.Minute)
-		r.hasGroups(NodeGroup{"v", 1, 1}, NodeGroup{"w", 0, 5})
-		r.hears(n, NodeGroup{"v", 1, 1})
+		r.hasGroups(bounds("v", 1, 1), bounds("w", 0, 5))
+		r.hears(n, bounds("v", 1, 1))
 		r.lists("v", "a://1 running")
 		r.refuses(r.IncreaseSize("v", 1), "frozen")
 		r.refuses(r.delete("v", n), "frozen")
 		mend()
 		r.loopFor(3 * scanInterval)
-		r.hasGroups(NodeGroup{"v", 0, 5}, NodeGroup{"w", 0, 5})
+		r.hasGroups(bounds("v", 0, 5), bounds("w", 0, 5))
 	})
 
 	inBubble(t, "a plugin that crashes when it lists freezes at once", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		r.start([]*cloud{c})
-		c.failing("groups", Crashed)
+		c.failing("groups", backend.Crashed)
 		r.relist()
-		r.hasGroups(NodeGroup{"w", 0, 0})
+		r.hasGroups(bounds("w", 0, 0))
 	})
 
 	inBubble(t, "a plugin that cannot scale has frozen groups", func(r *rig) {
@@ -105,7 +110,7 @@ func TestListings(t *testing.T) {
 		rev := c.revision()
 		rev.Exports = []string{abi.ExportGroups}
 		r.install(rev)
-		r.hasGroups(NodeGroup{"w", 1, 1})
+		r.hasGroups(bounds("w", 1, 1))
 		r.reports("no create or delete")
 	})
 
@@ -118,7 +123,7 @@ func TestListings(t *testing.T) {
 			c.group("w").Template, c.group("w").CannotGrow = nil, &abi.Problem{Cause: "retired", Fix: "pick another"}
 		})
 		r.relist()
-		r.hasGroups(NodeGroup{"w", 1, 2}, NodeGroup{"empty", 0, 0})
+		r.hasGroups(bounds("w", 1, 2), bounds("empty", 0, 0))
 		r.reports("w", "retired", "pick another")
 		r.refuses(r.IncreaseSize("w", 1), "retired")
 		r.must(r.delete("w", a))
@@ -140,13 +145,13 @@ func TestListings(t *testing.T) {
 		r.start([]*cloud{newCloud("b", pool("w", 0, 5))})
 		r.install(newCloud("a", pool("w", 0, 7)).revision())
 		r.loop()
-		r.hasGroups(NodeGroup{"a/w", 0, 7}, NodeGroup{"w", 0, 5})
+		r.hasGroups(bounds("a/w", 0, 7), bounds("w", 0, 5))
 		r.reports("had the ID w first")
 	})
 
 	inBubble(t, "at start a contested ID goes by order, whoever listed first", func(r *rig) {
 		r.start([]*cloud{newCloud("b", pool("w", 0, 5)), newCloud("a", pool("w", 0, 7))})
-		r.hasGroups(NodeGroup{"w", 0, 7}, NodeGroup{"b/w", 0, 5})
+		r.hasGroups(bounds("w", 0, 7), bounds("b/w", 0, 5))
 	})
 
 	inBubble(t, "status names the flag for a group below its minimum", func(r *rig) {
@@ -189,7 +194,7 @@ func TestInvalidEntryFreezesOnlyItsGroup(t *testing.T) {
 			r.start([]*cloud{c})
 			c.with(func() { spoil(c.group("w"), m) })
 			r.relist()
-			r.hasGroups(NodeGroup{"good", 0, 5}, NodeGroup{"w", 1, 1})
+			r.hasGroups(bounds("good", 0, 5), bounds("w", 1, 1))
 			r.lists("w", "c://2 running")
 			r.reports("w", cause)
 		})
@@ -203,9 +208,9 @@ func TestRevisions(t *testing.T) {
 		release := old.holding("create")
 		r.must(r.IncreaseSize("w", 1))
 		r.install(next.revision())
-		r.hasGroups(NodeGroup{"w", 0, 5})
+		r.hasGroups(bounds("w", 0, 5))
 		r.loop()
-		r.hasGroups(NodeGroup{"w", 0, 9})
+		r.hasGroups(bounds("w", 0, 9))
 		r.lists("w", "placeholder creating")
 		equal(r, "old revision closed", old.closed, 0)
 		release()
@@ -230,20 +235,20 @@ func TestRevisions(t *testing.T) {
 			spoil(next)
 			r.refuses(r.Install(r.t.Context(), next.revision()), cause)
 			r.loop()
-			r.hears(n, NodeGroup{"w", 0, 5})
+			r.hears(n, bounds("w", 0, 5))
 		})
 	}
 
 	inBubble(t, "a first revision is taken even while its cloud is down, but not if it crashes", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
-		c.failing("groups", Crashed)
-		equal(r, "to be tried again", errors.Is(r.Install(r.t.Context(), c.revision()), ErrTryAgain), true)
+		c.failing("groups", backend.Crashed)
+		equal(r, "to be tried again", errors.Is(r.Install(r.t.Context(), c.revision()), backend.ErrTryAgain), true)
 		mend := c.failing("groups", abi.Transient)
 		r.start([]*cloud{c})
-		equal(r, "state", r.route(abi.Node{ProviderID: "c://1"}).State, Fixed)
+		equal(r, "state", r.route(abi.Node{ProviderID: "c://1"}).State, diagnose.Fixed)
 		mend()
 		r.loopFor(2 * scanInterval)
-		r.hasGroups(NodeGroup{"w", 0, 5})
+		r.hasGroups(bounds("w", 0, 5))
 	})
 
 	inBubble(t, "a removed plugin's group fails its placeholders, and then goes", func(r *rig) {
@@ -254,7 +259,7 @@ func TestRevisions(t *testing.T) {
 		r.must(r.IncreaseSize("w", 1))
 		r.Remove("c")
 		r.loopFor(time.Minute)
-		r.hasGroups(NodeGroup{"w", 2, 2})
+		r.hasGroups(bounds("w", 2, 2))
 		r.lists("w", "c://1 running", "placeholder misconfigured")
 		r.refuses(r.delete("w", n), "frozen")
 		placeholder := fake(r.instances("w")[1].ID)
@@ -286,7 +291,7 @@ func TestRevisions(t *testing.T) {
 		rev.GroupPrefix = "p"
 		r.install(rev)
 		r.loop()
-		r.hears(n, NodeGroup{"p/w", 0, 5})
+		r.hears(n, bounds("p/w", 0, 5))
 		r.lists("w")
 	})
 }

@@ -1,10 +1,9 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,78 +12,155 @@ import (
 	"testing/synctest"
 	"time"
 
+	"k8s.io/utils/clock"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/sdk/abi"
 )
 
-// The rules that the model checks. soak_test.go breaks each in the provider, and looks for its name in the failure.
-const (
-	ruleReads   = "no read fails"
-	ruleTarget  = "each target equals its listed instances"
-	ruleListed  = "no unlisted group is named"
-	ruleDeleted = "nothing is deleted that was not asked for"
-	ruleJoined  = "no joined machine carries a create error"
-	ruleDoubled = "no more is ordered than was asked for"
-	ruleAgree   = "the cloud and Motley agree in the end"
-)
-
-// TestModel drives the provider through random interleavings of CA's calls and every kind of trouble.
-func TestModel(t *testing.T) { runModel(t, 0, 60, 300) }
+// TestModel drives two replicas through random interleavings of CA's calls, failovers, restarts, lying plugins and a ledger that gets lost.
+// model_rules_test.go has what must hold throughout.
+func TestModel(t *testing.T) { runModel(t, 0, 120, 300) }
 
 func runModel(t *testing.T, firstSeed, seeds uint64, steps int) {
 	for seed := firstSeed; seed < firstSeed+seeds && !t.Failed(); seed++ {
-		inBubble(t, fmt.Sprint("seed=", seed), func(r *rig) {
-			m := newModel(r, seed)
-			defer m.calm()
-			for range steps {
-				m.step()
-				synctest.Wait()
-				m.check()
-			}
-			m.settle()
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m := newModel(t, seed)
+				defer m.close()
+				for range steps {
+					m.step()
+					synctest.Wait()
+					m.check()
+				}
+				m.settle()
+			})
 		})
 	}
 }
 
 type model struct {
-	*rig
+	t      *testing.T
 	random *rand.Rand
-	clouds []*cloud
+	// watched is false for the seeds in which Motley has no API server.
+	watched  bool
+	api      *cluster
+	ledger   *store
+	clouds   []*liar
+	replicas [2]*replica
+	ca       *autoscaler
+
+	// mu guards the rest, which plugin calls use too. Take it before a cloud's.
+	mu     sync.Mutex
 	story  []string
+	breach string
+	gates  []chan fate       // plugin calls that wait for the model
+	steady bool              // no call waits or fails
+	truths map[string]*truth // by machine name
+	// ledgerDown is set while the ledger cannot be used.
+	ledgerDown bool
+	increases  int
+}
 
-	gatesMu sync.Mutex
-	gates   []chan fate // plugin calls that wait for the model
-	steady  bool        // no call waits or fails
+// replica is one Motley process.
+type replica struct {
+	*Provider
+	// maximums holds the largest maximum of each group that it may still believe in.
+	maximums map[string]int
+	// shown holds the Nodes that CA has asked it about, and heard the group IDs that it has named.
+	shown, heard map[string]bool
+	// inChargeSince is when its CA's connection first called.
+	inChargeSince time.Time
+	// creating holds the group of each create in flight, by machine name.
+	creating map[string]string
+}
 
-	cluster   map[string]abi.Node // by machine ID
-	shown     map[string]bool     // machines whose Node this provider has been asked about
-	heard     map[string]bool     // group IDs that this provider has named
-	known     []string            // every instance ID that CA has heard of
-	mayDelete map[string]bool
-	increases int
+// truth is what the model knows of a machine, or of an order for one.
+type truth struct {
+	node abi.Node // without a name while it has none
+	// ordered holds the drains under which CA asked for its deletion, and by which connection.
+	ordered map[guard.Drain]*Connection
+	// stranger is set for another cluster's machine, and stopped once a deletion in two steps has begun.
+	stranger, stopped bool
+
+	orderedAt time.Time
+	// visibleSince is when listings last began to have it. It is zero while they leave it out.
+	visibleSince time.Time
+	everHidden   bool
+	everListed   bool
+	// proven is set once a replica has seen it both listed and joined.
+	proven bool
+	// forgotten is set if the ledger may lack it.
+	forgotten bool
 }
 
 // fate is what happens to a call at a gate: an error, or nil to go on.
 type fate = *abi.Error
 
-func newModel(r *rig, seed uint64) *model {
+func newModel(t *testing.T, seed uint64) *model {
 	m := &model{
-		rig: r, random: rand.New(rand.NewPCG(seed, 0)), steady: true,
-		clouds:  []*cloud{newCloud("made", pool("a", 0, 12), pool("b", 1, 6)), newCloud("run", sizedPool("s", 12))},
-		cluster: map[string]abi.Node{}, shown: map[string]bool{}, heard: map[string]bool{}, mayDelete: map[string]bool{},
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), watched: seed%4 != 3, steady: true,
+		api: newCluster(), ledger: &store{}, truths: map[string]*truth{},
+	}
+	m.clouds = []*liar{
+		{cloud: newCloud("made", pool("a", 0, 12), pool("b", 1, 4)), model: m, slowDeletes: seed%3 == 0},
+		{cloud: newCloud("run", sizedPool("s", 12)), model: m},
 	}
 	m.clouds[0].twoSteps = seed%2 == 0
 	for _, c := range m.clouds {
 		c.around = m.gated
-		c.claim = func(n abi.Node) (abi.Claim, error) {
-			if n.Labels["poison"] != "" {
-				return abi.Claim{}, errTrap
-			}
-			return abi.Claim{Claimed: true}, nil
-		}
 	}
-	r.start(m.clouds)
+	for i := range m.replicas {
+		m.boot(i)
+	}
+	m.startAutoscaler(0)
 	m.steady = false
 	return m
+}
+
+func (m *model) boot(i int) {
+	config := Config{Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler), Replica: fmt.Sprint("replica-", i), Ledger: m.ledger}
+	if m.watched {
+		config.Cluster = m.api
+	}
+	r := &replica{Provider: New(config), maximums: map[string]int{}, shown: map[string]bool{}, heard: map[string]bool{}, creating: map[string]string{}}
+	m.replicas[i] = r
+	if m.watched {
+		m.api.sync(r.Provider)
+	}
+	for _, c := range m.clouds {
+		m.tell("load %s: %v", c.scheme, m.load(r, c))
+	}
+	r.MarkReady()
+}
+
+// load installs a revision that no earlier verdict is about.
+func (m *model) load(r *replica, c *liar) error {
+	rev := c.revision()
+	rev.Plugin, rev.Fingerprint = plugin{c, r}, fmt.Sprint(m.random.Uint64())
+	err := r.Install(context.WithValue(m.t.Context(), ungated{}, true), rev)
+	if err == nil {
+		m.with(func() {
+			for _, g := range c.groups {
+				r.maximums[g.Name] = g.MaxSize
+			}
+		})
+	}
+	return err
+}
+
+func (m *model) close() {
+	m.calm()
+	for _, r := range m.replicas {
+		r.Close()
+	}
+}
+
+func (m *model) with(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
 }
 
 // gated stops a call before its effect and again before its reply, which makes slow and stale listings and lost replies.
@@ -103,13 +179,13 @@ type ungated struct{}
 
 func (m *model) wait(ctx context.Context) fate {
 	gate := make(chan fate, 1)
-	m.gatesMu.Lock()
-	if m.steady || ctx.Value(ungated{}) != nil {
-		gate <- nil
-	} else {
-		m.gates = append(m.gates, gate)
-	}
-	m.gatesMu.Unlock()
+	m.with(func() {
+		if m.steady || ctx.Value(ungated{}) != nil {
+			gate <- nil
+		} else {
+			m.gates = append(m.gates, gate)
+		}
+	})
 	select {
 	case failure := <-gate:
 		return failure
@@ -119,12 +195,13 @@ func (m *model) wait(ctx context.Context) fate {
 }
 
 func (m *model) calm() {
-	m.gatesMu.Lock()
-	defer m.gatesMu.Unlock()
-	for _, gate := range m.gates {
-		gate <- nil
-	}
-	m.gates, m.steady = nil, true
+	m.with(func() {
+		for _, gate := range m.gates {
+			gate <- nil
+		}
+		m.gates, m.steady = nil, true
+	})
+	synctest.Wait()
 }
 
 func pick[T any](m *model, from []T) (item T, ok bool) {
@@ -134,244 +211,207 @@ func pick[T any](m *model, from []T) (item T, ok bool) {
 	return from[m.random.IntN(len(from))], true
 }
 
-func (m *model) tell(format string, args ...any) {
-	m.story = append(m.story, fmt.Sprintf(format, args...))
-}
+func (m *model) oneIn(n int) bool { return m.random.IntN(n) == 0 }
 
-func (m *model) broken(rule, format string, args ...any) {
-	m.t.Fatalf("broken rule: %s: %s\nthe last steps:\n%s", rule, fmt.Sprintf(format, args...), strings.Join(m.story[max(len(m.story)-40, 0):], "\n"))
+func (m *model) tell(format string, args ...any) { m.with(func() { m.tellLocked(format, args...) }) }
+
+func (m *model) tellLocked(format string, args ...any) {
+	m.story = append(m.story, time.Now().UTC().Format("15:04:05 ")+fmt.Sprintf(format, args...))
 }
 
 func (m *model) step() {
+	time.Sleep(time.Millisecond)
 	c, _ := pick(m, m.clouds)
 	group, _ := pick(m, c.groups)
-	switch roll := m.random.IntN(100); {
-	case roll < 42:
-		m.openGate()
+	switch roll := m.random.IntN(200); {
 	case roll < 60:
-		m.autoscalerLoop()
-	case roll < 68:
-		delta := 1 + m.random.IntN(3)
-		err := m.IncreaseSize(group.Name, delta)
-		if m.tell("increase %s by %d: %v", group.Name, delta, err); err == nil {
-			m.increases += delta
-		}
-	case roll < 70:
-		m.tell("decrease %s: %v", group.Name, m.DecreaseTargetSize(group.Name, -1-m.random.IntN(3)))
-	case roll < 75:
-		if id, ok := pick(m, slices.Sorted(maps.Keys(m.shown))); ok {
-			m.askToDelete(group.Name, m.cluster[id], id)
-		}
-	case roll < 79:
-		// CA's cache is stale, so it can take any instance that it ever heard of for unregistered.
-		if id, ok := pick(m, m.known[max(len(m.known)-20, 0):]); ok {
-			m.askToDelete(group.Name, fake(id), id)
-		}
-	case roll < 94:
-		c.with(func() { m.cloudMoves(c, group) })
+		m.openGates()
 	case roll < 96:
+		m.ca.loop()
+	case roll < 112:
+		m.ca.increase(group.Name, 1+m.random.IntN(4))
+	case roll < 115:
+		m.tell("decrease %s: %v", group.Name, m.ca.replica().DecreaseTargetSize(group.Name, -1-m.random.IntN(3)))
+	case roll < 131:
+		m.ca.drain()
+	case roll < 138:
+		m.ca.deleteFromStaleCache(group.Name)
+	case roll < 168:
+		m.cloudMoves(c, group)
+	case roll < 175:
+		c.changeLie(group)
+	case roll < 179:
 		pause := time.Duration(m.random.IntN(400)) * time.Second
 		m.tell("pause %v", pause)
 		time.Sleep(pause)
-	case roll < 98:
-		m.tell("reload %s: %v", c.scheme, m.load(c))
-	case roll < 99:
+	case roll < 182:
+		m.tell("reload %s: %v", c.scheme, m.load(m.ca.replica(), c))
+	case roll < 184:
+		m.changeMaximum(c, group)
+	case roll < 185:
 		m.tell("remove %s", c.scheme)
-		m.Remove(c.scheme)
+		m.ca.replica().Remove(c.scheme)
+	case roll < 192:
+		m.failOver()
+	case roll < 195:
+		m.restart(m.random.IntN(len(m.replicas)))
+	case roll < 198:
+		m.troubleLedger()
 	default:
-		m.tell("restart")
-		m.Close()
-		m.boot()
-		clear(m.shown)
-		clear(m.heard)
-		for _, c := range m.clouds {
-			m.must(m.load(c))
+		m.api.with(func() { m.api.away = m.watched && !m.api.away })
+		m.tell("the API server is away: %v", m.api.isAway())
+	}
+	m.syncViews()
+}
+
+func (m *model) syncViews() {
+	for _, r := range m.replicas {
+		if m.watched {
+			m.api.sync(r.Provider)
 		}
-		m.MarkReady()
 	}
 }
 
-func (m *model) load(c *cloud) error {
-	return m.Install(context.WithValue(m.t.Context(), ungated{}, true), c.revision())
-}
-
-func (m *model) openGate() {
-	m.gatesMu.Lock()
-	defer m.gatesMu.Unlock()
-	if len(m.gates) == 0 {
-		return
-	}
-	i := m.random.IntN(len(m.gates))
-	var failure fate
-	if m.random.IntN(6) == 0 {
-		kind, _ := pick(m, []abi.Kind{abi.Transient, abi.Transient, abi.SoldOut, abi.Failed, Crashed})
-		failure = &abi.Error{Kind: kind, Message: string(kind)}
-	}
-	m.tell("call %d of %d goes on: %v", i, len(m.gates), failure)
-	m.gates[i] <- failure
-	m.gates = slices.Delete(m.gates, i, i+1)
-}
-
-func (m *model) cloudMoves(c *cloud, g *abi.Group) {
-	machine, ok := pick(m, c.in(g.Name))
-	switch roll := m.random.IntN(10); {
-	case g.Size != nil && *g.Size > len(c.in(g.Name)) && roll < 5:
-		m.tell("the cloud launches %s", c.make(g.Name, "").ID)
-	case g.Size != nil && roll < 6:
-		if g.Failure = nil; m.random.IntN(2) == 0 {
-			g.Failure = &abi.Error{Kind: abi.SoldOut}
-		}
-		m.tell("launches fail: %v", g.Failure != nil)
-	case !ok:
-	case roll == 9:
-		m.tell("%s dies", machine.ID)
-		c.drop(machine.ID)
-	case roll == 8:
-		m.tell("the cloud calls %s failed", machine.ID)
-		machine.Error = &abi.Error{Kind: abi.Failed}
-	case m.cluster[machine.ID].Name == "":
-		machine.State = abi.Running
-		n := machine.node()
-		m.cluster[machine.ID], _ = pick(m, []abi.Node{
-			n, n, n, labelled(n, ignoreKey, "true"), labelled(n, "poison", "yes"), {Name: n.Name, ProviderID: "k3s://" + n.Name}, {Name: n.Name},
-		})
-		m.tell("%s joins as %+v", machine.ID, m.cluster[machine.ID])
-	}
-}
-
-// askToDelete notes whether the machine may now go: if it is in that group, and is
-// either an ordinary node that CA drained or one of which Motley knows no Node.
-func (m *model) askToDelete(group string, n abi.Node, id string) {
-	ordinary := n.ProviderID == id && n.Labels == nil
-	for _, c := range m.clouds {
-		c.with(func() {
-			if machine := c.find(id); machine != nil && machine.group == group && ordinary && (!isFake(n) || !m.shown[id]) {
-				m.mayDelete[id] = true
+func (m *model) openGates() {
+	for range 1 + m.random.IntN(4) {
+		m.with(func() {
+			if len(m.gates) == 0 {
+				return
 			}
-		})
-	}
-	m.tell("delete %s (fake: %v) from %s: %v", id, isFake(n), group, m.delete(group, n))
-}
-
-func (m *model) autoscalerLoop() {
-	m.tell("loop")
-	m.nodes = nil
-	for _, id := range slices.Sorted(maps.Keys(m.cluster)) {
-		m.nodes, m.shown[id] = append(m.nodes, m.cluster[id]), true
-	}
-	m.loop()
-	m.check()
-	for _, g := range m.NodeGroups() {
-		for _, in := range m.instances(g.ID) {
-			if in.Error != nil {
-				m.askToDelete(g.ID, fake(in.ID), in.ID)
+			i := m.random.IntN(len(m.gates))
+			var failure fate
+			if m.oneIn(7) {
+				kind, _ := pick(m, []abi.Kind{abi.Transient, abi.Transient, abi.Transient, abi.SoldOut, abi.Failed, backend.Crashed})
+				failure = &abi.Error{Kind: kind, Message: string(kind)}
+				m.tellLocked("a call fails: %v", failure)
 			}
-		}
-	}
-}
-
-func (m *model) check() {
-	listed := map[string]bool{}
-	for _, g := range m.NodeGroups() {
-		listed[g.ID], m.heard[g.ID] = true, true
-	}
-	holder := map[string]string{}
-	for _, id := range slices.Sorted(maps.Keys(m.heard)) {
-		m.checkGroup(id, holder)
-	}
-	for _, id := range m.known[max(len(m.known)-40, 0):] {
-		if g, ok := m.NodeGroupForNode(m.t.Context(), fake(id)); ok && !listed[g.ID] {
-			m.broken(ruleListed, "the fake node %s is in %q", id, g.ID)
-		}
-	}
-	for id := range m.shown {
-		n := m.cluster[id]
-		g, ok := m.NodeGroupForNode(m.t.Context(), n)
-		if ok && !listed[g.ID] {
-			m.broken(ruleListed, "the node %s is in %q", id, g.ID)
-		}
-		if want := holder[cmp.Or(n.ProviderID, id)]; g.ID != want {
-			m.broken(ruleTarget, "the node %s is in %q, but its instance in %q", id, g.ID, want)
-		}
-	}
-	ordered := 0
-	for _, c := range m.clouds {
-		c.with(func() {
-			ordered += c.ordered
-			if i := slices.IndexFunc(c.deleted, func(id string) bool { return !m.mayDelete[id] }); i >= 0 {
-				m.broken(ruleDeleted, "%s is gone", c.deleted[i])
-			}
+			m.gates[i] <- failure
+			m.gates = slices.Delete(m.gates, i, i+1)
 		})
-	}
-	if ordered > m.increases {
-		m.broken(ruleDoubled, "%d ordered, %d asked for", ordered, m.increases)
-	}
-}
-
-func (m *model) checkGroup(id string, holder map[string]string) {
-	target, sizeErr := m.TargetSize(id)
-	instances, listErr := m.Instances(id)
-	_, templateErr := m.TemplateNode(id)
-	_, optionsErr := m.Options(id)
-	if err := cmp.Or(sizeErr, listErr, templateErr, optionsErr); err != nil {
-		m.broken(ruleReads, "%v", err)
-	}
-	for _, in := range instances {
-		if holder[in.ID] != "" {
-			m.broken(ruleTarget, "%s is listed twice", in.ID)
-		}
-		if holder[in.ID] = id; in.State != abi.Deleting {
-			target--
-		}
-		if !slices.Contains(m.known, in.ID) {
-			m.known = append(m.known, in.ID)
-		}
-		if in.Error != nil && (m.shown[in.ID] || strings.HasPrefix(in.ID, "k3s://")) {
-			m.broken(ruleJoined, "%s has %v", in.ID, in.Error.Kind)
-		}
-	}
-	if target != 0 {
-		m.broken(ruleTarget, "the target of %s is off by %d", id, target)
-	}
-}
-
-// settle ends the trouble, and then expects each group to list exactly the cloud's machines.
-func (m *model) settle() {
-	m.calm()
-	for _, c := range m.clouds {
 		synctest.Wait()
-		// A reload can be refused while the inventory is stale.
-		for m.load(c) != nil {
-			m.autoscalerLoop()
-		}
 	}
-	for range (rememberFor + 3*time.Minute) / scanInterval {
-		for _, c := range m.clouds {
-			c.with(func() {
-				for _, g := range c.groups {
-					for g.Failure = nil; g.Size != nil && *g.Size > len(c.in(g.Name)); {
-						c.make(g.Name, "")
-					}
-				}
-			})
-		}
-		m.autoscalerLoop()
+}
+
+// failOver moves the lease. The old CA exits or, with a ledger to fence its replica, may hang with its connection open.
+func (m *model) failOver() {
+	hangs := m.watched && m.oneIn(4) && !m.ledgerDown
+	if !hangs {
+		m.ca.connection.Close()
+		synctest.Wait()
 	}
-	for _, c := range m.clouds {
-		for _, g := range c.groups {
-			var want, got []string
-			for _, machine := range c.in(g.Name) {
-				if want = append(want, cmp.Or(m.cluster[machine.ID].ProviderID, machine.ID)); machine.Unfinished && !m.shown[machine.ID] {
-					m.broken(ruleAgree, "%s is still half made", machine.ID)
-				}
-			}
-			for _, in := range m.instances(g.Name) {
-				got = append(got, in.ID)
-			}
-			slices.Sort(want)
-			if slices.Sort(got); !slices.Equal(got, want) {
-				m.broken(ruleAgree, "%s lists %q, the cloud has %q", g.Name, got, want)
-			}
-		}
+	next := m.random.IntN(len(m.replicas))
+	m.tell("the lease goes from replica %d to %d; the old CA hangs: %v", m.ca.index, next, hangs)
+	time.Sleep(2 * time.Second)
+	m.startAutoscaler(next)
+}
+
+// restart ends a Motley. Its CA, if it has one, lives on and redials.
+func (m *model) restart(i int) {
+	m.tell("restart replica %d", i)
+	m.replicas[i].Close()
+	m.boot(i)
+	if m.ca.index == i {
+		m.ca.dial()
 	}
+}
+
+func (m *model) troubleLedger() {
+	roll := m.random.IntN(4)
+	if m.ledgerDown {
+		roll = 0
+	}
+	m.tell("the ledger is %s", [...]string{"emptied", "emptied", "damaged", "unwritable"}[roll])
+	m.ledger.with(func() {
+		m.ledger.saveErr = nil
+		switch roll {
+		case 2:
+			m.ledger.data = []byte(`{"version":1,"holder":"x","groups":[{"mach`)
+		case 3:
+			m.ledger.saveErr = errAway
+		default:
+			m.ledger.data = nil
+		}
+	})
+	// Without the ledger, nothing would stop a replica whose CA hangs.
+	m.ca.endHungOnes()
+	m.with(func() {
+		m.ledgerDown = roll >= 2
+		for _, t := range m.truths {
+			t.forgotten = true
+		}
+	})
+}
+
+func (m *model) changeMaximum(c *liar, g *abi.Group) {
+	size := 2 + m.random.IntN(11)
+	c.with(func() { g.MaxSize = size })
+	m.with(func() {
+		for _, r := range m.replicas {
+			r.maximums[g.Name] = max(r.maximums[g.Name], size)
+		}
+		// An order whose outcome is unknown was within the old maximum.
+		for _, t := range m.truths {
+			t.forgotten = t.forgotten || !t.proven
+		}
+	})
+	m.tell("the maximum of %s becomes %d: %v", g.Name, size, m.load(m.ca.replica(), c))
+}
+
+func (m *model) cloudMoves(c *liar, g *abi.Group) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	machine, ok := pick(m, c.in(g.Name))
+	switch roll := m.random.IntN(20); {
+	case g.Size != nil && *g.Size > len(c.in(g.Name)) && roll < 10:
+		m.tellLocked("the cloud launches %s", c.make(g.Name, "").ID)
+	case g.Size != nil && roll < 2:
+		g.Failure, _ = pick(m, []*abi.Error{nil, {Kind: abi.SoldOut}})
+		m.tellLocked("launches fail: %v", g.Failure != nil)
+	case !ok:
+	case roll == 19:
+		m.tellLocked("%s dies", machine.ID)
+		c.drop(machine.ID)
+	case roll == 18:
+		m.tellLocked("the cloud calls %s failed", machine.ID)
+		machine.Error = &abi.Error{Kind: abi.Failed}
+	case roll == 17 && m.truthOf(machine.Name).node.Name != "":
+		m.tellLocked("someone deletes the Node of %s", machine.ID)
+		m.removeNodeLocked(m.truthOf(machine.Name))
+	case m.truthOf(machine.Name).node.Name == "" && !m.truthOf(machine.Name).stopped:
+		m.joinLocked(machine, g)
+	}
+}
+
+func (m *model) joinLocked(machine *machine, g *abi.Group) {
+	machine.State = abi.Running
+	n := machine.node()
+	forms := []abi.Node{
+		n, n, n, n, {Name: "node-" + n.Name, ProviderID: n.ProviderID}, labelled(n, guard.IgnoreKey, "true"), labelled(n, "poison", "yes"),
+		{Name: n.Name, ProviderID: "k3s://" + n.Name}, {Name: n.Name},
+	}
+	// Only its age can protect such a Node, and only Motley's own order dates a machine for certain.
+	if g.Size == nil {
+		forms = append(forms, abi.Node{Name: "other-" + strings.TrimPrefix(n.ProviderID, "made://"), ProviderID: "k3s://" + n.ProviderID})
+	}
+	t := m.truthOf(machine.Name)
+	t.node, _ = pick(m, forms)
+	m.api.add(t.node)
+	m.tellLocked("%s joins as %+v", machine.ID, t.node)
+}
+
+func (m *model) removeNodeLocked(t *truth) {
+	m.api.remove(t.node.Name)
+	for _, r := range m.replicas {
+		delete(r.shown, t.node.Name)
+	}
+	t.node, t.proven = abi.Node{}, false
+}
+
+func (m *model) truthOf(name string) *truth {
+	if m.truths[name] == nil {
+		m.truths[name] = &truth{ordered: map[guard.Drain]*Connection{}, forgotten: m.ledgerDown}
+	}
+	return m.truths[name]
 }

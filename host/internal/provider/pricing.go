@@ -25,15 +25,15 @@ const (
 func (p *Provider) NodePrice(node abi.Node, period time.Duration) float64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	g := p.groups[node.Annotations[groupAnnotation]]
-	if in := p.byProviderID[node.ProviderID]; in != nil {
-		g = in.group
+	g := p.inventory.Group(node.Annotations[groupAnnotation])
+	if in := p.router.InstanceOf(node.ProviderID); in != nil {
+		g = in.Group
 	}
 	switch {
-	case g != nil && g.entry.HourlyPrice > 0:
-		return g.entry.HourlyPrice * g.member.rev.PriceFactor * period.Hours()
-	case g != nil && g.template != nil:
-		return hourly(g.template.Status.Capacity, unpricedCPUHour, unpricedGiBHour) * period.Hours()
+	case g != nil && g.Entry.HourlyPrice > 0:
+		return g.Entry.HourlyPrice * g.Plugin.Rev.PriceFactor * period.Hours()
+	case g != nil && g.Template != nil:
+		return hourly(g.Template.Status.Capacity, unpricedCPUHour, unpricedGiBHour) * period.Hours()
 	default:
 		return unpricedCPUHour * period.Hours()
 	}

@@ -1,21 +1,27 @@
-// Package provider routes nodes to plugins, keeps their inventory, and scales their groups.
+// Package provider is the cloud provider that Cluster Autoscaler (CA) talks to: its methods over the inventory, the router and the scaler.
 //
-// Its methods are shaped like Cluster Autoscaler's (CA's) CloudProvider and
-// NodeGroup. Everything that CA reads is in memory behind one mutex, which is
-// never held across a call into a plugin. Listings and new revisions wait
-// beside that state until Refresh, so one CA loop sees one inventory.
+// It has the one mutex that guards them all, which is never held across a call into a plugin or the API server.
+// A method that ends in Locked expects it held, and does not release it.
+// Listings and new revisions wait beside that state until Refresh, so one CA loop sees one inventory.
 package provider
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"sync"
 	"time"
-)
 
-// idleAfter is how long without a Refresh makes a replica a standby.
-const idleAfter = 5 * time.Minute
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/inventory"
+	"github.com/motley/motley/host/internal/journal"
+	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/host/internal/router"
+	"github.com/motley/motley/host/internal/scaler"
+	"github.com/motley/motley/host/internal/trial"
+)
 
 // ErrNotReady is returned by Refresh and by changes until the first listings are in.
 var ErrNotReady = errors.New("motley is starting: its plugins have not listed their groups yet")
@@ -26,61 +32,83 @@ type Clock interface {
 	After(time.Duration) <-chan time.Time
 }
 
+// Config is what a provider works with.
+type Config struct {
+	Clock Clock
+	Log   *slog.Logger
+	// Replica names this process in the ledger.
+	Replica string
+	// Cluster is nil without an API server. With one, the provider must be told of the Nodes, as a nodeview.Observer.
+	Cluster scaler.Cluster
+	// Ledger is nil where there is nowhere to keep one.
+	Ledger   ledger.Store
+	Commands diagnose.Commands
+	// Refused, if set, hears of each refusal and freeze. It must not wait.
+	Refused func(journal.Refusal)
+}
+
 // Provider is the cloud provider that CA talks to.
 type Provider struct {
 	clock Clock
 	log   *slog.Logger
+	lines *journal.Queue
 	ctx   context.Context // ends background work
 	stop  context.CancelFunc
 	work  sync.WaitGroup
+	// readVerdicts reads the ledger once, before the first trial.
+	readVerdicts func()
 
-	mu          sync.Mutex
+	mu        sync.Mutex
+	inventory *inventory.Inventory
+	router    *router.Router
+	scaler    *scaler.Scaler
+	ledger    *ledger.Keeper
+	journal   *journal.Journal
+	verdicts  *trial.Verdicts
+	explainer *diagnose.Sources
+	problems  diagnose.Logger
+
 	ready       bool
-	readyAt     time.Time
-	loop        int // the number of Refresh calls
 	refreshedAt time.Time
-	sequence    moment
-	calls       int // into plugins, under way
+	charge      *charge // nil on a standby
+	claimBudget time.Duration
 
-	members   []*member         // in asking order
-	staged    map[string]*trial // by plugin name; nil removes it
-	groups    map[string]*group // by ID
-	withdrawn map[string]withdrawal
-	departed  map[string]departure // by provider ID
-
-	nodes        map[nodeKey]*node
-	nodeNames    map[string]int
-	byProviderID map[string]*instance
-	byName       map[string]*instance
-	claimBudget  time.Duration
-
-	logged map[problemKey]Problem
-}
-
-// moment orders listings against changes. A clock cannot: two events may share an instant.
-type moment uint64
-
-func (p *Provider) nextMoment() moment {
-	p.sequence++
-	return p.sequence
+	staged map[string]*trial.Trial // by plugin name; nil removes it
+	// objections holds the fingerprint of each plugin's last revision to meet one.
+	objections map[string]string
+	// calls counts those under way into each revision, so that it is closed only after they end.
+	calls   map[*backend.Revision]*sync.WaitGroup
+	running int
+	// progress, if not nil, is closed when background work next ends.
+	progress chan struct{}
 }
 
 // New returns a provider without plugins. Close it when done.
-func New(clock Clock, log *slog.Logger) *Provider {
-	ctx, stop := context.WithCancel(context.Background())
+func New(config Config) *Provider {
 	p := &Provider{
-		clock: clock, log: log, ctx: ctx, stop: stop,
-		staged:       map[string]*trial{},
-		groups:       map[string]*group{},
-		withdrawn:    map[string]withdrawal{},
-		departed:     map[string]departure{},
-		nodes:        map[nodeKey]*node{},
-		nodeNames:    map[string]int{},
-		byProviderID: map[string]*instance{},
-		byName:       map[string]*instance{},
-		claimBudget:  claimBudget,
+		clock: config.Clock, lines: &journal.Queue{Handler: config.Log.Handler()},
+		inventory: inventory.New(), verdicts: trial.NewVerdicts(), claimBudget: claimBudget,
+		staged: map[string]*trial.Trial{}, objections: map[string]string{}, calls: map[*backend.Revision]*sync.WaitGroup{},
 	}
-	p.work.Go(p.listWhileIdle)
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	p.log, p.readVerdicts = slog.New(p.lines), sync.OnceFunc(p.loadVerdicts)
+	p.problems.Log = p.log
+	run := runner{p}
+	p.router = router.New(p.inventory, run, config.Cluster != nil)
+	p.journal = &journal.Journal{Log: p.log, Now: p.clock.Now, Observe: config.Refused}
+	p.ledger = &ledger.Keeper{
+		// A pod keeps its name when its container restarts.
+		Store: config.Ledger, Holder: config.Replica + "/" + rand.Text()[:8], Runner: run,
+		Snapshot: p.snapshotLocked, Restore: p.restoreLocked, Opened: p.ledgerOpenedLocked, Deposed: p.deposedLocked,
+	}
+	p.scaler = &scaler.Scaler{
+		Inventory: p.inventory, Router: p.router, Ledger: p.ledger, Journal: p.journal, Runner: run,
+		Cluster: config.Cluster, Upcoming: p.upcomingLocked,
+	}
+	p.explainer = &diagnose.Sources{
+		Inventory: p.inventory, Router: p.router, Scaler: p.scaler, Journal: p.journal, Ledger: p.ledger, Commands: config.Commands,
+	}
+	run.At(p.clock.Now().Add(tickEvery), p.tickLocked)
 	return p
 }
 
@@ -88,15 +116,9 @@ func New(clock Clock, log *slog.Logger) *Provider {
 func (p *Provider) MarkReady() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// A contested ID goes by the plugins' order, not by which listed first, so that it is the same after every start.
-	for _, m := range p.members {
-		p.releaseIDs(m)
-	}
-	for _, m := range p.members {
-		p.assignIDs(m)
-	}
-	p.ready, p.readyAt = true, p.clock.Now()
-	p.publish(p.readyAt)
+	p.inventory.ReassignIDs(p.clock.Now())
+	p.ready = true
+	p.publishLocked()
 }
 
 // Ready reports whether start-up has ended.
@@ -106,100 +128,28 @@ func (p *Provider) Ready() bool {
 	return p.ready
 }
 
-// Refresh begins a CA loop. It publishes what arrived since the last one and starts the work that is due.
-func (p *Provider) Refresh() error {
+// Busy reports whether a call into a plugin, the API server or the log is under way.
+func (p *Provider) Busy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.ready {
-		return ErrNotReady
-	}
-	now := p.clock.Now()
-	// Another replica may have been scaling since this one last listed.
-	wasIdle := p.idle(now)
-	if wasIdle {
-		for _, m := range p.members {
-			m.outdated = m.listed() && min(now.Sub(m.listedAt), now.Sub(p.readyAt)) > takeoverSlack
-		}
-	}
-	p.loop++
-	p.refreshedAt = now
-	p.claimBudget = claimBudget
-	p.forgetNodes(now)
-	p.publish(now)
-	for _, m := range p.members {
-		if wasIdle {
-			p.list(m, now)
-		}
-		p.listIfDue(m, now)
-		p.catchUp(m, now)
-		p.drive(m)
-	}
-	return nil
-}
-
-func (p *Provider) idle(now time.Time) bool {
-	return p.loop == 0 || now.Sub(p.refreshedAt) > idleAfter
-}
-
-// publish makes staged revisions and finished listings visible.
-func (p *Provider) publish(now time.Time) {
-	p.swapRevisions()
-	// Groups that go free their IDs for those that come.
-	p.withdrawGroups(now)
-	for _, m := range p.members {
-		p.applyListing(m, now)
-	}
-	p.expire(now)
-	p.withdrawGroups(now)
-	for _, g := range p.groups {
-		g.frozen = p.whyFrozen(g, now)
-	}
-	p.reindex()
-	if p.ready {
-		p.logProblems()
-	}
-}
-
-// publishIfIdle keeps a standby current: it has no loop that a change could disturb.
-func (p *Provider) publishIfIdle() {
-	if now := p.clock.Now(); p.idle(now) {
-		p.publish(now)
-	}
-}
-
-// background runs call without the lock, and then done with it.
-func (p *Provider) background(rev *revision, call, done func()) {
-	if p.ctx.Err() != nil {
-		return
-	}
-	rev.calls.Add(1)
-	p.calls++
-	p.work.Go(func() {
-		call()
-		rev.calls.Done()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.calls--; p.ctx.Err() == nil {
-			done()
-		}
-	})
+	return p.running > 0 || p.lines.Written() != nil
 }
 
 // Close stops background work and closes every plugin. What a call in flight
 // did to the cloud is found by the next listing, wherever that runs.
 func (p *Provider) Close() {
 	p.mu.Lock()
-	for _, m := range p.members {
-		if !m.removed {
-			p.retire(m.rev)
-		}
-	}
-	for _, t := range p.staged {
-		if t != nil {
-			p.retire(t.rev)
-		}
-	}
+	p.stepDownLocked("Motley is stopping")
 	p.stop()
+	for rev := range p.calls {
+		p.retireLocked(rev)
+	}
 	p.mu.Unlock()
 	p.work.Wait()
+	if written := p.lines.Written(); written != nil {
+		select {
+		case <-written:
+		case <-time.After(time.Second):
+		}
+	}
 }

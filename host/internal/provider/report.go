@@ -1,42 +1,61 @@
 package provider
 
 import (
+	"cmp"
+	"context"
+	"maps"
 	"slices"
+
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/router"
+	"github.com/motley/motley/sdk/abi"
 )
 
 // Report describes groups, nodes and what is wrong with them.
-func (p *Provider) Report() Report {
+func (p *Provider) Report() diagnose.Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r := Report{
-		Ready: p.ready, Active: !p.idle(p.clock.Now()), LastRefresh: p.refreshedAt,
-		Problems: p.problems(),
-		Groups:   []GroupStatus{},
-		Listings: map[string]ListingStatus{},
-		Nodes:    map[State]int{Managed: 0, Fixed: 0, Unmanaged: 0, Quarantined: 0},
+	r := p.explainer.Report(p.clock.Now())
+	r.Ready, r.Active, r.LastRefresh = p.ready, p.charge != nil, p.refreshedAt
+	for _, name := range slices.Sorted(maps.Keys(p.objections)) {
+		r.Objections = append(r.Objections, diagnose.Objection{Plugin: name, Fingerprint: p.objections[name]})
 	}
-	for _, g := range p.listedGroups() {
-		status := GroupStatus{ID: g.id, Plugin: g.member.name, MinSize: g.entry.MinSize, MaxSize: g.entry.MaxSize, Target: g.target, Placeholders: len(g.placeholders)}
-		if g.frozen != nil {
-			status.Frozen = g.frozen.Cause
+	for _, plugin := range p.inventory.Plugins {
+		if !plugin.Removed && p.verdicts.Inherited(plugin.Rev) != "" {
+			r.Objections = append(r.Objections, diagnose.Objection{Plugin: plugin.Name, Fingerprint: plugin.Rev.Fingerprint, Serving: true})
 		}
-		if why := g.cannotGrow(); why != nil {
-			status.CannotGrow = why.Cause
-		}
-		r.Groups = append(r.Groups, status)
-	}
-	for _, m := range p.members {
-		r.Listings[m.name] = ListingStatus{LastGood: m.listedAt, Failing: m.listFailure != nil}
-	}
-	for _, n := range p.nodes {
-		r.Nodes[n.state()]++
 	}
 	return r
 }
 
-// Busy reports whether a call into a plugin is under way.
-func (p *Provider) Busy() bool {
+// Routes explains the nodes that CA asks about, by name.
+func (p *Provider) Routes() []diagnose.Route {
+	routes := []diagnose.Route{}
+	p.mu.Lock()
+	for n := range p.router.All() {
+		routes = append(routes, p.explainer.Explain(n))
+	}
+	p.mu.Unlock()
+	slices.SortFunc(routes, func(a, b diagnose.Route) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ProviderID, b.ProviderID))
+	})
+	return routes
+}
+
+// Explain routes these nodes, however long their claims take, and explains them in the same order.
+func (p *Provider) Explain(ctx context.Context, asked []abi.Node) []diagnose.Route {
+	nodes := make([]*router.Node, len(asked))
+	for i := range asked {
+		p.mu.Lock()
+		nodes[i] = p.router.Observe(asked[i])
+		p.mu.Unlock()
+		p.claim(ctx, nodes[i])
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.calls > 0 || slices.ContainsFunc(p.members, func(m *member) bool { return m.catchingUp })
+	routes := make([]diagnose.Route, len(nodes))
+	for i, n := range nodes {
+		routes[i] = p.explainer.Explain(n)
+	}
+	return routes
 }

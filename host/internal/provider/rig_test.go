@@ -12,23 +12,53 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/inventory"
+	"github.com/motley/motley/host/internal/journal"
 	"github.com/motley/motley/sdk/abi"
 )
 
 const scanInterval = 10 * time.Second
 
+// What the docs promise.
+const (
+	maxGroupChanges   = 12
+	maxAlike          = 20
+	transientPatience = 2 * time.Minute
+	longestQuarantine = 10 * time.Minute
+	staleAfter        = 5 * time.Minute
+	takeoverSlack     = 15 * time.Second
+)
+
+func bounds(id string, minSize, maxSize int) inventory.Bounds {
+	return inventory.Bounds{ID: id, MinSize: minSize, MaxSize: maxSize}
+}
+
 // rig is a provider on synctest's clock, with the nodes that its CA knows.
 type rig struct {
 	*Provider
-	t     *testing.T
-	nodes []abi.Node
-	logs  bytes.Buffer
+	*Connection
+	config Config
+	// api is nil for a provider without an API server.
+	api      *cluster
+	ledger   *store
+	refusals []journal.Refusal
+	t        *testing.T
+	nodes    []abi.Node
+	logs     bytes.Buffer
 }
 
-func inBubble(t *testing.T, name string, test func(r *rig)) {
+// inBubble runs a test without an API server, as with --state-dir.
+func inBubble(t *testing.T, name string, test func(r *rig)) { runRig(t, name, nil, test) }
+
+// inCluster runs a test with one.
+func inCluster(t *testing.T, name string, test func(r *rig)) { runRig(t, name, newCluster(), test) }
+
+func runRig(t *testing.T, name string, api *cluster, test func(r *rig)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			r := &rig{t: t}
+			r := &rig{t: t, api: api, ledger: &store{}}
 			r.boot()
 			defer func() { r.Close() }()
 			test(r)
@@ -37,8 +67,66 @@ func inBubble(t *testing.T, name string, test func(r *rig)) {
 }
 
 func (r *rig) boot() {
-	r.Provider = New(clock.RealClock{}, slog.New(slog.NewTextHandler(&r.logs, nil)))
+	r.config.Clock, r.config.Log, r.config.Replica = clock.RealClock{}, slog.New(slog.NewTextHandler(&r.logs, nil)), "replica"
+	r.config.Commands.Flags = []string{"--namespace", "ns"}
+	r.config.Ledger = r.ledger
+	r.config.Refused = func(refusal journal.Refusal) { r.refusals = append(r.refusals, refusal) }
+	if r.api != nil {
+		r.config.Cluster = r.api
+	}
+	r.Provider = New(r.config)
+	r.Connection = r.Connect()
+	r.syncView()
 }
+
+func (r *rig) syncView() {
+	if r.api != nil {
+		r.api.sync(r.Provider)
+	}
+}
+
+// redial closes CA's connection and opens another, as when CA restarts.
+func (r *rig) redial() {
+	r.Connection.Close()
+	r.Connection = r.Connect()
+	synctest.Wait()
+}
+
+// join adds Nodes to the cluster.
+func (r *rig) join(nodes ...abi.Node) {
+	r.nodes = append(r.nodes, nodes...)
+	for _, n := range nodes {
+		if r.api != nil {
+			r.api.add(n)
+		}
+	}
+	r.syncView()
+}
+
+// leave deletes a Node.
+func (r *rig) leave(n abi.Node) {
+	r.nodes = slices.DeleteFunc(slices.Clone(r.nodes), func(other abi.Node) bool { return other.Name == n.Name })
+	if r.api != nil {
+		r.api.remove(n.Name)
+	}
+	r.syncView()
+}
+
+// order has Motley create one machine, and returns it once it is listed as running.
+func (r *rig) order(c *cloud, group string) (m *machine) {
+	r.t.Helper()
+	r.must(r.IncreaseSize(group, 1))
+	c.with(func() {
+		m = c.machines[len(c.machines)-1]
+		m.State = abi.Running
+	})
+	r.loopFor(2 * scanInterval)
+	return m
+}
+
+func (r *rig) Close() { r.Provider.Close() }
+
+func (r *rig) Refresh() error { return r.Connection.Refresh(r.t.Context()) }
 
 // start installs clouds, and runs a first loop with these nodes.
 func (r *rig) start(clouds []*cloud, nodes ...abi.Node) {
@@ -47,7 +135,8 @@ func (r *rig) start(clouds []*cloud, nodes ...abi.Node) {
 		r.install(c.revision())
 	}
 	r.MarkReady()
-	r.nodes = nodes
+	r.nodes = nil
+	r.join(nodes...)
 	r.loop()
 }
 
@@ -61,7 +150,7 @@ func (r *rig) restart(clouds ...*cloud) {
 	r.MarkReady()
 }
 
-func (r *rig) install(rev Revision) {
+func (r *rig) install(rev backend.Revision) {
 	r.t.Helper()
 	r.must(r.Install(r.t.Context(), rev))
 }
@@ -84,6 +173,7 @@ func (r *rig) refuses(err error, why string) {
 func (r *rig) loop() {
 	r.t.Helper()
 	time.Sleep(scanInterval)
+	r.syncView()
 	r.must(r.Refresh())
 	for _, n := range r.nodes {
 		r.NodeGroupForNode(r.t.Context(), n)
@@ -101,14 +191,14 @@ func (r *rig) loopFor(d time.Duration) {
 // relist runs loops until a listing that began after now is visible.
 func (r *rig) relist() { r.loopFor(time.Minute + scanInterval) }
 
-func (r *rig) hears(n abi.Node, want NodeGroup) {
+func (r *rig) hears(n abi.Node, want inventory.Bounds) {
 	r.t.Helper()
 	if got, _ := r.NodeGroupForNode(r.t.Context(), n); got != want {
 		r.t.Fatalf("for node %s (%s) CA hears %+v, want %+v", n.Name, n.ProviderID, got, want)
 	}
 }
 
-func (r *rig) hasGroups(want ...NodeGroup) {
+func (r *rig) hasGroups(want ...inventory.Bounds) {
 	r.t.Helper()
 	if got := r.NodeGroups(); !slices.Equal(got, want) {
 		r.t.Fatalf("the groups are %+v, want %+v", got, want)
@@ -130,7 +220,7 @@ func (r *rig) lists(group string, want ...string) {
 	live := 0
 	for _, in := range r.instances(group) {
 		id, state := in.ID, string(in.State)
-		if strings.HasPrefix(id, placeholderScheme) {
+		if strings.HasPrefix(id, backend.PlaceholderScheme) {
 			id = "placeholder"
 		}
 		if in.Error != nil {
@@ -154,10 +244,10 @@ func (r *rig) delete(group string, nodes ...abi.Node) error {
 	return r.DeleteNodes(r.t.Context(), group, nodes)
 }
 
-func (r *rig) route(n abi.Node) Route { return r.Explain(r.t.Context(), []abi.Node{n})[0] }
+func (r *rig) route(n abi.Node) diagnose.Route { return r.Explain(r.t.Context(), []abi.Node{n})[0] }
 
 func (r *rig) hasProblem(words ...string) bool {
-	return slices.ContainsFunc(r.Report().Problems, func(p Problem) bool {
+	return slices.ContainsFunc(r.Report().Problems, func(p diagnose.Problem) bool {
 		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(fmt.Sprint(p), word) })
 	})
 }
@@ -170,8 +260,7 @@ func (r *rig) reports(words ...string) {
 }
 
 func (r *rig) logged() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	synctest.Wait()
 	return r.logs.String()
 }
 
@@ -183,7 +272,7 @@ func equal[T comparable](r *rig, what string, got, want T) {
 }
 
 func fake(id string) abi.Node {
-	return abi.Node{Name: id, ProviderID: id, Annotations: map[string]string{fakeNodeAnnotation: ""}}
+	return abi.Node{Name: id, ProviderID: id, Annotations: map[string]string{"k8s.io/cluster-autoscaler/fake-node-reason": ""}}
 }
 
 func labelled(n abi.Node, key, value string) abi.Node {
@@ -192,6 +281,6 @@ func labelled(n abi.Node, key, value string) abi.Node {
 }
 
 var (
-	none    = NodeGroup{}
-	errTrap = &abi.Error{Kind: Crashed, Message: "panic: boom"}
+	none    = inventory.Bounds{}
+	errTrap = &abi.Error{Kind: backend.Crashed, Message: "panic: boom"}
 )

@@ -6,13 +6,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/sdk/abi"
 )
 
 func claimAll(abi.Node) (abi.Claim, error) { return abi.Claim{Claimed: true}, nil }
 
 func TestRouting(t *testing.T) {
-	workers, pinned := NodeGroup{"w", 0, 5}, NodeGroup{"w", 5, 5}
+	workers, pinned := bounds("w", 0, 5), bounds("w", 5, 5)
 
 	inBubble(t, "plugins are asked by order, then by name, and only about their prefixes", func(r *rig) {
 		late, tieB, tieA, other := newCloud("aaa"), newCloud("b"), newCloud("a"), newCloud("other")
@@ -41,9 +43,9 @@ func TestRouting(t *testing.T) {
 		}
 		m := c.add("w")
 		r.start([]*cloud{c})
-		for n, want := range map[*abi.Node]State{
-			new(m.node()): Managed, {ProviderID: "c://99"}: Fixed, {ProviderID: "c://bad"}: Quarantined, {ProviderID: "z://1"}: Unmanaged, {Name: "new"}: Unmanaged,
-			{ProviderID: "c://98", Annotations: map[string]string{ignoreKey: "True"}}: Unmanaged,
+		for n, want := range map[*abi.Node]diagnose.State{
+			new(m.node()): diagnose.Managed, {ProviderID: "c://99"}: diagnose.Fixed, {ProviderID: "c://bad"}: diagnose.Quarantined, {ProviderID: "z://1"}: diagnose.Unmanaged, {Name: "new"}: diagnose.Unmanaged,
+			{ProviderID: "c://98", Annotations: map[string]string{guard.IgnoreKey: "True"}}: diagnose.Unmanaged,
 		} {
 			route := r.route(*n)
 			equal(r, "state of "+n.ProviderID, route.State, want)
@@ -108,7 +110,7 @@ func TestRouting(t *testing.T) {
 
 	inBubble(t, "a listed node that is ignored, must stay, or is another plugin's, is pinned", func(r *rig) {
 		c, thief := newCloud("c", pool("w", 0, 5)), newCloud("a")
-		ignored, stolen, stays, free := labelled(c.add("w").node(), ignoreKey, "true"), c.add("w").node(), c.add("w").node(), c.add("w").node()
+		ignored, stolen, stays, free := labelled(c.add("w").node(), guard.IgnoreKey, "true"), c.add("w").node(), c.add("w").node(), c.add("w").node()
 		c.claim = func(n abi.Node) (abi.Claim, error) {
 			return abi.Claim{Claimed: true, Pinned: n.Name == stays.Name}, nil
 		}
@@ -136,7 +138,7 @@ func TestRouting(t *testing.T) {
 		r.lists("w", "c:///zone/1 running")
 
 		// Its claim is not forgotten while the plugin cannot be heard.
-		r.hears(labelled(n, ignoreKey, "true"), pinned)
+		r.hears(labelled(n, guard.IgnoreKey, "true"), pinned)
 		r.lists("w", "c:///zone/1 running")
 	})
 
@@ -213,7 +215,7 @@ func TestRouting(t *testing.T) {
 		r.loop()
 		r.hears(n, workers)
 		r.loopFor(2 * time.Minute)
-		equal(r, "fixed nodes", r.Report().Nodes[Fixed], 100)
+		equal(r, "fixed nodes", r.Report().Nodes[diagnose.Fixed], 100)
 	})
 
 	inBubble(t, "plugins that share a module own what each lists", func(r *rig) {
@@ -225,7 +227,7 @@ func TestRouting(t *testing.T) {
 		n := second.add("v").node()
 		r.start([]*cloud{first}, n)
 		r.relist()
-		r.hears(n, NodeGroup{"v", 0, 5})
+		r.hears(n, bounds("v", 0, 5))
 		equal(r, "owner", r.route(n).Plugin, "c2")
 		r.must(r.delete("v", n))
 		equal(r, "deletes in the first and second", [2]int{first.count("delete"), second.count("delete")}, [2]int{0, 1})
@@ -252,6 +254,6 @@ func TestRouting(t *testing.T) {
 		r.loop()
 		r.reports("480 more")
 		r.reports("500 of 500 nodes", "--max-total-unready-percentage")
-		equal(r, "lines logged", strings.Count(r.logged(), "\n"), maxAlike+1)
+		equal(r, "lines logged", strings.Count(r.logged(), "quarantined\""), maxAlike+1)
 	})
 }

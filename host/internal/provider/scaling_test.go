@@ -8,6 +8,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -46,7 +49,7 @@ func TestScaleUp(t *testing.T) {
 		first := fake(r.instances("w")[0].ID)
 		r.must(r.delete("w", first))
 		r.must(r.delete("w", first))
-		r.hears(first, NodeGroup{"w", 0, 50})
+		r.hears(first, bounds("w", 0, 50))
 		r.must(r.DecreaseTargetSize("w", -100))
 		r.lists("w")
 	})
@@ -60,11 +63,11 @@ func TestScaleUp(t *testing.T) {
 		r.lists("w", "placeholder creating", "placeholder creating")
 		equal(r, "creates: two, then after 1, 3, 7, 15, 30 and 45 seconds", c.count("create"), 8)
 		mend()
-		time.Sleep(longestBackoff)
+		time.Sleep(backend.LongestBackoff)
 		r.lists("w", "c://1 creating", "c://2 creating")
 	})
 
-	for kind, after := range map[abi.Kind]time.Duration{abi.Transient: transientPatience, Crashed: 3 * time.Second, abi.Failed: 3 * time.Second} {
+	for kind, after := range map[abi.Kind]time.Duration{abi.Transient: transientPatience, backend.Crashed: 3 * time.Second, abi.Failed: 3 * time.Second} {
 		inBubble(t, "it gives up in the end on "+string(kind), func(r *rig) {
 			c := newCloud("c", pool("w", 0, 5))
 			r.start([]*cloud{c})
@@ -148,12 +151,14 @@ func TestScaleUp(t *testing.T) {
 
 	inBubble(t, "a machine that ever joined gets no create error, also after a restart", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
-		joined, never := c.add("w"), c.add("w")
+		r.start([]*cloud{c})
+		joined, never := r.order(c, "w"), r.order(c, "w")
 		joined.Error, never.Error = &abi.Error{Kind: abi.Failed}, &abi.Error{Kind: abi.Failed}
 		r.restart(c)
 		r.must(r.Refresh())
 		r.lists("w", "c://1 running", "c://2 running")
-		r.hears(joined.node(), NodeGroup{"w", 0, 5})
+		r.join(joined.node())
+		r.hears(joined.node(), bounds("w", 0, 5))
 		r.loopFor(5 * time.Minute)
 		r.lists("w", "c://1 running", "c://2 failed")
 	})
@@ -183,15 +188,16 @@ func TestScaleDown(t *testing.T) {
 		r.lists("w")
 		r.must(r.delete("w", n))
 		r.hears(n, none)
-		r.hears(fake(n.ProviderID), NodeGroup{"w", 0, 5})
+		r.hears(fake(n.ProviderID), bounds("w", 0, 5))
 		r.loopFor(2 * time.Minute)
 		r.hears(fake(n.ProviderID), none)
 	})
 
 	inBubble(t, "the minimum holds for real nodes only", func(r *rig) {
 		c := newCloud("c", pool("w", 2, 5))
-		n, unregistered := c.add("w").node(), c.add("w")
+		n := c.add("w").node()
 		r.start([]*cloud{c}, n)
+		unregistered := r.order(c, "w")
 		r.refuses(r.delete("w", n), "minimum")
 		r.must(r.delete("w", fake(unregistered.ID)))
 	})
@@ -230,8 +236,8 @@ func TestScaleDown(t *testing.T) {
 
 	inBubble(t, "a machine that joins while its deletion as unregistered is retried stays", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
-		m := c.add("w")
 		r.start([]*cloud{c})
+		m := r.order(c, "w")
 		mend := c.failing("delete", abi.Transient)
 		r.must(r.delete("w", fake(m.ID)))
 		r.nodes = []abi.Node{m.node()}
@@ -243,11 +249,12 @@ func TestScaleDown(t *testing.T) {
 
 	inBubble(t, "one unregistered machine that must stay shields no other", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
-		adopted, own := c.add("w"), c.add("w")
+		adopted := c.add("w")
 		adopted.Adopted = true
 		r.start([]*cloud{c})
+		own := r.order(c, "w")
 		r.refuses(r.delete("w", fake(adopted.ID), fake(own.ID)), "another cluster")
-		r.lists("w", "c://1 running", "c://2 deleting")
+		equal(r, "deleted", strings.Join(c.deleted, " "), own.ID)
 	})
 
 	for name, claimErr := range map[string]error{"ignored": nil, "quarantined": errTrap} {
@@ -255,7 +262,7 @@ func TestScaleDown(t *testing.T) {
 			c := newCloud("c", pool("w", 0, 5))
 			m := c.add("w")
 			c.claim = func(abi.Node) (abi.Claim, error) { return abi.Claim{Claimed: true, Instance: m.ID}, claimErr }
-			r.start([]*cloud{c}, labelled(abi.Node{Name: "n", ProviderID: "c:///1"}, ignoreKey, strconv.FormatBool(claimErr == nil)))
+			r.start([]*cloud{c}, labelled(abi.Node{Name: "n", ProviderID: "c:///1"}, guard.IgnoreKey, strconv.FormatBool(claimErr == nil)))
 			r.refuses(r.delete("w", fake(m.ID)), "refusing")
 		})
 	}
@@ -267,13 +274,13 @@ func TestScaleDown(t *testing.T) {
 		c.failing("delete", abi.Misconfigured)
 		r.refuses(r.delete("w", n), "the cloud says")
 		r.lists("w", "c://1 running")
-		r.hears(n, NodeGroup{"w", 5, 5})
+		r.hears(n, bounds("w", 5, 5))
 		r.reports("deletion refused")
-		r.loopFor(rememberFor + scanInterval)
-		r.hears(n, NodeGroup{"w", 0, 5})
+		r.loopFor(inventory.RememberFor + scanInterval)
+		r.hears(n, bounds("w", 0, 5))
 		r.refuses(r.delete("w", n), "the cloud says")
-		r.loopFor(3 * rememberFor)
-		r.hears(n, NodeGroup{"w", 5, 5})
+		r.loopFor(3 * inventory.RememberFor)
+		r.hears(n, bounds("w", 5, 5))
 	})
 
 	inBubble(t, "a slow cloud does not make CA time out", func(r *rig) {
@@ -293,7 +300,7 @@ func TestScaleDown(t *testing.T) {
 		c.intercept("delete", func(func() error) error { return nil })
 		r.must(r.delete("w", n))
 		r.loopFor(5 * time.Minute)
-		equal(r, "deletes", c.count("delete"), unclassifiedTries)
+		equal(r, "deletes", c.count("delete"), backend.UnclassifiedTries)
 		r.lists("w", "c://1 running")
 		r.reports("keeps listing it")
 	})

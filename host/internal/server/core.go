@@ -16,6 +16,7 @@ import (
 
 	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/journal"
 	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/memory"
@@ -31,7 +32,7 @@ import (
 type Options struct {
 	Listen, HTTP                 string
 	TLSCert, TLSKey, TLSClientCA string
-	GPULabel                     string
+	GPULabel, StateDir           string
 
 	PluginsDir, CacheDir     string
 	AllowOverride, AllowURLs []string
@@ -52,13 +53,14 @@ type Options struct {
 
 // core is Motley without its listeners.
 type core struct {
-	opts     Options
-	cluster  typedv1.CoreV1Interface
-	watcher  *source.Watcher
-	budget   *memory.Budget
-	metrics  *status.Metrics
-	provider *provider.Provider
-	manager  *loader.Manager
+	opts          Options
+	cluster       typedv1.CoreV1Interface
+	clusterConfig *rest.Config
+	watcher       *source.Watcher
+	budget        *memory.Budget
+	metrics       *status.Metrics
+	provider      *provider.Provider
+	manager       *loader.Manager
 	// Each of these gets a signal when the plugins' status changes.
 	checkSettled, republish chan struct{}
 	work                    sync.WaitGroup
@@ -85,9 +87,9 @@ func newCore(opts Options) (*core, error) {
 		return nil, err
 	}
 	if opts.Cluster != nil {
-		config := rest.CopyConfig(opts.Cluster)
-		config.QPS, config.Burst, config.UserAgent = 50, 100, "motley/"+opts.Version
-		if c.cluster, err = typedv1.NewForConfig(config); err != nil {
+		c.clusterConfig = rest.CopyConfig(opts.Cluster)
+		c.clusterConfig.QPS, c.clusterConfig.Burst, c.clusterConfig.UserAgent = 50, 100, "motley/"+opts.Version
+		if c.cluster, err = typedv1.NewForConfig(c.clusterConfig); err != nil {
 			return nil, err
 		}
 	}
@@ -99,16 +101,27 @@ func newCore(opts Options) (*core, error) {
 }
 
 // start makes the parts that have goroutines. End them by ending ctx and calling wait.
-func (c *core) start(ctx context.Context) {
+func (c *core) start(ctx context.Context, config provider.Config) {
 	gateway := &egress.Gateway{Network: egress.SystemNetwork(), Now: c.opts.Clock.Now, UserAgent: "motley/" + c.opts.Version, Observe: c.metrics.ObserveRequest}
-	c.provider = provider.New(c.opts.Clock, c.opts.Log)
+	var events status.Events
+	if c.cluster != nil {
+		events = status.NewEvents(ctx, c.cluster.Events(c.opts.Namespace), c.opts.Namespace, c.opts.Replica)
+	}
+	config.Clock, config.Log, config.Replica = c.opts.Clock, c.opts.Log, c.opts.Replica
+	config.Refused = func(r journal.Refusal) {
+		c.metrics.ObserveRefusal(r)
+		events.Refused(r)
+		signal(c.republish)
+	}
+	c.provider = provider.New(config)
 	c.manager = &loader.Manager{
 		Host: &module.Host{
 			Engine: sandbox.NewEngine(c.opts.CacheDir, c.budget, c.opts.Log), Gateway: gateway,
 			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall,
 		},
 		Provider: c.provider,
-		Announce: func(loader.Verdict) {},
+		Announce: events.Announce,
+		LastGood: c.provider.LastGood,
 		Changed: func() {
 			signal(c.checkSettled)
 			signal(c.republish)
@@ -117,9 +130,6 @@ func (c *core) start(ctx context.Context) {
 			gateway.Forget(name)
 			c.metrics.Forget(name)
 		},
-	}
-	if c.cluster != nil {
-		c.manager.Announce = status.Announcer(ctx, c.cluster.Events(c.opts.Namespace), c.opts.Replica)
 	}
 }
 
@@ -157,7 +167,7 @@ func Explain(ctx context.Context, opts Options, nodes []abi.Node) ([]diagnose.Ro
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	c.start(ctx)
+	c.start(ctx, provider.Config{})
 	defer c.wait()
 	defer stop()
 	c.manager.Apply(ctx, c.watcher.Snapshot())

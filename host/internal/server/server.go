@@ -11,6 +11,8 @@ import (
 
 	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/externalgrpc"
+	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/host/internal/nodeview"
 	"github.com/motley/motley/host/internal/source"
 )
 
@@ -24,6 +26,9 @@ type Server struct {
 
 	*core
 	certs *externalgrpc.Certificates
+	// These are nil where the flags give none.
+	nodes    *nodeview.Client
+	requests ledger.Store
 	// lookedUp holds the problems that take a file or a request to find.
 	lookedUp atomic.Pointer[[]diagnose.Problem]
 	failure  error
@@ -51,10 +56,17 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("--http: %w", err), grpcListener.Close())
 	}
 	s.GRPCAddr, s.HTTPAddr = grpcListener.Addr(), httpListener.Addr()
+	config, err := s.prepareGuard()
+	if err != nil {
+		return nil, errors.Join(err, grpcListener.Close(), httpListener.Close())
+	}
 	opts.Log.Info("listening", "grpc", s.GRPCAddr.String(), "http", s.HTTPAddr.String(), "version", opts.Version)
 
 	ctx, stop := context.WithCancelCause(ctx)
-	c.start(ctx)
+	c.start(ctx, config)
+	if s.nodes != nil {
+		c.work.Go(func() { s.nodes.Watch(ctx, c.provider) })
+	}
 	c.manager.Cache = source.NewCache(opts.CacheDir, opts.Namespace, opts.PluginsDir)
 	grpcServer := externalgrpc.NewServer(c.provider, opts.GPULabel, s.certs)
 	httpServer := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute}

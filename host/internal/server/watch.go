@@ -31,11 +31,11 @@ func (s *Server) Report() status.Report {
 func (s *Server) keepWatch(ctx context.Context) {
 	var publisher *status.Publisher
 	if s.cluster != nil {
-		publisher = &status.Publisher{ConfigMaps: s.cluster.ConfigMaps(s.opts.Namespace), Namespace: s.opts.Namespace}
+		publisher = &status.Publisher{ConfigMaps: s.cluster.ConfigMaps(s.opts.Namespace), Namespace: s.opts.Namespace, Started: s.opts.Clock.Now()}
 	}
 	logged := map[string]bool{}
 	for tick := s.opts.Clock.After(watchEvery); ; {
-		found := map[string]*diagnose.Problem{"certificate": s.checkCertificate()}
+		found := map[string]*diagnose.Problem{"certificate": s.checkCertificate(), "requests cannot be read": s.grantRequests(ctx)}
 		if publisher != nil {
 			limited, cancel := context.WithTimeout(ctx, watchEvery)
 			report := s.Report()
@@ -52,7 +52,8 @@ func (s *Server) keepWatch(ctx context.Context) {
 		for _, topic := range slices.Sorted(maps.Keys(found)) {
 			problem := found[topic]
 			if problem != nil {
-				if problems = append(problems, *problem); !logged[topic] {
+				problems = append(problems, *problem)
+				if !logged[topic] {
 					s.opts.Log.Warn(topic, "cause", problem.Cause, "fix", problem.Fix)
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/journal"
 	"github.com/motley/motley/host/internal/loader"
 )
 
@@ -17,6 +18,7 @@ type Metrics struct {
 	calls    *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
 	requests *prometheus.CounterVec
+	refusals *prometheus.CounterVec
 }
 
 // NewMetrics returns counters at zero.
@@ -31,7 +33,15 @@ func NewMetrics() *Metrics {
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "motley_plugin_http_requests_total", Help: "Plugins' HTTP requests. The outcome is the class of status, error, or refused by Motley.",
 		}, []string{"plugin", "outcome"}),
+		refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "motley_guard_refusals_total", Help: "Changes that the guard refused, and freezes. The reason is that of the Event.",
+		}, []string{"plugin", "reason", "rule"}),
 	}
+}
+
+// ObserveRefusal counts a refusal or a freeze.
+func (m *Metrics) ObserveRefusal(r journal.Refusal) {
+	m.refusals.WithLabelValues(r.Plugin, string(r.Action), string(r.Rule)).Inc()
 }
 
 // ObserveCall counts a call into a plugin.
@@ -51,12 +61,13 @@ func (m *Metrics) Forget(plugin string) {
 	m.calls.DeletePartialMatch(labels)
 	m.seconds.DeletePartialMatch(labels)
 	m.requests.DeletePartialMatch(labels)
+	m.refusals.DeletePartialMatch(labels)
 }
 
 // Handler serves the counters, and gauges taken from a fresh report.
 func (m *Metrics) Handler(report func() Report) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.calls, m.seconds, m.requests, gauges(report),
+	registry.MustRegister(m.calls, m.seconds, m.requests, m.refusals, gauges(report),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
@@ -80,6 +91,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	r := g()
 	gauge("motley_ready", "1 once start-up has ended.", truth(r.Ready))
+	gauge("motley_in_charge", "1 while this replica may change clouds.", truth(r.Active))
+	gauge("motley_ledger_up", "1 while there is a ledger, and the last use of it worked.", truth(r.LedgerOK))
 	gauge("motley_last_refresh_timestamp_seconds", "When Cluster Autoscaler last began a loop here, or 0.", timestamp(r.LastRefresh))
 	if !r.CertificateExpiry.IsZero() {
 		gauge("motley_tls_certificate_expiry_timestamp_seconds", "When the gRPC server's certificate ends.", timestamp(r.CertificateExpiry))
@@ -108,6 +121,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 			gauge("motley_group_size", "A group's sizes.", float64(size), "group", group.ID, "bound", bound)
 		}
 		gauge("motley_group_frozen", "1 while a group can neither grow nor shrink.", truth(group.Frozen != ""), "group", group.ID)
+		gauge("motley_group_kept_machines", "Machines without Nodes that Motley refuses to delete.", float64(group.Kept), "group", group.ID)
+		gauge("motley_group_missing_machines", "Machines with working Nodes that the listing lacks.", float64(group.Missing), "group", group.ID)
 	}
 }
 

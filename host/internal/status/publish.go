@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -34,6 +35,8 @@ const (
 type Publisher struct {
 	ConfigMaps typedv1.ConfigMapInterface
 	Namespace  string
+	// Started tells this process's reports from those of a namesake.
+	Started time.Time
 
 	// The report as last written, without the times that always change.
 	written   Report
@@ -56,9 +59,14 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []diagnose.Rou
 	if p.zipped != nil && reflect.DeepEqual(steady, p.written) && r.Time.Sub(p.writtenAt) < heartbeat {
 		return nil
 	}
+	configMap := applyv1.ConfigMap(ConfigMapName, p.Namespace)
 	if !r.Active {
-		if other, err := Fetch(ctx, p.ConfigMaps); err == nil && other.Active && other.Replica != r.Replica && r.Time.Sub(other.Time) < staleAfter {
-			return nil
+		if other, stored, err := fetch(ctx, p.ConfigMaps); err == nil {
+			if p.isRival(other, r) {
+				return nil
+			}
+			// The active replica may write between this read and the write.
+			configMap.WithResourceVersion(stored.ResourceVersion)
 		}
 	}
 
@@ -72,15 +80,23 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []diagnose.Rou
 			return err
 		}
 	}
-	configMap := applyv1.ConfigMap(ConfigMapName, p.Namespace).WithData(map[string]string{reportKey: string(report)})
+	configMap.WithData(map[string]string{reportKey: string(report)})
 	if len(report)+len(zipped) <= pack.ConfigMapSize {
 		configMap.WithBinaryData(map[string][]byte{routesKey: zipped})
 	}
-	if _, err := p.ConfigMaps.Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: "motley", Force: true}); err != nil {
+	if _, err := p.ConfigMaps.Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: "motley", Force: true}); apierrors.IsConflict(err) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	p.written, p.writtenAt, p.zipped = steady, r.Time, zipped
 	return nil
+}
+
+// isRival reports whether another process that is active and alive wrote a report. Pods on the host's network may share a name.
+func (p *Publisher) isRival(other, own Report) bool {
+	mine := other.Replica == own.Replica && (!other.Time.After(p.Started) || other.Time.Equal(p.writtenAt))
+	return other.Active && !mine && own.Time.Sub(other.Time) < staleAfter
 }
 
 func zip(routes []diagnose.Route) ([]byte, error) {
@@ -95,9 +111,10 @@ func (r Report) fitted() ([]byte, error) {
 	cut := diagnose.Problem{Severity: diagnose.Notice, Cause: "this report is cut short to fit a ConfigMap", Fix: "Forward Motley's HTTP port and pass --http."}
 	for {
 		encoded, err := json.Marshal(r)
-		if err != nil || len(encoded) <= pack.ConfigMapSize/2 || len(r.Groups)+len(r.Problems) <= 2 {
+		if err != nil || len(encoded) <= pack.ConfigMapSize/2 || len(r.Groups)+len(r.Problems)+len(r.Kept) <= 2 {
 			return encoded, err
 		}
+		r.Kept = r.Kept[:len(r.Kept)/2]
 		r.Groups, r.Problems = r.Groups[:len(r.Groups)/2], append(slices.Clone(r.Problems[:len(r.Problems)/2]), cut)
 	}
 }

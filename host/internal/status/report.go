@@ -2,6 +2,8 @@
 package status
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/motley/motley/host/internal/diagnose"
@@ -22,6 +24,10 @@ type Report struct {
 	Plugins     []Plugin               `json:"plugins"`
 	Groups      []diagnose.GroupStatus `json:"groups"`
 	Nodes       map[diagnose.State]int `json:"nodes"`
+	// Kept is what `motley release` applies to, and Objections what `motley plugin accept` does.
+	Kept       []diagnose.KeptMachine `json:"kept,omitempty"`
+	Objections []diagnose.Objection   `json:"objections,omitempty"`
+	LedgerOK   bool                   `json:"ledgerOK"`
 	// CertificateExpiry is set under mutual TLS.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 }
@@ -33,12 +39,18 @@ type Plugin struct {
 	ListingFailing bool      `json:"listingFailing"`
 }
 
+// NeedsAccept reports whether the wanted revision is rejected for a cause that `motley plugin accept` overrules.
+func (p Plugin) NeedsAccept() bool {
+	return p.State == loader.Rejected && strings.Contains(p.Rejection, "motley plugin accept")
+}
+
 // NewReport joins what the provider and the plugins' manager know, and any further problems.
 func NewReport(inventory diagnose.Report, plugins []loader.Status, problems []diagnose.Problem) Report {
 	r := Report{
 		Ready: inventory.Ready, Active: inventory.Active, LastRefresh: inventory.LastRefresh,
 		Problems: append(append([]diagnose.Problem{}, problems...), inventory.Problems...),
 		Plugins:  []Plugin{}, Groups: inventory.Groups, Nodes: inventory.Nodes,
+		Kept: inventory.Kept, LedgerOK: inventory.LedgerOK,
 	}
 	if r.Ready && !r.Active {
 		r.Problems = append(r.Problems, diagnose.Problem{
@@ -50,6 +62,12 @@ func NewReport(inventory diagnose.Report, plugins []loader.Status, problems []di
 	for _, p := range plugins {
 		listing := inventory.Listings[p.Name]
 		r.Plugins = append(r.Plugins, Plugin{Status: p, LastListing: listing.LastGood, ListingFailing: listing.Failing})
+	}
+	// An objection to a revision that is neither wanted nor running any more is history.
+	for _, o := range inventory.Objections {
+		if o.Serving || slices.ContainsFunc(r.Plugins, func(p Plugin) bool { return p.Name == o.Plugin && p.NeedsAccept() }) {
+			r.Objections = append(r.Objections, o)
+		}
 	}
 	return r
 }

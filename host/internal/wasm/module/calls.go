@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/backend"
-	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/text"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 	"github.com/motley/motley/sdk/abi"
@@ -85,7 +84,7 @@ func (m *Module) Groups(ctx context.Context) (backend.Listing, error) {
 		return backend.Listing{}, err
 	}
 	m.sanitizer.cleanListing(&decoded.Listing)
-	return provider.Listing(decoded), nil
+	return backend.Listing(decoded), nil
 }
 
 // Create implements backend.Plugin.

@@ -32,7 +32,7 @@ func (r replaying) Groups(context.Context) (backend.Listing, error) {
 		return backend.Listing{}, r.sanitizer.explain(abi.ExportGroups, err)
 	}
 	r.sanitizer.cleanListing(&decoded.Listing)
-	return provider.Listing(decoded), nil
+	return backend.Listing(decoded), nil
 }
 
 func (r replaying) Claim(context.Context, abi.Node) (claim abi.Claim, err error) {
@@ -53,7 +53,7 @@ func FuzzAnswers(f *testing.F) {
 	f.Add([]byte(`{"groups":[null,{"name":"a","instances":7}]}`), []byte(`{"claimed":"yes"}`), "")
 	quiet := slog.New(slog.DiscardHandler)
 	f.Fuzz(func(t *testing.T, groups, claim []byte, providerID string) {
-		p := provider.New(clock.RealClock{}, quiet)
+		p := provider.New(provider.Config{Clock: clock.RealClock{}, Log: quiet})
 		defer p.Close()
 		guest := replaying{sanitizer: newSanitizer(quiet, manifest.Spec{}, time.Now), groups: groups, claim: claim}
 		if p.Install(t.Context(), backend.Revision{Plugin: guest, Name: "p", Exports: []string{abi.ExportGroups}, ListEvery: time.Hour}) != nil {
@@ -70,7 +70,8 @@ func FuzzAnswers(f *testing.F) {
 				if ids[in.ID] || in.ID == "" {
 					t.Errorf("the instance %q is empty or listed twice", in.ID)
 				}
-				if ids[in.ID] = true; in.State != abi.Deleting {
+				ids[in.ID] = true
+				if in.State != abi.Deleting {
 					target--
 				}
 			}

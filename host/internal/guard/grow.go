@@ -1,0 +1,39 @@
+package guard
+
+// Group is a group as Motley counts it.
+type Group struct {
+	// Count is its machines and the orders for more, those about to be sent included.
+	Count, Max int
+	// Frozen is the cause, if it is frozen.
+	Frozen string
+}
+
+// MayGrow returns nil if a create, or a resize upwards, may start now.
+func MayGrow(g Group) *Refusal {
+	switch {
+	case g.Count > g.Max:
+		return Refuse(Maximum, "it would have %d machines, which is past its maximum of %d", g.Count, g.Max)
+	case g.Frozen != "":
+		return Refuse(Frozen, "the group is frozen: %s", g.Frozen).forNow()
+	}
+	return nil
+}
+
+// MayResize returns nil if a group that the cloud runs may be given a new size now. working counts its machines that must stay.
+// A cloud answers too low a size by picking machines to delete, undrained.
+func MayResize(g Group, from, to, working int) *Refusal {
+	if to > from {
+		if working > max(to, SurgeLimit(from)) {
+			return Refuse(Minimum, "its size is said to be %d while it has %d machines, so a size of %d could cost one", from, working, to)
+		}
+		g.Count = max(g.Count, to)
+		return MayGrow(g)
+	}
+	switch {
+	case g.Frozen != "":
+		return Refuse(Frozen, "the group is frozen: %s", g.Frozen).forNow()
+	case to < working:
+		return Refuse(Minimum, "it has %d machines, so a size of %d would cost one", working, to)
+	}
+	return nil
+}

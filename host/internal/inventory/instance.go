@@ -1,0 +1,155 @@
+package inventory
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/sdk/abi"
+)
+
+// Instance is one machine. It lives from the first word of it until Motley has deleted it, or neither a listing nor a Node shows it.
+type Instance struct {
+	abi.Instance // as last reported
+	Group        *Group
+	// ShadowedBy is the entry that CA hears of, when two are the same machine.
+	ShadowedBy *Instance
+
+	// Evidence holds as of Since: a Node that is older cannot be this machine.
+	Evidence guard.Evidence
+	Since    time.Time
+	// Joined is set once it has had a Node.
+	Joined bool
+	// Alive is set while the listing lacks it and its Node shows that it exists.
+	Alive   bool
+	Failure *abi.Error
+	// DeletingSince is when the listing first called it deleting.
+	DeletingSince time.Time
+
+	Deletion *Deletion
+	// Kept is set once CA has asked in vain to delete it for lacking a Node.
+	Kept *ledger.Kept
+	// Undeletable is the cloud's refusal to delete it, for as long as that pins it.
+	Undeletable *abi.Error
+	refusals    int
+	pinnedUntil time.Time
+
+	// order is the create that made it, if one of this process did.
+	order *Order
+	// seenSeq is when Motley first heard of it, and changedSeq when a change to it ended.
+	// A listing that began before that knows nothing newer.
+	seenSeq, changedSeq Seq
+	failedAt            time.Time
+
+	fresh       bool // ordered, and not seen running yet
+	listed      bool // by any listing
+	vouched     bool // finish has said that it exists since it was last listed
+	unexplained bool // it appeared without an order, and has not joined
+	misses      int  // listings in a row that lack it
+	missingAt   time.Time
+}
+
+// Missing reports whether the last listing lacked it.
+func (in *Instance) Missing() bool { return in.misses > 0 }
+
+// NeverListed reports whether only a create has told of it.
+func (in *Instance) NeverListed() bool { return !in.listed }
+
+// Fresh reports whether Motley ordered it, and has not seen it running yet.
+func (in *Instance) Fresh() bool { return in.fresh }
+
+// Gone reports whether it has left the inventory.
+func (in *Instance) Gone() bool { return in.Group.Plugin.instances[in.ID] != in }
+
+// ChangedSince reports whether a listing that began then may know less of it than Motley does.
+func (in *Instance) ChangedSince(began Seq) bool { return in.changedSeq > began }
+
+// ShownDeleting reports whether CA hears it as deleting, which takes it out of the target.
+// A kept machine is shown so because CA would otherwise ask for it in every loop, and end that loop's clean-up at the refusal.
+func (in *Instance) ShownDeleting() bool {
+	return in.Deletion != nil || in.Kept != nil || in.State == abi.Deleting
+}
+
+func (in *Instance) countsWhileShownDeleting() bool {
+	// A cloud that runs the group has taken such a machine out of the size already.
+	return !in.Deleted() && (in.State != abi.Deleting || !in.Group.Sized())
+}
+
+func (in *Instance) up() bool { return in.State == abi.Running && !in.ShownDeleting() }
+
+func (in *Instance) awaited() bool { return in.fresh && !in.Joined }
+
+// Lingers reports whether the listing has called it deleting for longer than that takes.
+func (in *Instance) Lingers(now time.Time) bool {
+	const patience = 5 * time.Minute
+	return !in.DeletingSince.IsZero() && now.Sub(in.DeletingSince) > patience
+}
+
+// Ref names it to its plugin.
+func (in *Instance) Ref() abi.InstanceRef {
+	return abi.InstanceRef{Group: in.Group.Entry.Name, ID: in.ID, Name: in.Name}
+}
+
+// Label names it to people.
+func (in *Instance) Label() string { return cmp.Or(in.Name, in.ID) }
+
+// Join notes that it has a Node. exact is false where only their names match.
+func (in *Instance) Join(exact bool) {
+	in.Joined, in.unexplained = true, false
+	if exact || in.Evidence == guard.NodeDeleted || in.Evidence == guard.Released {
+		in.Evidence = guard.NoEvidence
+	}
+}
+
+// LoseNode notes that Motley saw its Node, which dated from born, deleted.
+func (in *Instance) LoseNode(exact bool, born time.Time) {
+	// A name alone does not make another cluster's machine this one's.
+	if exact || in.Evidence != guard.NoEvidence {
+		in.Evidence, in.Since = guard.NodeDeleted, born
+	}
+}
+
+// Finished takes in what finish answered.
+func (in *Instance) Finished(reported abi.Instance, now time.Time) {
+	reported.ProviderID, reported.Adopted = in.ProviderID, in.Adopted
+	in.update(reported, now)
+	in.vouched = true
+}
+
+// NoteChange makes listings that began before the group's last change stale for it.
+func (in *Instance) NoteChange() { in.changedSeq = in.Group.changedSeq }
+
+// Fail notes that it will never come up.
+func (in *Instance) Fail(err *abi.Error, now time.Time) {
+	in.Failure, in.failedAt = err, now
+	if !in.Joined {
+		in.Group.NoteFailure(err, now)
+	}
+}
+
+// update takes in what a listing or a change reported.
+func (in *Instance) update(reported abi.Instance, now time.Time) {
+	reported.Name = cmp.Or(reported.Name, in.Name)
+	in.Instance = reported
+	if reported.State != abi.Deleting {
+		in.DeletingSince = time.Time{}
+	} else if in.DeletingSince.IsZero() {
+		in.DeletingSince = now
+	}
+	if reported.State == abi.Running && !reported.Unfinished && reported.Error == nil {
+		in.Failure = nil
+	}
+	if reported.Error != nil && in.Failure == nil {
+		in.Fail(reported.Error, now)
+	}
+}
+
+// add puts a machine into the group.
+func (g *Group) add(reported abi.Instance, now time.Time) *Instance {
+	in := &Instance{Group: g, seenSeq: g.Plugin.inventory.NextSeq()}
+	in.update(reported, now)
+	g.Instances = append(g.Instances, in)
+	g.Plugin.instances[in.ID] = in
+	return in
+}

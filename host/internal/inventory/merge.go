@@ -1,0 +1,224 @@
+package inventory
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/sdk/abi"
+)
+
+const reportFailureFor = 30 * time.Minute
+
+// departure is a machine that left a group not long ago.
+type departure struct {
+	group *Group
+	at    time.Time
+}
+
+// Departed returns the group that a machine with this provider ID left not long ago, or nil.
+func (inv *Inventory) Departed(providerID string) *Group { return inv.departed[providerID].group }
+
+// Merge takes in the listings that have arrived. Review must follow, once nodes are matched with the result.
+func (inv *Inventory) Merge(now time.Time, inCharge bool) {
+	// Groups that go free their IDs for those that come.
+	inv.withdrawGroups(now)
+	for _, p := range inv.Plugins {
+		inv.MergeListing(p, now, inCharge)
+	}
+	inv.expire(now)
+	inv.withdrawGroups(now)
+}
+
+// MergeListing merges one plugin's listing into what changes have done since it began.
+func (inv *Inventory) MergeListing(p *PluginState, now time.Time, inCharge bool) {
+	f := p.arrived
+	p.arrived = nil
+	if f == nil || f.Began < p.listedSeq {
+		return
+	}
+	m := merge{Fetched: f, now: now, lastListed: p.ListedAt, watched: inCharge && !p.Outdated() && !f.Accepted, sameRevision: p.listedBy == p.Rev}
+	p.listedSeq, p.ListedAt, p.listedBy = f.Began, f.At, p.Rev
+	p.Fixed, p.Unlisted, p.Warnings = f.Fixed, f.Unlisted, f.Warnings
+
+	m.seen = make(map[*Instance]bool, len(p.instances))
+	entries, arrivals := make(map[*Group]backend.Entry, len(f.Entries)), map[*Group]int{}
+	for _, e := range f.Entries {
+		g, isNew := inv.applyEntry(p, e, now)
+		entries[g], arrivals[g] = e, m.applyInstances(g, e, isNew)
+	}
+	for _, g := range p.Groups {
+		g.Instances = slices.DeleteFunc(g.Instances, func(in *Instance) bool { return in.Group != g })
+		switch e, present := entries[g]; {
+		case !present:
+			g.Leaving = "its plugin no longer lists it"
+		case e.Invalid == nil: // An invalid entry says nothing of what is missing from it.
+			m.noteMissing(g)
+			if g.Sized() {
+				g.reconcileSize(e, arrivals[g], f.Began, now)
+			}
+		}
+	}
+}
+
+// merge is one listing on its way into the inventory.
+type merge struct {
+	*Fetched
+	now, lastListed time.Time
+	// watched is set if this replica has been in charge since the listing before.
+	watched, sameRevision bool
+	seen                  map[*Instance]bool
+}
+
+func (inv *Inventory) applyEntry(p *PluginState, e backend.Entry, now time.Time) (g *Group, isNew bool) {
+	g = p.Group(e.Name)
+	isNew = g == nil
+	if isNew {
+		g = &Group{Plugin: p, recovering: inv.recovering}
+		p.Groups = append(p.Groups, g)
+	}
+	if e.Invalid != nil && !isNew {
+		// Whether the cloud runs the group must not change on the word of a broken entry.
+		e.Size = g.Entry.Size
+	}
+	g.Entry, g.Leaving = e, ""
+	g.Entry.Instances = nil
+	if e.TemplateNode != nil {
+		g.Template, g.Promised = e.TemplateNode, e.Template.Labels
+	}
+	if e.Invalid == nil {
+		g.Options = e.Overrides
+	}
+	if g.ID == "" {
+		inv.assignID(g)
+	}
+	inv.restoreGroup(g, now)
+	return g, isNew
+}
+
+// applyInstances returns how many machines are new.
+func (m *merge) applyInstances(g *Group, e backend.Entry, isNew bool) int {
+	orders, watched := g.openOrders(), m.watched && !isNew
+	unlisted := map[string]*Instance{} // by name
+	for _, in := range g.Instances {
+		if !in.listed && in.order != nil {
+			unlisted[in.Name] = in
+		}
+	}
+	var arrivals []*Instance
+	for _, reported := range e.Instances {
+		in := g.Plugin.instances[reported.ID]
+		if in == nil {
+			in = g.add(reported, m.now)
+			if alias := unlisted[in.Name]; alias != nil && !slices.ContainsFunc(e.Instances, func(other abi.Instance) bool { return other.ID == alias.ID }) {
+				// The create answered with another ID than the listing has.
+				g.dropInstances(m.now, func(other *Instance) bool { return other == alias })
+				orders[in.Name] = alias.order
+			}
+			if o := orders[in.Name]; o != nil {
+				g.fill(o, in)
+				in.fresh = true
+			} else if in.State != abi.Deleting {
+				in.unexplained = watched
+				arrivals = append(arrivals, in)
+			}
+		}
+		m.seen[in] = true
+		if !in.ChangedSince(m.Began) {
+			in.listedAs(reported, g, m.now)
+		}
+	}
+	if g.Sized() && e.Invalid == nil {
+		g.explainArrivals(e, arrivals, watched && m.sameRevision, m.lastListed)
+	}
+	return len(arrivals)
+}
+
+func (in *Instance) listedAs(reported abi.Instance, g *Group, now time.Time) {
+	if in.Group != g {
+		in.Group = g
+		g.Instances = append(g.Instances, in)
+	}
+	if in.listed && in.Name != "" && reported.Name != "" && reported.Name != in.Name {
+		in.Evidence = guard.NoEvidence // The ID may have gone to another machine.
+	}
+	in.update(reported, now)
+	in.listed, in.misses, in.Alive, in.vouched = true, 0, false, false
+	if in.State != abi.Creating && !in.Unfinished && in.Failure == nil {
+		in.fresh = false
+	}
+	if in.Deletion != nil {
+		in.Deletion.stillListed(in.State, now)
+	}
+}
+
+// noteMissing counts a listing against the machines that it lacks. Review decides which of them are gone.
+func (m *merge) noteMissing(g *Group) {
+	g.dropInstances(m.now, func(in *Instance) bool {
+		if m.seen[in] || in.ChangedSince(m.Began) {
+			return false
+		}
+		if in.misses == 0 {
+			in.missingAt = m.now
+			g.Plugin.changedAt = m.now // The next listing decides, so it should come soon.
+		}
+		in.misses++
+		_, fixed := m.Fixed[in.ID]
+		return fixed || in.Deleted()
+	})
+	g.unconfirmed = slices.DeleteFunc(g.unconfirmed, func(o *Order) bool {
+		return !o.InFlight && m.At.Sub(o.lastAt) > max(g.ProvisionTime(), defaultProvisionTime)
+	})
+	if m.Accepted {
+		g.Thaw(m.now)
+	}
+}
+
+// dropInstances takes machines out of the inventory, and reports whether there were any.
+func (g *Group) dropInstances(now time.Time, gone func(*Instance) bool) bool {
+	before := len(g.Instances)
+	g.Instances = slices.DeleteFunc(g.Instances, func(in *Instance) bool {
+		if !gone(in) {
+			return false
+		}
+		delete(g.Plugin.instances, in.ID)
+		if in.ShadowedBy == nil {
+			g.NoteDeparture(in.ProviderID, now)
+		}
+		return true
+	})
+	return len(g.Instances) < before
+}
+
+// NoteDeparture has a provider ID resolve to the group for as long as CA may ask about it.
+func (g *Group) NoteDeparture(providerID string, now time.Time) {
+	g.Plugin.inventory.departed[providerID] = departure{g, now}
+}
+
+// expire drops what has been kept for long enough.
+func (inv *Inventory) expire(now time.Time) {
+	maps.DeleteFunc(inv.departed, func(_ string, d departure) bool { return now.Sub(d.at) > RememberFor })
+	inv.expireRecords(now)
+	for _, p := range inv.Plugins {
+		for _, g := range p.Groups {
+			for _, ph := range g.Placeholders {
+				// Only a listing can fill such a placeholder. Until it fails, pods wait for it that another cloud could take.
+				if ph.requestedSeq != 0 && p.ListFailure != nil && now.Sub(p.ListedAt) > staleAfter {
+					ph.Fail(p.ListFailure, now)
+				}
+			}
+			// CA deletes failed placeholders within a loop, unless it has halted.
+			g.Cancel(func(ph *Placeholder) bool { return ph.Failure != nil && now.Sub(ph.failedAt) > RememberFor })
+			if now.Sub(g.failedAt) > reportFailureFor {
+				g.LastFailure = nil
+			}
+			for _, in := range g.Instances {
+				if in.Undeletable != nil && now.After(in.pinnedUntil) {
+					in.Undeletable = nil
+				}
+			}
+		}
+	}
+}

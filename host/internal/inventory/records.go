@@ -1,0 +1,180 @@
+package inventory
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/sdk/abi"
+)
+
+const (
+	// sampled is how many of a group's ordinary machines the ledger holds, so that a successor can tell a first listing that lacks them from an empty group.
+	sampled = 16
+	// absentFor is how long the records of a group that no plugin lists are kept.
+	absentFor = 24 * time.Hour
+)
+
+type groupKey struct{ plugin, name string }
+
+// Records returns what a successor must know.
+func (inv *Inventory) Records() []ledger.Group {
+	var records []ledger.Group
+	for _, p := range inv.Plugins {
+		for _, g := range p.Groups {
+			records = append(records, g.record(sampled))
+		}
+	}
+	for _, record := range inv.absent {
+		ordinary := 0
+		record.Machines = slices.DeleteFunc(slices.Clone(record.Machines), func(m ledger.Machine) bool { return !worthRecording(m, &ordinary, sampled) })
+		records = append(records, record)
+	}
+	records = slices.DeleteFunc(records, func(r ledger.Group) bool { return len(r.Machines)+len(r.Orders)+r.Owed == 0 })
+	slices.SortFunc(records, func(a, b ledger.Group) int {
+		return cmp.Or(cmp.Compare(a.Plugin, b.Plugin), cmp.Compare(a.Name, b.Name))
+	})
+	return records
+}
+
+func (g *Group) record(mostOrdinary int) ledger.Group {
+	record := ledger.Group{Plugin: g.Plugin.Name, Name: g.Entry.Name}
+	for _, ph := range g.Placeholders {
+		if ph.Order != nil {
+			record.Orders = append(record.Orders, ledger.Order{Name: ph.Order.Name, At: ph.Order.firstAt})
+		}
+	}
+	for _, o := range g.unconfirmed {
+		record.Orders = append(record.Orders, ledger.Order{Name: o.Name, At: o.firstAt})
+	}
+	record.Owed, record.OwedSince = g.owedToRecord()
+	ordinary := 0
+	for _, in := range g.Instances {
+		if m := in.record(); worthRecording(m, &ordinary, mostOrdinary) {
+			record.Machines = append(record.Machines, m)
+		}
+	}
+	return record
+}
+
+// owedToRecord is nothing while a successor could take a stranger in the group for a launch.
+func (g *Group) owedToRecord() (int, time.Time) {
+	switch {
+	case g.owedEarlier > 0:
+		return g.owedEarlier, g.owedSince
+	case !g.Sized() || len(g.Placeholders) == 0 || len(g.unaccounted()) > 0:
+		return 0, time.Time{}
+	}
+	return len(g.Placeholders), g.Placeholders[0].addedAt
+}
+
+func (in *Instance) record() ledger.Machine {
+	m := ledger.Machine{
+		ID: in.ID, Name: in.Name, Joined: in.Joined, NeverListed: !in.listed, Missing: in.Missing(), Unexplained: in.unexplained, Kept: in.Kept,
+	}
+	if in.ProviderID != in.ID {
+		m.ProviderID = in.ProviderID
+	}
+	// A machine that has joined under a foreign provider ID needs no record of its order.
+	if in.Evidence != guard.NoEvidence && (!in.Joined || in.Evidence == guard.NodeDeleted || in.Evidence == guard.Released) {
+		m.Evidence, m.Since = in.Evidence, in.Since
+	}
+	if in.Deletion != nil {
+		m.Deletion = new(in.Deletion.Deletion)
+	}
+	return m
+}
+
+// worthRecording counts the ordinary machines that it lets in.
+func worthRecording(m ledger.Machine, ordinary *int, most int) bool {
+	if m.Evidence != guard.NoEvidence || m.NeverListed || m.Missing || m.Unexplained || m.Kept != nil || m.Deletion != nil {
+		return true
+	}
+	if !m.Joined || *ordinary >= most {
+		return false
+	}
+	*ordinary++
+	return true
+}
+
+// Restore takes in a predecessor's records, beside what this process knows.
+func (inv *Inventory) Restore(records []ledger.Group, now time.Time) {
+	for _, record := range records {
+		if record.AbsentSince.IsZero() {
+			record.AbsentSince = now
+		}
+		inv.absent[groupKey{record.Plugin, record.Name}] = record
+	}
+	for _, p := range inv.Plugins {
+		for _, g := range p.Groups {
+			inv.restoreGroup(g, now)
+		}
+	}
+}
+
+// Recover says whether the takeover found no ledger to go by, so that groups must look among the Nodes for machines of theirs.
+func (inv *Inventory) Recover(needed bool) {
+	inv.recovering = needed
+	for _, g := range inv.groups {
+		g.recovering = needed
+	}
+}
+
+func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
+	key := groupKey{g.Plugin.Name, g.Entry.Name}
+	record, ok := inv.absent[key]
+	if !ok {
+		return
+	}
+	delete(inv.absent, key)
+	g.owedEarlier, g.owedSince = record.Owed, record.OwedSince
+	for _, m := range record.Machines {
+		g.restoreMachine(m, now)
+	}
+	open, named := g.openOrders(), map[string]*Instance{}
+	for _, in := range g.Instances {
+		named[in.Name] = in
+	}
+	for _, recorded := range record.Orders {
+		o := &Order{Name: recorded.Name, sent: true, firstSeq: inv.NextSeq(), firstAt: recorded.At, lastAt: now}
+		if in := named[o.Name]; in != nil {
+			g.fill(o, in)
+		} else if open[o.Name] == nil {
+			g.unconfirmed = append(g.unconfirmed, o)
+		}
+	}
+	g.Recount()
+}
+
+func (g *Group) restoreMachine(m ledger.Machine, now time.Time) {
+	in := g.Plugin.instances[m.ID]
+	switch {
+	case in == nil:
+		in = g.add(abi.Instance{ID: m.ID, ProviderID: cmp.Or(m.ProviderID, m.ID), Name: m.Name, State: abi.Running}, now)
+		in.listed, in.misses, in.missingAt = !m.NeverListed, 1, now
+		in.fresh = m.NeverListed && m.Evidence == guard.Ordered
+		if in.fresh {
+			in.State = abi.Creating
+		}
+	case m.Name != "" && in.Name != "" && m.Name != in.Name:
+		return // The ID has been given to another machine since.
+	}
+	// A Node that the machine has now clears this again, when they are matched.
+	if in.Evidence == guard.NoEvidence && (!in.Joined || m.Joined) {
+		in.Evidence, in.Since = m.Evidence, m.Since
+	}
+	in.Joined = in.Joined || m.Joined
+	in.unexplained = m.Unexplained && !in.Joined
+	in.Kept = cmp.Or(m.Kept, in.Kept)
+	if d := m.Deletion; d != nil && (in.Deletion == nil || d.At.After(in.Deletion.At)) {
+		done := !d.AcceptedAt.IsZero()
+		in.Deletion = &Deletion{Deletion: *d, Sent: true, Due: !done, done: done}
+	}
+}
+
+func (inv *Inventory) expireRecords(now time.Time) {
+	maps.DeleteFunc(inv.absent, func(_ groupKey, record ledger.Group) bool { return now.Sub(record.AbsentSince) > absentFor })
+}

@@ -1,0 +1,170 @@
+package inventory
+
+import (
+	"slices"
+	"time"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/sdk/abi"
+)
+
+// resizeState is the state of a group that the cloud runs. What the cloud owes,
+// its size less its machines, equals the requested placeholders plus writtenOff.
+type resizeState struct {
+	// Raising is set until the outcome of a raise is known, and Lowering while a lowering is under way.
+	Raising, Lowering bool
+
+	size int
+	// writtenOff is owed capacity that CA has cancelled, and that is still to be taken out of the size.
+	writtenOff int
+	// settled is set while the last listing is newer than every change.
+	settled    bool
+	raisedFrom int
+	raisedAt   time.Time
+
+	// owedEarlier is what the cloud owed a predecessor, since owedSince, until its machines have been looked for.
+	owedEarlier int
+	owedSince   time.Time
+}
+
+// Sized reports whether the cloud runs the group.
+func (g *Group) Sized() bool { return g.Entry.Size != nil }
+
+// Size is the number of machines that the cloud is believed to aim for.
+func (g *Group) Size() int { return g.size }
+
+// WrittenOff is the part of the size that CA no longer wants.
+func (g *Group) WrittenOff() int { return g.writtenOff }
+
+// Settled reports whether the size comes from a listing that is newer than every change.
+func (g *Group) Settled() bool { return g.settled }
+
+// Request marks the placeholders that the cloud has not been asked for as asked for, and returns them.
+func (g *Group) Request() (batch []*Placeholder) {
+	for _, ph := range g.Placeholders {
+		if ph.requestedSeq == 0 && ph.Failure == nil {
+			ph.requestedSeq = g.Plugin.inventory.NextSeq()
+			batch = append(batch, ph)
+		}
+	}
+	return batch
+}
+
+// Unrequest undoes Request for those of a batch that are left, and returns them.
+// If the cloud took the order after all, the next listing brings new ones.
+func (g *Group) Unrequest(batch []*Placeholder) []*Placeholder {
+	left := slices.DeleteFunc(slices.Clone(batch), func(ph *Placeholder) bool { return !slices.Contains(g.Placeholders, ph) })
+	for _, ph := range left {
+		ph.requestedSeq = 0
+	}
+	return left
+}
+
+// Resized notes a resize that worked.
+func (g *Group) Resized(req abi.ResizeRequest, now time.Time) {
+	g.size = req.To
+	if req.To > req.From {
+		g.raisedFrom, g.raisedAt = req.From, now
+		return
+	}
+	g.writtenOff, g.raisedAt = max(g.writtenOff-(req.From-req.To), 0), time.Time{}
+}
+
+// ReadSize notes a size that the cloud gave in place of the expected one. It reports false for one that only lags behind a raise.
+func (g *Group) ReadSize(size int, now time.Time) bool {
+	if g.lags(size, now) {
+		return false
+	}
+	g.size = size
+	return true
+}
+
+func (g *Group) lags(size int, now time.Time) bool {
+	return size >= g.raisedFrom && size < g.size && now.Sub(g.raisedAt) < listingLag
+}
+
+func (g *Group) requested() []*Placeholder {
+	return slices.DeleteFunc(slices.Clone(g.Placeholders), func(ph *Placeholder) bool { return ph.requestedSeq == 0 })
+}
+
+// explainArrivals gives evidence to the machines that the cloud has launched, unless they are more than it would.
+func (g *Group) explainArrivals(e backend.Entry, arrivals []*Instance, watched bool, lastListed time.Time) {
+	requested, since := g.requested(), lastListed
+	for _, ph := range requested {
+		since = earlier(since, ph.addedAt)
+	}
+	// The size comes from the same listing, so it is believed only up to the maximum.
+	plausible := countLive(e.Instances) <= guard.SurgeLimit(max(min(*e.Size, e.MaxSize), g.size))
+	if !plausible || (!watched && len(arrivals) > len(requested)+g.writtenOff) {
+		return
+	}
+	for _, in := range arrivals {
+		in.unexplained = false
+		// One that an earlier listing had is no launch, and its Node may be of any age.
+		if g.Plugin.inventory.Departed(in.ProviderID) == nil {
+			in.Evidence, in.Since = guard.Launched, since
+		}
+	}
+}
+
+func countLive(instances []abi.Instance) (live int) {
+	for _, in := range instances {
+		if in.State != abi.Deleting {
+			live++
+		}
+	}
+	return live
+}
+
+// reconcileSize fits the placeholders to a listing.
+func (g *Group) reconcileSize(e backend.Entry, arrivals int, began Seq, now time.Time) {
+	requested := g.requested()
+	filled := min(arrivals, len(requested))
+	for _, ph := range requested[:filled] {
+		g.dropPlaceholder(ph)
+	}
+	// An arrival that has itself failed is no sign of recovery.
+	if filled > 0 && !slices.ContainsFunc(e.Instances, func(in abi.Instance) bool { return in.Error != nil }) {
+		g.LastFailure = nil
+	}
+	requested = requested[filled:]
+	g.writtenOff = max(g.writtenOff-(arrivals-filled), 0)
+
+	lagging := g.lags(*e.Size, now) || slices.ContainsFunc(g.Instances, func(in *Instance) bool { return in.Deleted() && in.State != abi.Deleting })
+	if g.Raising || g.changing > 0 || g.changedSeq > began || lagging {
+		return
+	}
+	g.size, g.settled = *e.Size, true
+	// A machine that the listing lacks still fills its place, or cancelling that place would cost a machine.
+	owed := g.size
+	for _, in := range g.Instances {
+		if in.State != abi.Deleting {
+			owed--
+		}
+	}
+	owed = max(owed, 0)
+	g.writtenOff = min(g.writtenOff, max(owed-len(requested), 0))
+	for len(requested) > owed {
+		g.dropPlaceholder(requested[0])
+		requested = requested[1:]
+	}
+	for len(requested)+g.writtenOff < owed && len(g.Placeholders) < backend.MaxPlaceholders {
+		ph := g.addPlaceholder(now)
+		ph.requestedSeq = began
+		requested = append(requested, ph)
+	}
+	if e.Failure != nil && len(requested) > 0 {
+		for _, ph := range requested {
+			ph.Fail(e.Failure, now)
+		}
+		g.NoteFailure(e.Failure, now)
+	}
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,101 @@
+// Package journal notes what Motley changed and what it refused to: in the history, the log, Events and metrics.
+package journal
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/host/internal/text"
+)
+
+const (
+	mostChanges   = 200
+	longestReason = 300
+	mostRefusals  = 200
+	// refusalShownFor is how long status has a refusal.
+	refusalShownFor = 10 * time.Minute
+)
+
+// Action is what was done or refused.
+type Action string
+
+// The actions. Those in the second block are the reasons of Events.
+const (
+	Created Action = "created"
+	Resized Action = "resized"
+	Deleted Action = "deleted"
+	Lifted  Action = "lifted the taint of"
+	Thawed  Action = "thawed"
+
+	ScaleUpRefused  Action = "ScaleUpRefused"
+	ResizeRefused   Action = "ResizeRefused"
+	DeletionRefused Action = "DeletionRefused"
+	DeletionEnded   Action = "DeletionCalledOff"
+	MachineKept     Action = "MachineKept"
+	GroupFrozen     Action = "GroupFrozen"
+)
+
+// Refusal is a change that the guard stopped, or a freeze.
+type Refusal struct {
+	Action         Action
+	Plugin         string
+	Group, Machine string
+	guard.Refusal
+	At time.Time
+}
+
+// Journal is guarded by the provider's lock.
+type Journal struct {
+	Log *slog.Logger
+	Now func() time.Time
+	// Observe, if set, hears of each refusal. It must not wait.
+	Observe func(Refusal)
+
+	history  []ledger.Change
+	refusals []Refusal
+}
+
+// Changed notes a change to a group or one of its machines.
+func (j *Journal) Changed(action Action, group, machine, reason string) {
+	j.history = append(j.history, ledger.Change{At: j.Now(), Action: string(action), Group: group, Machine: machine, Reason: text.Line(reason, longestReason)})
+	j.history = j.history[max(len(j.history)-mostChanges, 0):]
+}
+
+// Refused notes a refusal.
+func (j *Journal) Refused(r Refusal) {
+	r.At = j.Now()
+	j.refusals = j.Refusals()
+	earlier := slices.IndexFunc(j.refusals, func(old Refusal) bool {
+		return old.Action == r.Action && old.Group == r.Group && old.Machine == r.Machine && old.Rule == r.Rule
+	})
+	if earlier >= 0 {
+		j.refusals[earlier] = r
+	} else {
+		j.refusals = append(j.refusals[max(len(j.refusals)+1-mostRefusals, 0):], r)
+		j.Changed(r.Action, r.Group, r.Machine, r.Cause)
+	}
+	if j.Observe != nil {
+		j.Observe(r)
+	}
+}
+
+// Refusals returns the recent ones.
+func (j *Journal) Refusals() []Refusal {
+	return slices.DeleteFunc(slices.Clone(j.refusals), func(r Refusal) bool { return j.Now().Sub(r.At) > refusalShownFor })
+}
+
+// History returns the last changes, oldest first.
+func (j *Journal) History() []ledger.Change { return j.history }
+
+// Restore puts a predecessor's history before what this process has noted since.
+func (j *Journal) Restore(earlier []ledger.Change) {
+	if len(earlier) == 0 {
+		return
+	}
+	last := earlier[len(earlier)-1].At
+	j.history = slices.Concat(earlier, slices.DeleteFunc(j.history, func(c ledger.Change) bool { return !c.At.After(last) }))
+	j.history = j.history[max(len(j.history)-mostChanges, 0):]
+}

@@ -1,0 +1,100 @@
+// Package ledger keeps what Motley must know after a restart or a failover. Losing it only makes Motley more careful.
+package ledger
+
+import (
+	"time"
+
+	"github.com/motley/motley/host/internal/guard"
+)
+
+// State is the ledger's content.
+type State struct {
+	Version int `json:"version"`
+	// Holder is the process that is in charge, or was last.
+	Holder  string            `json:"holder"`
+	Groups  []Group           `json:"groups,omitempty"`
+	Plugins map[string]Plugin `json:"plugins,omitempty"`
+	// Nodes says when each Node in no group was first seen, where no API server can say.
+	Nodes map[string]time.Time `json:"nodes,omitempty"`
+	// Abandoned holds the drains whose deletion was given up, until their taints are lifted.
+	Abandoned []guard.Drain `json:"abandoned,omitempty"`
+	History   []Change      `json:"history,omitempty"`
+}
+
+// Group is what is recorded of one group.
+type Group struct {
+	Plugin string `json:"plugin"`
+	Name   string `json:"name"`
+	// AbsentSince is set while no plugin lists the group.
+	AbsentSince time.Time `json:"absentSince,omitzero"`
+	// Orders are the creates that may have been sent, and whose machines are not known yet.
+	Orders []Order `json:"orders,omitempty"`
+	// Owed is how many machines a group that the cloud runs has been asked for, since OwedSince, and has not launched.
+	Owed      int       `json:"owed,omitempty"`
+	OwedSince time.Time `json:"owedSince,omitzero"`
+	Machines  []Machine `json:"machines,omitempty"`
+}
+
+// Order is a create.
+type Order struct {
+	Name string    `json:"name"`
+	At   time.Time `json:"at"`
+}
+
+// Machine is one that needs watching, or one of the few by which a group's first listing is checked.
+type Machine struct {
+	ID         string `json:"id"`
+	ProviderID string `json:"providerID,omitempty"`
+	Name       string `json:"name,omitempty"`
+	// Evidence holds as of Since: a Node that is older cannot be this machine.
+	Evidence guard.Evidence `json:"evidence,omitempty"`
+	Since    time.Time      `json:"since,omitzero"`
+	Joined   bool           `json:"joined,omitempty"`
+	// NeverListed is for one that only a create has told of, and Missing for one that the last listing lacked.
+	NeverListed bool      `json:"neverListed,omitempty"`
+	Missing     bool      `json:"missing,omitempty"`
+	Unexplained bool      `json:"unexplained,omitempty"`
+	Kept        *Kept     `json:"kept,omitempty"`
+	Deletion    *Deletion `json:"deletion,omitempty"`
+}
+
+// Kept is a refusal to delete a machine that has no Node.
+type Kept struct {
+	guard.Refusal
+	At time.Time `json:"at"`
+}
+
+// Deletion is an order to delete a machine.
+type Deletion struct {
+	At time.Time `json:"at"`
+	// Name is the machine's when the order was given.
+	Name string `json:"name,omitempty"`
+	// Drain is nil for a machine without a Node.
+	Drain *guard.Drain `json:"drain,omitempty"`
+	// InProgressAt is when the plugin first answered "not done yet", and AcceptedAt when it last answered "done".
+	InProgressAt time.Time `json:"inProgressAt,omitzero"`
+	AcceptedAt   time.Time `json:"acceptedAt,omitzero"`
+}
+
+// Plugin is what is recorded of a plugin's revisions.
+type Plugin struct {
+	// Fingerprint and Digest are those of the last good one.
+	Fingerprint string    `json:"fingerprint,omitempty"`
+	Digest      string    `json:"digest,omitempty"`
+	Rejected    []Verdict `json:"rejected,omitempty"`
+}
+
+// Verdict is the rejection of a revision that would lose or respell machines.
+type Verdict struct {
+	Fingerprint string `json:"fingerprint"`
+	Cause       string `json:"cause"`
+}
+
+// Change is a line of the history.
+type Change struct {
+	At      time.Time `json:"at"`
+	Action  string    `json:"action"`
+	Group   string    `json:"group,omitempty"`
+	Machine string    `json:"machine,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+}
