@@ -130,6 +130,7 @@ func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
 		return
 	}
 	delete(inv.absent, key)
+	g.Plugin.changedAt = now // What a predecessor had under way needs listings as often as before.
 	g.owedEarlier, g.owedSince = record.Owed, record.OwedSince
 	for _, m := range record.Machines {
 		g.restoreMachine(m, now)

@@ -55,7 +55,7 @@ func sizedPool(name string, maxSize int) *abi.Group {
 
 func (c *cloud) revision() backend.Revision {
 	return backend.Revision{
-		Plugin: c, Name: c.scheme, Family: c.scheme, Order: 100, Prefixes: []string{c.scheme + "://"}, ListEvery: time.Minute, PriceFactor: 1,
+		Plugin: c, Name: c.scheme, Fingerprint: "first", Family: c.scheme, Order: 100, Prefixes: []string{c.scheme + "://"}, ListEvery: time.Minute, PriceFactor: 1,
 		Exports: []string{abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete},
 	}
 }

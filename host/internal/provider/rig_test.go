@@ -14,6 +14,7 @@ import (
 
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/host/internal/journal"
 	"github.com/motley/motley/sdk/abi"
@@ -41,8 +42,9 @@ type rig struct {
 	*Connection
 	config Config
 	// api is nil for a provider without an API server.
-	api      *cluster
-	ledger   *store
+	api    *cluster
+	ledger *store
+	// refusals is guarded by the ledger's mutex.
 	refusals []journal.Refusal
 	t        *testing.T
 	nodes    []abi.Node
@@ -70,7 +72,9 @@ func (r *rig) boot() {
 	r.config.Clock, r.config.Log, r.config.Replica = clock.RealClock{}, slog.New(slog.NewTextHandler(&r.logs, nil)), "replica"
 	r.config.Commands.Flags = []string{"--namespace", "ns"}
 	r.config.Ledger = r.ledger
-	r.config.Refused = func(refusal journal.Refusal) { r.refusals = append(r.refusals, refusal) }
+	r.config.Refused = func(refusal journal.Refusal) {
+		r.ledger.with(func() { r.refusals = append(r.refusals, refusal) })
+	}
 	if r.api != nil {
 		r.config.Cluster = r.api
 	}
@@ -148,6 +152,27 @@ func (r *rig) restart(clouds ...*cloud) {
 		r.install(c.revision())
 	}
 	r.MarkReady()
+}
+
+// loseLedger restarts with an empty one.
+func (r *rig) loseLedger(clouds ...*cloud) {
+	r.t.Helper()
+	r.Close()
+	r.ledger.data = nil
+	r.restart(clouds...)
+}
+
+func (r *rig) announcements() (all []journal.Refusal) {
+	r.ledger.with(func() { all = slices.Clone(r.refusals) })
+	return all
+}
+
+// announced checks that a refusal has gone out as an Event and a metric.
+func (r *rig) announced(action journal.Action, rule guard.Rule) {
+	r.t.Helper()
+	if !slices.ContainsFunc(r.announcements(), func(a journal.Refusal) bool { return a.Action == action && a.Rule == rule }) {
+		r.t.Fatalf("no %s under the rule %s is among %+v", action, rule, r.announcements())
+	}
 }
 
 func (r *rig) install(rev backend.Revision) {
