@@ -63,11 +63,10 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-// exitAfterTimeout ends a server that a client, a cloud or a full log keeps from stopping. It is built to survive kill -9 anyway.
+// exitAfterTimeout ends a server that a client or a cloud keeps from stopping. It is built to survive kill -9 anyway.
 func exitAfterTimeout() {
-	time.AfterFunc(stopTimeout+stopTimeout/20, func() { os.Exit(0) })
 	time.Sleep(stopTimeout)
-	fmt.Fprintf(os.Stderr, "motley: still busy %v after the signal to stop; exiting\n", stopTimeout)
+	os.Exit(0)
 }
 
 func buildVersion() string {

@@ -95,7 +95,7 @@ func newCore(opts Options) (*core, error) {
 	}
 	c.watcher, err = source.NewWatcher(source.Options{
 		Bundled: opts.Bundled, BuildCommand: opts.BuildCommand, Directory: opts.PluginsDir,
-		Cluster: c.cluster, Namespace: opts.Namespace, AllowOverride: opts.AllowOverride, Host: host,
+		Cluster: c.cluster, Namespace: opts.Namespace, AllowOverride: opts.AllowOverride, Host: host, MemoryLimit: c.budget.Limit(),
 	})
 	return c, err
 }

@@ -29,7 +29,8 @@ type configMapWatch struct {
 	last    deliveries
 }
 
-func newConfigMapWatch(client typedv1.ConfigMapInterface, namespace string) (*configMapWatch, error) {
+func newConfigMapWatch(client typedv1.ConfigMapInterface, namespace string, memoryLimit int64) (*configMapWatch, error) {
+	space := &configMapRoom{memoryLimit: memoryLimit}
 	w := &configMapWatch{namespace: namespace}
 	record := func(err error) {
 		before := w.failure.Swap(&err)
@@ -38,9 +39,8 @@ func newConfigMapWatch(client typedv1.ConfigMapInterface, namespace string) (*co
 		}
 	}
 	w.informer = cache.NewSharedInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = PluginLabel
-			list, err := client.List(ctx, options)
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, err := space.list(ctx, client)
 			record(err)
 			return list, err
 		},
@@ -51,7 +51,13 @@ func newConfigMapWatch(client typedv1.ConfigMapInterface, namespace string) (*co
 			if options.SendInitialEvents == nil || !apierrors.IsInvalid(err) {
 				record(err)
 			}
-			return watcher, err
+			if err != nil {
+				return nil, err
+			}
+			if options.SendInitialEvents != nil {
+				space.reset()
+			}
+			return watch.Filter(watcher, space.filter), nil
 		},
 	}, &corev1.ConfigMap{}, 0)
 	changed := func() {

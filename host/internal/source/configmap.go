@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -139,6 +140,10 @@ func (d *delivery) addConfigMap(cm *corev1.ConfigMap, parts []*corev1.ConfigMap)
 	d.objects = append(d.objects, corev1.ObjectReference{
 		APIVersion: "v1", Kind: "ConfigMap", Namespace: cm.Namespace, Name: cm.Name, UID: cm.UID, ResourceVersion: cm.ResourceVersion,
 	})
+	if cause := cm.Annotations[noRoomAnnotation]; cause != "" {
+		d.failOnManifest(errors.New(cause))
+		return
+	}
 	origin, files, used := "ConfigMap "+cm.Name, Contents(cm), false
 	for _, key := range slices.Sorted(maps.Keys(files)) {
 		if _, ok := ManifestName(key); ok {
@@ -170,6 +175,9 @@ func joinParts(written []byte, configMaps []*corev1.ConfigMap) ([]byte, error) {
 	parts := map[string][]byte{}
 	for _, cm := range configMaps {
 		if cm.Annotations[PartOfAnnotation] == index.SHA256 {
+			if cause := cm.Annotations[noRoomAnnotation]; cause != "" {
+				return nil, errors.New(cause)
+			}
 			parts[cm.Annotations[partAnnotation]] = Contents(cm)[partKey]
 		}
 	}

@@ -19,9 +19,10 @@ import (
 
 // directory reads the --plugins folder. It keeps what it read, and reads a file again only when that has changed.
 type directory struct {
-	path  string
-	files map[string]*diskFile
-	last  deliveries
+	path        string
+	memoryLimit int64
+	files       map[string]*diskFile
+	last        deliveries
 }
 
 type diskFile struct {
@@ -75,17 +76,18 @@ func (d *directory) scan() error {
 	}
 	all, files := deliveries{}, map[string]*diskFile{}
 	var unnamed *manifestFile
+	refused := d.refusals(before, entries)
 	for _, entry := range entries {
 		base := entry.Name()
-		name, _, isModule := pack.Split(base)
-		if !isModule {
-			name, _ = ManifestName(base)
-		}
-		if name == "" || strings.HasPrefix(base, ".") {
+		name, isModule := pluginOf(base)
+		if name == "" {
 			continue
 		}
-		file, err := d.readFile(before, base, isModule)
-		files[base] = file
+		err := refused[base]
+		if err == nil {
+			files[base], err = d.readFile(before, base, isModule)
+		}
+		file := files[base]
 		switch {
 		case err != nil && isModule:
 			all.of(name).fail(err)
@@ -109,6 +111,18 @@ func (d *directory) scan() error {
 	}
 	d.files, d.last = files, all
 	return nil
+}
+
+// pluginOf returns no name for a file that is neither a module nor a manifest, or is hidden.
+func pluginOf(base string) (name string, isModule bool) {
+	if strings.HasPrefix(base, ".") {
+		return "", false
+	}
+	name, _, isModule = pack.Split(base)
+	if !isModule {
+		name, _ = ManifestName(base)
+	}
+	return name, isModule
 }
 
 var nameLine = regexp.MustCompile(`(?im)^\x{feff}?name:[ \t]*["']?([\w.-]+)`)

@@ -39,6 +39,8 @@ type Options struct {
 	Namespace     string
 	AllowOverride []string
 	Host          manifest.Host
+	// MemoryLimit is the process's, of which files may take a part. Zero is none.
+	MemoryLimit int64
 }
 
 func (o *Options) allowsOverride(plugin string) bool {
@@ -64,7 +66,7 @@ func NewWatcher(opts Options) (*Watcher, error) {
 	}
 	w := &Watcher{opts: opts, sources: []source{embedded}, changed: make(chan struct{}, 1)}
 	if opts.Directory != "" {
-		folder := &directory{path: opts.Directory}
+		folder := &directory{path: opts.Directory, memoryLimit: opts.MemoryLimit}
 		if err := folder.scan(); err != nil && !errors.Is(err, errMoved) {
 			return nil, fmt.Errorf("--plugins: %w", err)
 		}
@@ -73,7 +75,7 @@ func NewWatcher(opts Options) (*Watcher, error) {
 	if opts.Cluster != nil {
 		w.secrets = &secrets{client: opts.Cluster.Secrets(opts.Namespace), known: map[string]*knownSecret{}}
 		w.opts.Host.Secret = w.secrets.get
-		if w.configMaps, err = newConfigMapWatch(opts.Cluster.ConfigMaps(opts.Namespace), opts.Namespace); err != nil {
+		if w.configMaps, err = newConfigMapWatch(opts.Cluster.ConfigMaps(opts.Namespace), opts.Namespace, opts.MemoryLimit); err != nil {
 			return nil, err
 		}
 		w.add(w.configMaps)

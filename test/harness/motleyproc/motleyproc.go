@@ -42,8 +42,12 @@ var listening = regexp.MustCompile(`grpc"?[=:]"?([^ "]+)"?[ ,]"?http"?[=:]"?([^ 
 
 // Start runs `binary serve args` on free ports, unless args name others, and waits until it is ready.
 func Start(binary string, env []string, args ...string) (*Process, error) {
+	return start([]string{binary}, env, args)
+}
+
+func start(command, env, args []string) (*Process, error) {
 	p := &Process{exited: make(chan struct{})}
-	p.cmd = exec.Command(binary, append([]string{"serve", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"}, args...)...)
+	p.cmd = exec.Command(command[0], slices.Concat(command[1:], []string{"serve", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"}, args)...)
 	p.cmd.Env, p.cmd.Stderr = Environment(env...), p
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
@@ -175,17 +179,6 @@ func (p *Process) Metric(series string) (float64, error) {
 	return strconv.ParseFloat(value, 64)
 }
 
-// MemoryMiB returns its resident memory now and at its peak. It works on Linux.
-func (p *Process) MemoryMiB() (now, peak float64, err error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	if err != nil {
-		return 0, 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscanf(strings.Join(strings.Fields(rest), " "), "%f kB VmRSS: %f kB", &peak, &now)
-	return now / 1024, peak / 1024, err
-}
-
 // CPU returns the time that it has spent on the CPU, in steps of 10 ms. It works on Linux.
 func (p *Process) CPU() (time.Duration, error) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
@@ -195,9 +188,4 @@ func (p *Process) CPU() (time.Duration, error) {
 	var user, system time.Duration
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
 	return (user + system) * 10 * time.Millisecond, err
-}
-
-// CapMemory has the kernel refuse it writable memory past a size, whether resident or not. It needs Linux's prlimit.
-func (p *Process) CapMemory(mib int) error {
-	return exec.Command("prlimit", fmt.Sprint("--pid=", p.cmd.Process.Pid), fmt.Sprint("--data=", mib<<20)).Run()
 }

@@ -49,8 +49,7 @@ func BenchmarkRefusals(b *testing.B) {
 
 	c := newCluster(b, 100)
 	c.put("faulty.wasm", modules.Build(b, "test/harness/fixtures/faulty"))
-	motley, ca := c.startMotley()
-	must(b, motley.CapMemory(memoryCap))
+	motley, ca := c.startCapped(memoryCap)
 	var slowest time.Duration
 	for i, input := range []struct {
 		ending, cause string

@@ -109,11 +109,23 @@ func newCluster(b *testing.B, nodes int) *cluster {
 }
 
 func (c *cluster) startMotley(flags ...string) (*motleyproc.Process, *autoscaler.Client) {
+	return c.connect(motleyproc.Start(modules.Binary(c.b), c.Env, c.withPools(flags)...))
+}
+
+// startCapped gives Motley a memory limit, which the kernel also enforces.
+func (c *cluster) startCapped(mib int, flags ...string) (*motleyproc.Process, *autoscaler.Client) {
+	return c.connect(motleyproc.StartCapped(mib, modules.Binary(c.b), c.Env, c.withPools(flags)...))
+}
+
+func (c *cluster) withPools(flags []string) []string {
 	flags = append([]string{"--plugins", c.plugins, "--cache-dir", modules.CacheDir()}, flags...)
 	for i := range pools {
 		flags = append(flags, fmt.Sprint("--nodes=0:100000:cx23:fsn1:pool", i))
 	}
-	motley, err := motleyproc.Start(modules.Binary(c.b), c.Env, flags...)
+	return flags
+}
+
+func (c *cluster) connect(motley *motleyproc.Process, err error) (*motleyproc.Process, *autoscaler.Client) {
 	must(c.b, err)
 	c.b.Cleanup(motley.Kill)
 	return motley, autoscaler.Connect(c.b, motley.GRPC)
@@ -155,7 +167,9 @@ func (c *cluster) loop(ca *autoscaler.Client) time.Duration {
 			} else if pass <= 4 {
 				check(ca.RPC.NodeGroupGetOptions(ctx, &pb.OptionsRequest{Id: n.Labels["hcloud/node-group"], Defaults: defaults}))
 			}
-			check(ca.GroupOf(ctx, c.outside[i]))
+			if i < len(c.outside) {
+				check(ca.GroupOf(ctx, c.outside[i]))
+			}
 		}
 	}
 	return time.Since(started)

@@ -82,6 +82,9 @@ autoscaler:
 			t.Errorf("Motley lacks %s: %q", want, motley.Args)
 		}
 	}
+	if limit := motley.Env[0]; limit.Name != "MOTLEY_MEMORY_LIMIT" || limit.ValueFrom.ResourceFieldRef.Resource != "limits.memory" {
+		t.Errorf("Motley is not told its container's limit: %v", limit)
+	}
 	wantFlags := []string{
 		"--max-nodes-total=10000000", "--max-total-unready-percentage=100", "--scale-down-enabled=false",
 		"--startup-taint=a", "--startup-taint=b", "--write-status-configmap=true",
@@ -97,6 +100,15 @@ autoscaler:
 	}
 	if got := cluster.Kubectl(t, "-n", namespace, "get", "serviceaccount", namespace, `-o=jsonpath={.metadata.annotations.eks\.amazonaws\.com/role-arn}`); got != "role" {
 		t.Errorf("the ServiceAccount's role is %q", got)
+	}
+}
+
+func TestChartSetsTheMemoryLimitOnceAndOnlyIfThereIsOne(t *testing.T) {
+	for setting, want := range map[string]int{"replicas=1": 1, "env[0].name=MOTLEY_MEMORY_LIMIT,env[0].value=2Gi": 1, "resources.limits=null": 0} {
+		out := controlplane.Output(t, install.Template(t, "motley", "--set", setting))
+		if got := strings.Count(out, "MOTLEY_MEMORY_LIMIT"); got != want {
+			t.Errorf("with %s it is set %d times, want %d", setting, got, want)
+		}
 	}
 }
 
