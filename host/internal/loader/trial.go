@@ -36,7 +36,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 	var revision backend.Revision
 	outcome := "loaded"
 	if c.OnDemand == nil {
-		opened, err := l.manager.open(ctx, c, known)
+		opened, err := l.manager.open(ctx, c, known, l.running != nil)
 		if err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 }
 
 // open compiles c's module unless known has it, and starts it with c's settings.
-func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled) (*module.Module, error) {
+func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled, serving bool) (*module.Module, error) {
 	if known.code == nil {
 		file, err := m.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
 		if err != nil {
@@ -73,6 +73,7 @@ func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled)
 		if c.SHA256 != "" && c.SHA256 != known.digest && c.SHA256 != c.Module.Digest {
 			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", known.digest, c.SHA256)
 		}
+		file.Preferred = serving || c.Module.Bundled() || m.Cache.Has(c.Name)
 		if known.code, err = m.Host.Engine.Compile(ctx, file); err != nil {
 			return nil, err
 		}

@@ -86,6 +86,15 @@ func writeZip(to *os.File, files []*File) error {
 	return archive.Close()
 }
 
+// Has reports whether a revision of the plugin has passed its trial, before a restart too.
+func (c *Cache) Has(plugin string) bool {
+	if c == nil {
+		return false
+	}
+	_, err := os.Stat(c.path(plugin))
+	return err == nil
+}
+
 // Drop deletes the copy of a plugin, if there is one.
 func (c *Cache) Drop(plugin string) error {
 	if c == nil {

@@ -23,6 +23,9 @@ type File struct {
 	description *abi.Description
 }
 
+// Bundled reports whether the file is part of the binary.
+func (f *File) Bundled() bool { return f.layer == bundledLayer }
+
 func newFile(name string, data []byte, origin string, from layer) *File {
 	return &File{Name: name, Data: data, Digest: pack.Digest(data), Origin: origin, layer: from}
 }

@@ -234,7 +234,15 @@ func BenchmarkMemoryLimit(b *testing.B) {
 		{"recursion", func(p *pod) { p.orderFromGreedy("recurse", 1, 12) }},
 		{"leaks", func(p *pod) { p.orderFromGreedy("leak", 3, 4) }},
 		{"long-replies", func(p *pod) { p.orderFromGreedy("flood", 3, 12) }},
-		{"many-plugins", func(p *pod) { p.fill(50, modules.Build(p.b, "examples/minimal")) }},
+		{"many-plugins", func(p *pod) {
+			p.fill(50, modules.Build(p.b, "examples/minimal"))
+			// The full pod still takes an update, and Hetzner is not crowded out at the next start.
+			update := distinct(modules.Build(p.b, "plugins/hetzner"))
+			p.put("hetzner.wasm", update)
+			p.scaleUntil("the update", func() bool { return pluginStatus(p.b, p.motley, "hetzner").ActiveDigest == digest(update) })
+			p.restart()
+			p.scale(12)
+		}},
 		{"many-large-files", func(p *pod) { p.fill(20, tinywasm.Padded(tinywasm.Claimer("padded://", "1"), 60<<20)) }},
 		{"all-calls-together", func(p *pod) {
 			p.orderFromGreedy("recurse", 2, 12)

@@ -31,7 +31,7 @@ const (
 	// codePerByte overestimates compiled code that left no file to measure.
 	codePerByte = 6
 	// New code leaves this part of the limit free, for the plugins that serve to grow into.
-	spareDivisor = 16
+	spareDivisor = 32
 	mostWorkers  = 4
 
 	temporaryPrefix = "motley-compile-"
@@ -41,6 +41,8 @@ const (
 type File struct {
 	// Digest is that of the unpacked module.
 	Digest string
+	// Preferred is for a plugin that is bundled or has served. It goes first, and may use the room that is kept for updates.
+	Preferred bool
 
 	name string
 	data []byte
@@ -125,9 +127,9 @@ func (c *Compiler) Compile(ctx context.Context, file File) (*Code, error) {
 
 // attempt also returns the memory that it had.
 func (c *Compiler) attempt(ctx context.Context, file File, wanted int64, workers int) (_ *Code, had int64, err error) {
-	turn, err := c.queue.enter(ctx, wanted)
+	turn, err := c.queue.enter(ctx, wanted, file.Preferred)
 	if shortage := (*memory.Shortage)(nil); errors.As(err, &shortage) {
-		return nil, 0, fmt.Errorf("it cannot be compiled now: %w; %w", err, backend.ErrTryAgain)
+		return nil, 0, fmt.Errorf("there is no room to load it: %w; %w", err, backend.ErrTryAgain)
 	} else if err != nil {
 		return nil, 0, err
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/motley/motley/host/internal/backend"
@@ -44,6 +45,7 @@ func compile(t *testing.T, c *Compiler, wasm []byte) (ran bool, err error) {
 	t.Helper()
 	file, err := c.Inspect("test.wasm", wasm)
 	must(t, err)
+	file.Preferred = true
 	deadline := c.deadline
 	defer func() { c.deadline = deadline }()
 	c.deadline = func(size int64) time.Duration {
@@ -165,7 +167,7 @@ func TestWhatDidNotFitIsTriedAgainWhenThereIsRoom(t *testing.T) {
 	}{
 		{1, tiny, "takes 24 MiB of free memory, and 1 MiB of Motley's limit of 2048 MiB are free"},
 		{48, hungry, "more than the 48 MiB"},
-		{100, tiny, "1 MiB of compiled code do not fit: that takes 129 MiB"},
+		{50, tiny, "1 MiB of compiled code do not fit: that takes 65 MiB"},
 	} {
 		compiler := newCompiler("", 2048)
 		release, err := compiler.budget.Hold((2048-c.freeMiB)<<20, 0)
@@ -179,6 +181,46 @@ func TestWhatDidNotFitIsTriedAgainWhenThereIsRoom(t *testing.T) {
 		release()
 		mustCompile(t, compiler, c.wasm)
 	}
+}
+
+func TestNewPluginsLeaveRoomForUpdates(t *testing.T) {
+	c := newCompiler("", 1024)
+	_, err := c.budget.Hold(850<<20, 0)
+	file, inspectErr := c.Inspect("test.wasm", tiny)
+	must(t, err, inspectErr)
+	if _, err := c.Compile(t.Context(), file); !errors.Is(err, backend.ErrTryAgain) || !strings.Contains(err.Error(), "takes 200 MiB of free memory, and 174 MiB") {
+		t.Errorf("a new plugin gets %v", err)
+	}
+	mustCompile(t, c, tiny)
+}
+
+func TestAPreferredCompileGoesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, entered := &queue{budget: memory.NewBudget(1 << 30)}, make(chan bool)
+		enter := func(preferred bool) *turn {
+			turn, err := q.enter(t.Context(), 100<<20, preferred)
+			if err != nil {
+				t.Error(err)
+			}
+			return turn
+		}
+		slow, quick := enter(false), enter(false)
+		defer slow.end()
+		waiting := []bool{false, false, false, true, false, false}
+		for _, preferred := range waiting {
+			go func() {
+				defer enter(preferred).end()
+				entered <- preferred
+			}()
+			synctest.Wait()
+		}
+		quick.end()
+		for i := range waiting {
+			if preferred := <-entered; preferred != (i == 0) {
+				t.Errorf("turn %d went to one that is preferred: %v", i, preferred)
+			}
+		}
+	})
 }
 
 func TestABadModuleIsNotCompiledAtEveryStart(t *testing.T) {

@@ -28,7 +28,7 @@ type failure struct {
 // stands reports whether a compile would fail again, given the limit and the room for a compile now.
 // The room differs a little from one start to the next, so it takes clearly more.
 func (f failure) stands(limit, room int64) bool {
-	return f.Version == version() && limit <= f.Limit && (f.Memory == 0 || room < f.Memory*3/2)
+	return f.Version == version() && limit <= f.Limit && (f.Memory == 0 || room < f.Memory*5/4)
 }
 
 func (f failure) err(limit int64) error {
