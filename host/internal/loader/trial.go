@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
@@ -43,13 +44,13 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		revision, next.description = opened.Revision(c.Family, c.Spec), opened.Description
 		next.module = func() *module.Module { return opened }
 	} else {
-		file, err := l.manager.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
+		digest, err := pack.ModuleDigest(c.Module.Name, c.Module.Data)
 		if err != nil {
 			return err
 		}
 		deferred := newOnDemand(ctx, l.manager, c)
 		revision, next.description = deferred.revision(), *c.OnDemand
-		next.module, known.digest, outcome = deferred.module.Load, file.Digest, "will be loaded on demand"
+		next.module, known.digest, outcome = deferred.module.Load, digest, "will be loaded on demand"
 	}
 	revision.Fingerprint, revision.Digest, next.digest = c.Fingerprint, known.digest, known.digest
 	if err := l.manager.install(ctx, revision); err != nil {
