@@ -25,7 +25,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The newest revision of plugin {{ $labels.plugin }} was rejected.
-          description: The revision that still serves is lost at the next restart. Run `motley status` for the cause.
+          description: The last good revision serves, if its files can still be had. Run `motley status` for the cause.
       - alert: MotleyGroupFrozen
         expr: motley_group_frozen == 1 and on (instance) instance:motley_active
         for: 15m

@@ -112,9 +112,6 @@ func TestABadConfigMapChangesNothing(t *testing.T) {
 	if events := r.events(); !strings.Contains(events, "ConfigMap/acme Normal PluginLoaded") {
 		t.Errorf("the Events are\n%s", events)
 	}
-
-	r.Host = r.Restart()
-	r.WantProblem("acme", "rejected", "No revision of it is running")
 	r.remove("acme")
 	r.AwaitPlugin("acme", gone)
 }
@@ -157,7 +154,7 @@ func TestAConfigMapOverridesTheOperatorOnlyWhereAllowed(t *testing.T) {
 		t.Errorf("the new module did not keep the operator's settings: %+v", p)
 	}
 
-	// After a restart, the next source's revision is the one that runs.
+	// After a restart, the operator's revision is still the one that runs.
 	r.Host = r.Restart()
 	wantAcmeServes(t, r.Host, "1")
 	r.WantProblem("acme", "rejected", "acme.yaml serves meanwhile")

@@ -27,6 +27,8 @@ type Verdict struct {
 type Provider interface {
 	Install(ctx context.Context, revision backend.Revision) error
 	Remove(name string)
+	// LastGood names the revision that last served, also before a restart, unless it has been removed since.
+	LastGood(name string) (fingerprint, digest string, ok bool)
 }
 
 // Manager loads, swaps and removes plugins. Each has a goroutine of its own, so a slow trial delays another only if that needs its turn to compile.
@@ -38,8 +40,6 @@ type Manager struct {
 	Changed  func()
 	// Gone hears of a plugin that no source has any more, once its last revision is closed.
 	Gone func(name string)
-	// LastGood names the revision that last served, also before a restart.
-	LastGood func(name string) (fingerprint, digest string, ok bool)
 	// Cache may be nil.
 	Cache *source.Cache
 

@@ -27,10 +27,10 @@ type lastGood struct {
 // tried as an update, so a trial that it failed before the restart is no easier after it.
 func (l *Loader) resume(ctx context.Context, plugin source.Plugin) {
 	last, wanted, now := &l.lastGood, plugin.Candidates[0], l.manager.Host.Now()
-	if last.superseded || isOff(wanted) || l.manager.LastGood == nil {
+	if last.superseded || isOff(wanted) {
 		return
 	}
-	fingerprint, digest, known := l.manager.LastGood(l.name)
+	fingerprint, digest, known := l.manager.Provider.LastGood(l.name)
 	searched := fingerprint == last.fingerprint && last.searchedFor == wanted.Fingerprint && now.Before(last.searchAt)
 	if !known || searched {
 		return

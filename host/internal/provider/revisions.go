@@ -106,6 +106,7 @@ func (p *Provider) objectLocked(rev *backend.Revision, cause string) error {
 func (p *Provider) Remove(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.verdicts.Withdraw(name)
 	p.stageLocked(name, nil)
 }
 

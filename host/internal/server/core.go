@@ -121,7 +121,6 @@ func (c *core) start(ctx context.Context, config provider.Config) {
 		},
 		Provider: c.provider,
 		Announce: events.Announce,
-		LastGood: c.provider.LastGood,
 		Changed: func() {
 			signal(c.checkSettled)
 			signal(c.republish)

@@ -41,7 +41,9 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 	plugins := [][]string{{"PLUGIN", "STATE", "ORDER", "VERSION", "WANTED", "ACTIVE", "LAST LISTING", "SOURCE"}}
 	for _, p := range r.Plugins {
 		listing := ""
-		if slices.Contains(p.Exports, abi.ExportGroups) {
+		if p.OnDemand && !p.ListingFailing {
+			listing = "not needed yet"
+		} else if slices.Contains(p.Exports, abi.ExportGroups) {
 			if listing = age(p.LastListing, r.Time); p.ListingFailing {
 				listing += ", failing"
 			}

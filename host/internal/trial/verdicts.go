@@ -21,6 +21,8 @@ type Verdicts struct {
 	plugins map[string]ledger.Plugin
 	// own holds the revisions that this process judged, and accepted those that an operator has vouched for.
 	own, accepted map[revisionKey]bool
+	// withdrawn holds the plugins that were removed or turned off, and have not served since.
+	withdrawn map[string]bool
 }
 
 type revisionKey struct{ plugin, fingerprint string }
@@ -29,7 +31,7 @@ func keyOf(rev *backend.Revision) revisionKey { return revisionKey{rev.Name, rev
 
 // NewVerdicts returns none.
 func NewVerdicts() *Verdicts {
-	return &Verdicts{plugins: map[string]ledger.Plugin{}, own: map[revisionKey]bool{}, accepted: map[revisionKey]bool{}}
+	return &Verdicts{plugins: map[string]ledger.Plugin{}, own: map[revisionKey]bool{}, accepted: map[revisionKey]bool{}, withdrawn: map[string]bool{}}
 }
 
 // Against returns the recorded objection to a revision, or nothing.
@@ -96,6 +98,16 @@ func (v *Verdicts) Served(rev *backend.Revision) {
 	p := v.plugins[rev.Name]
 	p.Fingerprint, p.Digest = rev.Fingerprint, rev.Digest
 	v.plugins[rev.Name] = p
+	delete(v.withdrawn, rev.Name)
+}
+
+// Withdraw forgets a plugin's last good revision, so that no start brings back what the operator has removed or turned off.
+func (v *Verdicts) Withdraw(plugin string) {
+	v.withdrawn[plugin] = true
+	if p, ok := v.plugins[plugin]; ok {
+		p.Fingerprint, p.Digest = "", ""
+		v.plugins[plugin] = p
+	}
 }
 
 // Of returns what is recorded of a plugin.
@@ -113,7 +125,9 @@ func (v *Verdicts) Records(known func(plugin string) bool) map[string]ledger.Plu
 func (v *Verdicts) Restore(records map[string]ledger.Plugin) {
 	for name, record := range records {
 		p := v.plugins[name]
-		p.Fingerprint, p.Digest = cmp.Or(record.Fingerprint, p.Fingerprint), cmp.Or(record.Digest, p.Digest)
+		if !v.withdrawn[name] {
+			p.Fingerprint, p.Digest = cmp.Or(record.Fingerprint, p.Fingerprint), cmp.Or(record.Digest, p.Digest)
+		}
 		// What was inherited earlier and is no longer recorded has been accepted, or has passed.
 		p.Rejected = slices.DeleteFunc(p.Rejected, func(old ledger.Verdict) bool { return !v.own[revisionKey{name, old.Fingerprint}] })
 		v.plugins[name] = p

@@ -142,7 +142,7 @@ func TestServeLogsJSONShowsStatusAndStopsCleanly(t *testing.T) {
 	motley, ca := s.serve("--plugins", s.dir, "--log-format=json", "--nodes=1:2")
 	s.loopUntil(ca, func() bool { return motley.Status().Nodes.Fixed == 1 }, autoscaler.Node{Name: "r", ProviderID: "hrobot://1"})
 	s.matches(s.run(true, "status", "--http", motley.HTTP),
-		`^Motley [^\n]*active.*PROBLEMS\nerror +no plugin accepts --nodes="1:2"\n +Next: .*error +plugin broken: .*no WebAssembly.*PLUGIN.*robot +active.*Nodes: 0 managed, 1 fixed`)
+		`^Motley [^\n]*active.*PROBLEMS\nerror +no plugin accepts --nodes="1:2"\n +Next: .*error +plugin broken: .*no WebAssembly.*PLUGIN.*aws-passthrough +active[^\n]*not needed yet.*robot +active.*Nodes: 0 managed, 1 fixed`)
 	s.matches(s.run(true, "route", "--http", motley.HTTP), `r +hrobot://1 +robot +fixed`)
 
 	metrics, err := motley.Get("/metrics")

@@ -145,3 +145,18 @@ func TestPushShowsWiderGrantsFirstAndAsksOnlyIfTold(t *testing.T) {
 	s.stdin = ""
 	s.matches(s.plugin(true, "rollback", "acme", "--confirm"), "widens none:\n- api: DELETE, GET.*acme is accepted")
 }
+
+func TestAChangeThatLosesNodesIsDeliveredOnPurpose(t *testing.T) {
+	s := newSite(t)
+	listing := func(version, instance string) []byte {
+		return tinywasm.Answering("describe", `{"abi":1,"version":"`+version+`","prefixes":["acme://"]}`, "claim", `{"claimed":true}`,
+			"groups", `{"groups":[{"name":"small","maxSize":5,"instances":[{"id":"`+instance+`"}],"template":{"capacity":{"cpu":"2","memory":"4Gi"}}}]}`).Bytes()
+	}
+	s.push(true, "acme.wasm", listing("1", "acme://7"))
+	s.await("acme", "active", "1")
+	s.matches(s.push(false, "acme.wasm", listing("2", "acme://8")), "previous revision is back.*with --keep-rejected, and then run `motley plugin accept acme`")
+	s.await("acme", "active", "1")
+	s.matches(s.plugin(false, "push", "acme.wasm", "--keep-rejected"), "motley plugin accept acme.*stays in the ConfigMap")
+	s.plugin(true, "accept", "acme")
+	s.await("acme", "active", "2")
+}

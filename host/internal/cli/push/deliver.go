@@ -20,11 +20,7 @@ import (
 	"github.com/motley/motley/host/internal/text"
 )
 
-const (
-	longestLine = 4000
-	// acceptCommand is in the rejection of a change that the operator may still mean. A verdict carries only text.
-	acceptCommand = "motley plugin accept"
-)
+const longestLine = 4000
 
 // Delivery changes a plugin in one namespace, and tells Out what happens.
 type Delivery struct {
@@ -143,12 +139,8 @@ func (d *Delivery) rejected(ctx context.Context, verdict status.Plugin, before c
 	if verdict.ActiveDigest != "" {
 		lines = append(lines, "The revision from "+verdict.ActiveSource+" serves on.")
 	}
-	needsAccept := strings.Contains(verdict.Rejection, acceptCommand)
 	if d.KeepRejected || !before.good {
 		lines = append(lines, "The rejected revision stays in the ConfigMap "+head.Name+".")
-		if needsAccept {
-			lines = append(lines, fmt.Sprintf("If you mean this change, run `%s %s`.", acceptCommand, name))
-		}
 		if kept, _, _ := d.history(ctx, name); len(kept) > 0 { // It is only for the hint.
 			lines = append(lines, fmt.Sprintf("To go back, run `motley plugin rollback %s`.", name))
 		}
@@ -162,8 +154,8 @@ func (d *Delivery) rejected(ctx context.Context, verdict status.Plugin, before c
 	} else {
 		lines = append(lines, "The previous revision is back in the ConfigMap "+head.Name+".")
 	}
-	if needsAccept {
-		lines = append(lines, fmt.Sprintf("If you mean this change, repeat the command with --keep-rejected, and then run `%s %s`.", acceptCommand, name))
+	if verdict.NeedsAccept() {
+		lines = append(lines, fmt.Sprintf("So there is nothing to accept yet. If you mean this change, repeat the command with --keep-rejected, and then run `motley plugin accept %s`.", name))
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }
