@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -36,6 +37,9 @@ func (p *Provider) Install(ctx context.Context, rev backend.Revision) error {
 	}
 
 	if err := t.Run(ctx, began, p.clock.Now(), incumbent); err != nil {
+		if errors.Is(err, trial.ErrNode) && ctx.Err() == nil {
+			p.recordRejection(&rev, err)
+		}
 		return err
 	}
 	if serving, release := p.objector(t); serving != nil {
@@ -43,6 +47,14 @@ func (p *Provider) Install(ctx context.Context, rev backend.Revision) error {
 		release()
 	}
 	return p.conclude(ctx, t)
+}
+
+// recordRejection is for a fault that the next start could not find again: its trials come before any node is claimed.
+func (p *Provider) recordRejection(rev *backend.Revision, cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.verdicts.Reject(rev, cause.Error())
+	p.ledger.Ordered()
 }
 
 func (p *Provider) hasRevisionLocked(name string) bool {

@@ -3,6 +3,7 @@ package trial
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/motley/motley/host/internal/router"
 	"github.com/motley/motley/sdk/abi"
 )
+
+// ErrNode marks a revision that failed when it was asked about a node.
+var ErrNode = errors.New("it failed on node")
 
 // Trial is a revision, with the answers that it gave. Only Run and Recheck go without the provider's lock.
 type Trial struct {
@@ -54,7 +58,7 @@ func (t *Trial) Run(ctx context.Context, began inventory.Seq, at time.Time, incu
 	for i := range t.claims {
 		if c := &t.claims[i]; backend.AskedAbout(t.Rev.Prefixes, c.asked.ProviderID) {
 			if err := t.ask(ctx, c); err != nil {
-				return fmt.Errorf("it failed on node %q (%q), which the running revision owns: %w", c.asked.Name, c.asked.ProviderID, err)
+				return fmt.Errorf("%w %q (%q), which the running revision owns: %w", ErrNode, c.asked.Name, c.asked.ProviderID, err)
 			}
 		}
 	}
