@@ -1,4 +1,4 @@
-# What deployment.yaml needs beside it. Motley also gets, lists, watches and updates Nodes, which Cluster Autoscaler's own role allows.
+# What deployment.yaml needs beside it.
 apiVersion: v1
 kind: Secret
 metadata: {name: motley-cloud-config, namespace: kube-system}
@@ -26,5 +26,19 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: motley, namespace: kube-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: motley}
+subjects:
+  - {kind: ServiceAccount, name: cluster-autoscaler, namespace: kube-system} # CHANGE if yours has another name
+---
+# Motley watches Nodes, and lifts the taint when it calls a deletion off. Cluster Autoscaler's usual role allows this already.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: motley}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: motley}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: motley}
 subjects:
   - {kind: ServiceAccount, name: cluster-autoscaler, namespace: kube-system} # CHANGE if yours has another name

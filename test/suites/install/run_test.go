@@ -160,4 +160,7 @@ func TestPatchAddsMotleyToAnExistingDeployment(t *testing.T) {
 	eventually(t, "status is published", func() bool {
 		return strings.Contains(cluster.Kubectl(t, "-n", namespace, "get", "configmap", "motley-status", "-o=yaml"), "workers")
 	})
+	eventually(t, "the ledger has the order", func() bool {
+		return strings.Contains(cluster.Kubectl(t, "-n", namespace, "get", "configmap", "motley-state", "-o=yaml"), "workers-")
+	})
 }
