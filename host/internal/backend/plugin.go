@@ -24,8 +24,16 @@ const FixPlugin = "Report this to the plugin's author, or go back to a version t
 // ErrTryAgain marks a rejection that depends on the cloud or the operator, and so may pass later.
 var ErrTryAgain = errors.New("the trial will be repeated")
 
-// ErrNeedsAccept marks a rejection that `motley plugin accept` overrules. It comes with ErrTryAgain.
-var ErrNeedsAccept = errors.New("it needs an operator's consent")
+// Objection is a rejection that an operator can overrule. It wraps ErrTryAgain.
+type Objection struct {
+	Cause string
+	// Overrule is a sentence with the command for that.
+	Overrule string
+}
+
+func (o Objection) Error() string { return o.Cause + ". " + o.Overrule }
+
+func (Objection) Unwrap() error { return ErrTryAgain }
 
 // Plugin is one loaded version of a plugin. Its methods are safe to call side
 // by side, end by themselves, and return text that is fit for logs.

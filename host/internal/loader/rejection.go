@@ -23,17 +23,20 @@ const (
 type rejection struct {
 	// compiled is kept, so that another trial or a corrected manifest needs no compile.
 	compiled
-	cause   string
-	pause   time.Duration // zero if another trial would end the same way
-	retryAt time.Time
-	told    []corev1.ObjectReference
+	cause string
+	// overrule is set if an operator can accept the revision all the same.
+	overrule string
+	pause    time.Duration // zero if another trial would end the same way
+	retryAt  time.Time
+	told     []corev1.ObjectReference
 }
 
 func (r *rejection) isDue(now time.Time) bool { return r.pause > 0 && !now.Before(r.retryAt) }
 
 func (l *Loader) reject(c source.Candidate, r *rejection, err error) {
 	first := r.cause == ""
-	r.cause = causeOf(err)
+	objection, _ := errors.AsType[backend.Objection](err)
+	r.cause, r.overrule = causeOf(err), objection.Overrule
 	r.pause = min(max(2*r.pause, firstRetrial), longestRetrial)
 	if !errors.Is(err, backend.ErrTryAgain) {
 		r.pause = 0

@@ -26,7 +26,7 @@ func (l *Loader) publish(wanted source.Candidate, done bool) {
 		}
 	}
 	if r := l.rejections[wanted.Fingerprint]; r != nil {
-		status.State, status.WantedDigest, status.Rejection = Rejected, r.digest, r.cause
+		status.State, status.WantedDigest, status.Rejection, status.Overrule = Rejected, r.digest, r.cause, r.overrule
 	} else if isOff(wanted) {
 		status.State = Off
 	}

@@ -29,6 +29,8 @@ type Status struct {
 	Source       string `json:"source"`
 	WantedDigest string `json:"wantedDigest"`
 	Rejection    string `json:"rejection,omitempty"`
+	// Overrule says how to accept the revision all the same, where that can be done.
+	Overrule string `json:"overrule,omitempty"`
 	// ConfigMaps holds the resource version of each ConfigMap that State takes into account.
 	ConfigMaps map[string]string `json:"configMaps,omitempty"`
 	// The rest is about the revision that does run, if any.
@@ -57,8 +59,8 @@ func (s Status) problem(unchanged time.Duration) (diagnose.Problem, bool) {
 	case s.State == Rejected:
 		return diagnose.Problem{
 			Severity: diagnose.Error, Plugin: s.Name,
-			Cause: "the revision from " + s.Source + " is rejected: " + s.Rejection,
-			Fix:   "Correct it, and it is tried again by itself. " + meanwhile,
+			Cause: "the revision from " + s.Source + " is rejected: " + strings.TrimSuffix(s.Rejection, ". "+s.Overrule),
+			Fix:   strings.TrimSpace("Correct it, and it is tried again by itself. " + meanwhile + " " + s.Overrule),
 		}, true
 	case s.State == Loading && unchanged > slowTrial:
 		return diagnose.Problem{

@@ -105,7 +105,7 @@ func TestTrial(t *testing.T) {
 			r.restart()
 			err := r.Install(r.t.Context(), rev)
 			r.refuses(err, "`motley plugin accept c --namespace ns`")
-			equal(r, "it can be accepted", errors.Is(err, backend.ErrNeedsAccept) && errors.Is(err, backend.ErrTryAgain), true)
+			equal(r, "it can be accepted", errors.As(err, &backend.Objection{}) && errors.Is(err, backend.ErrTryAgain), true)
 			last, _, _ := r.LastGood("c")
 			equal(r, "the last good revision", last, served)
 

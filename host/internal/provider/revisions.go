@@ -13,13 +13,6 @@ import (
 	"github.com/motley/motley/host/internal/trial"
 )
 
-// objection is the rejection of a revision that an operator can overrule.
-type objection struct{ cause, fix string }
-
-func (o objection) Error() string { return o.cause + ". " + o.fix }
-
-func (objection) Unwrap() []error { return []error{backend.ErrNeedsAccept, backend.ErrTryAgain} }
-
 // Install tries rev beside the running revision of the same name, and stages it
 // for the next Refresh. On success the provider owns rev.Plugin.
 func (p *Provider) Install(ctx context.Context, rev backend.Revision) error {
@@ -111,7 +104,7 @@ func (p *Provider) conclude(ctx context.Context, t *trial.Trial) error {
 
 func (p *Provider) objectLocked(rev *backend.Revision, cause string) error {
 	p.objections[rev.Name] = rev.Fingerprint
-	return objection{cause, p.explainer.Commands.Accept(rev.Name)}
+	return backend.Objection{Cause: cause, Overrule: p.explainer.Commands.Accept(rev.Name)}
 }
 
 // Remove withdraws a plugin at the next Refresh. Its machines are kept.

@@ -3,7 +3,6 @@ package status
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/motley/motley/host/internal/diagnose"
@@ -40,9 +39,7 @@ type Plugin struct {
 }
 
 // NeedsAccept reports whether the wanted revision is rejected for a cause that `motley plugin accept` overrules.
-func (p Plugin) NeedsAccept() bool {
-	return p.State == loader.Rejected && strings.Contains(p.Rejection, "motley plugin accept")
-}
+func (p Plugin) NeedsAccept() bool { return p.Overrule != "" }
 
 // NewReport joins what the provider and the plugins' manager know, and any further problems.
 func NewReport(inventory diagnose.Report, plugins []loader.Status, problems []diagnose.Problem) Report {
