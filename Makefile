@@ -16,7 +16,7 @@ IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
 # No test may look for a cloud identity.
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build plugins test e2e bench bench-e2e fuzz soak lint demo install dist image clean
+.PHONY: build plugins test race e2e bench bench-e2e fuzz soak lint demo install dist image clean
 
 build: plugins
 	CGO_ENABLED=0 go build -trimpath -o bin/motley ./host/cmd/motley
@@ -36,6 +36,12 @@ bin/plugins/.built: $(GUEST_SOURCES)
 test:
 	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
 	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
+
+# The race detector needs a C compiler. It multiplies a compile's memory, so the tests that fit one to a limit run only in `make test`.
+MEMORY_TESTS := TestACompileThatRanOutOfMemoryWaitsForAHigherLimit|TestWhatDidNotFitIsTriedAgainWhenThereIsRoom
+race:
+	hack/test-tool.sh etcd kube-apiserver kubectl >/dev/null
+	go test -race -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'
