@@ -66,11 +66,17 @@ func run(binary string, out io.Writer) (err error) {
 		return err
 	}
 	defer os.RemoveAll(d.plugins)
+	state, err := os.MkdirTemp("", "motley-state-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(state)
 
-	d.say("Motley and its WASM plugins are real. The Hetzner cloud is simulated, on loopback, and this")
+	d.say("Motley and its WASM plugins are real. The clouds are simulated, on loopback, and this")
 	d.say("program makes Cluster Autoscaler's gRPC calls. No account is used and nothing is billed.")
 	d.say("\nStarting Motley. The first start compiles its plugins, which takes some seconds.")
-	if d.motley, err = motleyproc.Start(binary, d.cloud.Env, "--plugins", d.plugins, "--nodes", "1:5:cx23:fsn1:"+pool, "--cache-dir", modules.CacheDir()); err != nil {
+	d.motley, err = motleyproc.Start(binary, d.cloud.Env, "--plugins", d.plugins, "--state-dir", state, "--nodes", "1:5:cx23:fsn1:"+pool, "--cache-dir", modules.CacheDir())
+	if err != nil {
 		return err
 	}
 	defer d.motley.Kill()
@@ -78,7 +84,7 @@ func run(binary string, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.ca.Close()) }()
-	for _, chapter := range []func() error{d.routing, d.scaleUp, d.crash, d.swap, d.scaleDown} {
+	for _, chapter := range []func() error{d.routing, d.scaleUp, d.crash, d.swap, d.scaleDown, d.lie} {
 		if err := chapter(); err != nil {
 			return fmt.Errorf("%w\nMotley's log:\n%s", err, d.motley.Log())
 		}
@@ -102,7 +108,7 @@ func (d *demo) crash() error {
 	d.heading("A contained crash")
 	d.say("A plugin for acme:// is dropped into the plugins folder. It panics on one of its nodes.")
 	manifest := os.WriteFile(filepath.Join(d.plugins, "acme.yaml"), []byte(`config: {prefix: "acme://", panicOn: "2"}`), 0o600)
-	if err := errors.Join(manifest, d.drop("./test/harness/fixtures/faulty"), d.awaitState("acme-2", "quarantined"), d.show("status")); err != nil {
+	if err := errors.Join(manifest, d.drop("acme", "./test/harness/fixtures/faulty"), d.awaitState("acme-2", "quarantined"), d.show("status")); err != nil {
 		return err
 	}
 	d.say("That node is quarantined, and scaling goes on.")
@@ -112,7 +118,7 @@ func (d *demo) crash() error {
 func (d *demo) swap() error {
 	d.heading("A live swap")
 	d.say("A mended module replaces the file. Nothing restarts.")
-	return errors.Join(d.drop("./examples/minimal"), d.awaitState("acme-2", "fixed"), d.show("route"))
+	return errors.Join(d.drop("acme", "./examples/minimal"), d.awaitState("acme-2", "fixed"), d.show("route"))
 }
 
 func (d *demo) scaleDown() error {
@@ -166,12 +172,12 @@ func (d *demo) loopUntil(done func(autoscaler.View) bool) error {
 	}
 }
 
-func (d *demo) drop(pkg string) error {
+func (d *demo) drop(name, pkg string) error {
 	wasm, err := wasmbuild.Toolchain{Dir: modules.Root()}.Build(d.ctx, pkg)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(d.plugins, "acme.wasm"), wasm, 0o600)
+	return os.WriteFile(filepath.Join(d.plugins, name+".wasm"), wasm, 0o600)
 }
 
 func (d *demo) show(command string) error {
