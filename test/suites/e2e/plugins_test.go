@@ -4,13 +4,11 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/motley/motley/test/harness/controlplane"
 	"github.com/motley/motley/test/harness/modules"
 	"github.com/motley/motley/test/harness/tinywasm"
 	"github.com/motley/motley/test/sim/hetznersim"
@@ -21,19 +19,7 @@ func (w *world) push(name string, wasm []byte) {
 	w.t.Helper()
 	file := filepath.Join(w.t.TempDir(), name+".wasm")
 	w.must(os.WriteFile(file, wasm, 0o600))
-	controlplane.Output(w.t, exec.Command(modules.Binary(w.t), "plugin", "push", file, "--kubeconfig", w.Kubeconfig, "--namespace", namespace))
-}
-
-// source returns where a plugin's running module came from, and its digest.
-func (w *world) source(plugin string) (source, digest string) {
-	w.t.Helper()
-	for _, p := range w.motley.Status().Plugins {
-		if p.Name == plugin {
-			return p.Source, p.ActiveDigest
-		}
-	}
-	w.t.Fatalf("status has no plugin %s", plugin)
-	return "", ""
+	w.run("plugin", "push", file)
 }
 
 func TestPluginThatMisbehavesOnOneNodeStopsNothingElse(t *testing.T) {
@@ -85,7 +71,7 @@ func TestPluginIsSwappedThroughAConfigMapDuringAScaleUp(t *testing.T) {
 	cloud := w.addHetzner(workers)
 	w.values.AllowOverride = []string{"hetzner"}
 	w.start()
-	_, bundled := w.source("hetzner")
+	bundled := w.plugin("hetzner").ActiveDigest
 
 	// The first create fails until the new module serves, so the scale-up spans the swap.
 	recovers := cloud.Inject(hetznersim.Fault{Route: "POST /servers", Status: 503, Code: "unavailable"})
@@ -93,8 +79,8 @@ func TestPluginIsSwappedThroughAConfigMapDuringAScaleUp(t *testing.T) {
 	w.await("a create is under way", func() bool { return cloud.Count("POST /servers") > 0 })
 
 	w.push("hetzner", tinywasm.Padded(modules.Build(t, "plugins/hetzner"), 1))
-	if source, digest := w.source("hetzner"); digest == bundled {
-		t.Fatalf("the module from %s still has the bundled digest", source)
+	if plugin := w.plugin("hetzner"); plugin.ActiveDigest == bundled {
+		t.Fatalf("the module from %s still has the bundled digest", plugin.Source)
 	}
 	recovers()
 	w.addPod("after")
@@ -105,10 +91,7 @@ func TestPluginIsSwappedThroughAConfigMapDuringAScaleUp(t *testing.T) {
 	}
 
 	w.Kubectl(t, "--namespace", namespace, "delete", "configmap", "--selector", "motley/plugin=hetzner")
-	w.await("the bundled module is back", func() bool {
-		_, digest := w.source("hetzner")
-		return digest == bundled
-	})
+	w.await("the bundled module is back", func() bool { return w.plugin("hetzner").ActiveDigest == bundled })
 	w.deletePod("during")
 	w.awaitGone(during)
 	if servers := cloud.pool("workers"); !slices.Equal(servers, []string{after}) {

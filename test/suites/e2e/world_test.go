@@ -21,7 +21,6 @@ import (
 	"github.com/motley/motley/test/harness/controlplane"
 	"github.com/motley/motley/test/harness/install"
 	"github.com/motley/motley/test/harness/modules"
-	"github.com/motley/motley/test/harness/motleyproc"
 )
 
 const (
@@ -49,6 +48,7 @@ type world struct {
 	values   install.Values
 	kubelets *kubelets
 	// These are set by start.
+	pod        *install.Pod
 	motley     *install.Motley
 	autoscaler *autoscaler
 }
@@ -80,9 +80,9 @@ func (w *world) start() {
 	w.t.Helper()
 	w.joinNow()
 	install.Chart(w.t, w.Cluster, namespace, w.values)
-	pod := w.newReplica()
-	w.motley = w.startMotley(pod)
-	w.autoscaler = w.startAutoscaler(pod)
+	w.pod = w.newReplica()
+	w.motley = w.startMotley(w.pod)
+	w.autoscaler = w.startAutoscaler(w.pod)
 	w.awaitLoops(1)
 }
 
@@ -144,6 +144,14 @@ func (w *world) addPod(name string, changes ...func(*corev1.Pod)) {
 	w.must(err)
 }
 
+// addPods adds pods named PREFIX-0 and so on.
+func (w *world) addPods(prefix string, count int) {
+	w.t.Helper()
+	for i := range count {
+		w.addPod(fmt.Sprint(prefix, "-", i))
+	}
+}
+
 func requesting(cpu string) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) {
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
@@ -187,26 +195,6 @@ func (w *world) await(what string, done func() bool) {
 			w.t.Fatalf("waited %s in vain until %s", patience, what)
 		}
 	}
-}
-
-// awaitProblem waits until Motley's status has one problem whose fields hold all of the words.
-func (w *world) awaitProblem(words ...string) (found motleyproc.Problem) {
-	w.t.Helper()
-	w.await(fmt.Sprintf("status has a problem with %q", words), func() (ok bool) {
-		found, ok = w.motley.Status().Problem(words...)
-		return ok
-	})
-	return found
-}
-
-// awaitRoute waits until Motley gives a node a state, and returns its route.
-func (w *world) awaitRoute(node, state string) (found motleyproc.Route) {
-	w.t.Helper()
-	w.await("node "+node+" is "+state, func() bool {
-		found = w.motley.Routes()[node]
-		return found.State == state
-	})
-	return found
 }
 
 func (w *world) must(err error) {
