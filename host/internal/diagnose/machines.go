@@ -13,6 +13,7 @@ import (
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/host/internal/router"
+	"github.com/motley/motley/sdk/abi"
 )
 
 func (f findings) about(in *inventory.Instance) findings {
@@ -64,7 +65,7 @@ func (s *Sources) findInMachine(f findings, in *inventory.Instance, now time.Tim
 	case in.Alive && in.Deletion == nil && in.NeverListed():
 		f.add(Error, "machine never listed", "", in.ProviderID+missing+"Motley created it and it has joined; it still counts",
 			"Have the plugin's create set whatever its listing goes by, such as a label, and set that on this machine.")
-	case in.Alive && in.Deletion == nil:
+	case in.Alive && in.Deletion == nil && in.State != abi.Deleting:
 		f.add(Warning, "machine missing", "", in.ProviderID+missing+"it still has a working Node; it still counts",
 			"Nothing if it was just deleted. If it was taken out of the group on purpose, label its Node "+guard.IgnoreKey+"=true. Otherwise check the plugin's settings.")
 	case in.Failure != nil && !in.ShownDeleting() && (in.Joined || in.Adopted || in.Evidence == guard.NoEvidence):
