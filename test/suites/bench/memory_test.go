@@ -59,7 +59,7 @@ func (p *pod) start() {
 		var highest float64
 		for {
 			select {
-			case <-time.After(10 * time.Millisecond):
+			case <-time.After(25 * time.Millisecond):
 				highest = max(highest, motley.TotalMiB())
 			case <-stop:
 				peak <- highest
@@ -262,7 +262,8 @@ func BenchmarkMemoryLimit(b *testing.B) {
 func BenchmarkStop(b *testing.B) {
 	for unit, signal := range map[string]syscall.Signal{"sigterm-s": syscall.SIGTERM, "sigkill-s": syscall.SIGKILL} {
 		c := newCluster(b, 100)
-		motley, _ := c.startMotley("--cache-dir", b.TempDir())
+		motley, _ := c.startMotley()
+		await(b, "Hetzner", func() bool { return pluginStatus(b, motley, "hetzner").State == "active" })
 		c.put("slow.wasm", tinywasm.Branching("slow://", 30_000))
 		var children []int
 		await(b, "a long compile", func() bool {

@@ -23,17 +23,21 @@ import (
 // childArgument, followed by a request, makes a program the child.
 const childArgument = "compile-module"
 
-// outOfMemory is also how Go's runtime says so.
-const outOfMemory = "out of memory"
+// The child's last words. The first is also how Go's runtime says so.
+const (
+	outOfMemory = "out of memory"
+	outOfTime   = "out of time"
+)
 
 // request is the child's argument. The module's file follows on standard input, which stays open while the parent lives.
 type request struct {
 	File      string
 	FileBytes int
 	// Folder is wazero's file cache. Without one, the child only shows that the compile fits.
-	Folder  string
-	Memory  int64
-	Workers int
+	Folder   string
+	Memory   int64
+	Deadline time.Duration
+	Workers  int
 }
 
 // reply is the child's first line of output. The metered module follows it.
@@ -73,6 +77,7 @@ func serveRequest(encoded string) error {
 	if err := limitMemory(req.Memory); err != nil {
 		return err
 	}
+	go limitTime(req.Deadline)
 	file := make([]byte, req.FileBytes)
 	if _, err := io.ReadFull(os.Stdin, file); err != nil {
 		return err
@@ -118,6 +123,16 @@ func compileFile(req request, file []byte) (meter.Metered, error) {
 func isFolderError(err error) bool {
 	return errors.Is(err, errFolder) || errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) ||
 		strings.HasPrefix(err.Error(), invalidModule+"compilationcache:")
+}
+
+// limitTime ends the process at its deadline. On a busy machine the module is not to blame, so that waits for a quarter as much CPU time.
+func limitTime(deadline time.Duration) {
+	const interval = 10 * time.Millisecond
+	time.Sleep(deadline)
+	for cpuTime() < deadline/4 {
+		time.Sleep(interval)
+	}
+	exit(outOfTime)
 }
 
 // limitMemory ends the process when it holds more than bytes. The kernel's limit

@@ -3,6 +3,7 @@ package compile
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +23,12 @@ func pages() (private, data int64) {
 func residentBytes() int64 {
 	private, _ := pages()
 	return private
+}
+
+func cpuTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) // Every process has this clock.
+	return time.Duration(used.Nano())
 }
 
 func limitInKernel(bytes int64) error {

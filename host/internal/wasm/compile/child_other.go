@@ -3,8 +3,10 @@
 package compile
 
 import (
+	"math"
 	"os"
 	"runtime/metrics"
+	"time"
 )
 
 func executable() (string, error) { return os.Executable() }
@@ -15,5 +17,8 @@ func residentBytes() int64 {
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 }
+
+// cpuTime is not measured here, so the deadline goes by the clock alone.
+func cpuTime() time.Duration { return math.MaxInt64 }
 
 func limitInKernel(int64) error { return nil }

@@ -135,7 +135,7 @@ func (c *Compiler) attempt(ctx context.Context, file File, wanted int64, workers
 	}
 	defer turn.end()
 	// This process takes the metered module in while the child still runs.
-	req := request{File: file.name, FileBytes: len(file.data), Memory: max(turn.bytes-file.size*5/4, turn.bytes/2), Workers: workers}
+	req := request{File: file.name, FileBytes: len(file.data), Memory: max(turn.bytes-file.size*5/4, turn.bytes/2), Deadline: c.deadline(file.size), Workers: workers}
 	code, size, err := c.compileInFirstFolder(ctx, file, req)
 	if err != nil {
 		return nil, turn.bytes, err
@@ -196,7 +196,7 @@ func isTemporary(folder string) bool {
 // compileIn runs the child even if the code is in the folder already. That checks the entry,
 // and shows that decoding the module, which this process has to do too, fits the compile's memory.
 func (c *Compiler) compileIn(ctx context.Context, file File, req request) (_ *Code, size int64, err error) {
-	metered, err := runChild(ctx, req, file.data, c.deadline(file.size))
+	metered, err := runChild(ctx, req, file.data)
 	if err != nil {
 		return nil, 0, err
 	}

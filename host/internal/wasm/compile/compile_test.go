@@ -236,13 +236,10 @@ func TestABadModuleIsNotCompiledAtEveryStart(t *testing.T) {
 func TestACompileEndsAtItsDeadline(t *testing.T) {
 	c := newCompiler(t.TempDir(), 2048)
 	c.deadline = func(int64) time.Duration { return 50 * time.Millisecond }
-	_, err := compile(t, c, hungry)
-	if err == nil || !strings.Contains(err.Error(), "50ms") {
-		t.Fatalf("got %v", err)
-	}
-	// On a busy machine the module is not to blame.
-	if ran, _ := compile(t, newCompiler(c.cache.dir, 2048), hungry); ran != errors.Is(err, backend.ErrTryAgain) {
-		t.Errorf("after %v, the next start compiled it: %v", err, ran)
+	for _, c := range []*Compiler{c, newCompiler(c.cache.dir, 2048)} {
+		if _, err := compile(t, c, hungry); err == nil || !strings.Contains(err.Error(), "longer than the limit of 50ms") {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 
@@ -261,7 +258,7 @@ func TestAStoppedCompileIsNotHeldAgainstTheModule(t *testing.T) {
 func TestTheChildEndsWithItsParent(t *testing.T) {
 	folder, err := os.MkdirTemp(t.TempDir(), temporaryPrefix)
 	must(t, err)
-	child, err := startChild(t.Context(), request{File: "test.wasm", FileBytes: len(hungry), Folder: folder, Memory: 1 << 30})
+	child, err := startChild(t.Context(), request{File: "test.wasm", FileBytes: len(hungry), Folder: folder, Memory: 1 << 30, Deadline: time.Hour})
 	must(t, err)
 	_, err = child.input.Write(hungry)
 	// This is what the kernel does when the parent dies.

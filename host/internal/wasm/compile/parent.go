@@ -30,8 +30,10 @@ func (e moduleError) Error() string { return string(e) }
 var refusedMemory = regexp.MustCompile(outOfMemory + `|cannot allocate memory|cannot map pages|failed to create new OS thread|pthread_create failed`)
 
 // runChild compiles a file in a child process, which has ended when it returns.
-func runChild(ctx context.Context, req request, file []byte, deadline time.Duration) (meter.Metered, error) {
-	limited, cancel := context.WithTimeout(ctx, deadline)
+func runChild(ctx context.Context, req request, file []byte) (meter.Metered, error) {
+	// The child keeps its own deadline. This one is for a child that hardly gets to run.
+	patience := max(10*req.Deadline, time.Minute)
+	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	child, err := startChild(limited, req)
 	if err != nil {
@@ -50,9 +52,9 @@ func runChild(ctx context.Context, req request, file []byte, deadline time.Durat
 		return meter.Metered{}, moduleError(answer.Error)
 	case ctx.Err() != nil:
 		return meter.Metered{}, ctx.Err()
-	case limited.Err() != nil && child.ProcessState.UserTime()+child.ProcessState.SystemTime() < deadline/4:
-		return meter.Metered{}, fmt.Errorf("compiling it did not end within %v, in which it got little CPU time; %w", deadline, backend.ErrTryAgain)
 	case limited.Err() != nil:
+		return meter.Metered{}, fmt.Errorf("compiling it did not end within %v, in which it got little CPU time; %w", patience, backend.ErrTryAgain)
+	case lastWords == outOfTime:
 		return meter.Metered{}, errDeadline
 	case refusedMemory.MatchString(child.printed.String()):
 		return meter.Metered{}, errMemory
