@@ -35,7 +35,10 @@ func (r *Router) Rematch() {
 		n.Instance = nil
 	}
 	for _, n := range r.nodes {
-		r.reroute(n)
+		r.match(n)
+	}
+	for in := range r.nodesOf {
+		r.endKeeping(in)
 	}
 	for _, g := range groups {
 		g.Recount()
@@ -97,8 +100,14 @@ func (r *Router) GroupOfSynthetic(providerID string) *inventory.Group {
 	return nil
 }
 
-// reroute settles one node's route and instance.
+// reroute is for one node that has changed.
 func (r *Router) reroute(n *Node) {
+	r.match(n)
+	r.endKeeping(n.Instance)
+}
+
+// match settles a node's route and instance.
+func (r *Router) match(n *Node) {
 	r.unbind(n)
 	n.Ignored = guard.Ignored(n.Labels, n.Annotations) || (n.Object != nil && n.Object.Ignored)
 	n.Route = r.resolve(n)
@@ -213,7 +222,11 @@ func (r *Router) bind(n *Node, in *inventory.Instance, how MatchKind) {
 	if n.ProviderID != "" {
 		r.instanceByID[n.ProviderID] = in
 	}
-	if in.Kept != nil && r.Registered(in) {
+}
+
+// endKeeping makes a kept machine an ordinary one, once CA can tell that it has a Node.
+func (r *Router) endKeeping(in *inventory.Instance) {
+	if in != nil && in.Kept != nil && r.Registered(in) {
 		in.Kept = nil
 		in.Group.Recount()
 	}
@@ -221,7 +234,8 @@ func (r *Router) bind(n *Node, in *inventory.Instance, how MatchKind) {
 
 // Registered reports whether CA can tell that the machine has a Node, which it does by provider IDs alone.
 func (r *Router) Registered(in *inventory.Instance) bool {
-	return slices.ContainsFunc(r.nodesOf[in], func(n *Node) bool { return n.ProviderID != "" && n.Asked && r.loop-n.askedLoop <= 1 })
+	id := r.ReportedProviderID(in)
+	return slices.ContainsFunc(r.nodesOf[in], func(n *Node) bool { return n.ProviderID == id && n.Asked && r.loop-n.askedLoop <= 1 })
 }
 
 func (r *Router) unbind(n *Node) {
