@@ -27,6 +27,8 @@ type Verdict struct {
 type Provider interface {
 	Install(ctx context.Context, revision backend.Revision) error
 	Remove(name string)
+	// Ready reports whether start-up has ended.
+	Ready() bool
 	// LastGood names the revision that last served, also before a restart, unless it has been removed since.
 	LastGood(name string) (fingerprint, digest string, ok bool)
 }

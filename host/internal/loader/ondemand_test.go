@@ -13,6 +13,7 @@ import (
 
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/memory"
+	"github.com/motley/motley/host/internal/provider"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
@@ -30,7 +31,9 @@ func TestAFailedLoadOnDemandIsReportedAndRepeatedAfterAPause(t *testing.T) {
 	}
 	var starts atomic.Int32
 	clock, log := clocktesting.NewFakeClock(time.Now()), slog.New(slog.DiscardHandler)
-	manager := &Manager{Host: &module.Host{
+	target := provider.New(provider.Config{Clock: clock, Log: log})
+	defer target.Close()
+	manager := &Manager{Provider: target, Host: &module.Host{
 		Engine: sandbox.NewEngine("", memory.NewBudget(1<<30), log), Gateway: &egress.Gateway{}, Now: clock.Now, Log: log,
 		Observe: func(string, string, string, time.Duration) { starts.Add(1) },
 	}}

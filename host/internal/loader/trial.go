@@ -75,6 +75,7 @@ func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled,
 			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", known.digest, c.SHA256)
 		}
 		file.Preferred = serving || c.Module.Bundled() || m.Cache.Has(c.Name)
+		file.AtStart = !m.Provider.Ready()
 		if known.code, err = m.Host.Engine.Compile(ctx, file); err != nil {
 			return nil, err
 		}

@@ -43,6 +43,8 @@ type File struct {
 	Digest string
 	// Preferred is for a plugin that is bundled or has served. It goes first, and may use the room that is kept for updates.
 	Preferred bool
+	// AtStart lets the compile use every core: there is no loop of Cluster Autoscaler to slow down yet.
+	AtStart bool
 
 	name string
 	data []byte
@@ -99,8 +101,12 @@ func (c *Compiler) Compile(ctx context.Context, file File) (*Code, error) {
 		release()
 	}
 
+	cores := min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
+	if !file.AtStart {
+		cores /= 2
+	}
 	// The first attempt leaves room for another compile. The second has all that a compile can have.
-	workers := max(min(runtime.NumCPU()/2, runtime.GOMAXPROCS(0)/2, mostWorkers), 1)
+	workers := max(min(cores, mostWorkers), 1)
 	estimate := baseMemory + memoryPerByte*file.size
 	code, had, err := c.attempt(ctx, file, estimate, workers)
 	if errors.Is(err, errMemory) && (had == estimate || workers > 1) {
