@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,9 @@ func releases(r status.Report, group string, names []string, all bool) ([]reques
 	if all == (len(names) > 0) {
 		return nil, errors.New("name the group and its machines, or the group and --all")
 	}
+	if _, err := findGroup(r, group); err != nil {
+		return nil, err
+	}
 	kept := slices.DeleteFunc(slices.Clone(r.Kept), func(m diagnose.KeptMachine) bool { return m.Group != group })
 	if len(kept) == 0 {
 		return nil, fmt.Errorf("the group %q has no kept machine", group)
@@ -91,18 +95,26 @@ func releases(r status.Report, group string, names []string, all bool) ([]reques
 	return made, nil
 }
 
-func thawCommand() *cobra.Command {
-	groupIn := func(r status.Report, id string) diagnose.GroupStatus {
-		if i := slices.IndexFunc(r.Groups, func(g diagnose.GroupStatus) bool { return g.ID == id }); i >= 0 {
-			return r.Groups[i]
+// findGroup names the ID that may have been meant, since one usually starts with its plugin's name.
+func findGroup(r status.Report, id string) (diagnose.GroupStatus, error) {
+	hint := "`motley status` lists them"
+	for _, g := range r.Groups {
+		if g.ID == id {
+			return g, nil
 		}
-		return diagnose.GroupStatus{}
+		if strings.EqualFold(path.Base(g.ID), path.Base(id)) {
+			hint = "there is " + g.ID
+		}
 	}
+	return diagnose.GroupStatus{}, fmt.Errorf("there is no group %q; %s", id, hint)
+}
+
+func thawCommand() *cobra.Command {
 	return overruling{
 		requests: func(r status.Report, args []string) ([]requests.Request, error) {
-			switch g := groupIn(r, args[0]); {
-			case g.ID == "":
-				return nil, fmt.Errorf("there is no group %q", args[0])
+			switch g, err := findGroup(r, args[0]); {
+			case err != nil:
+				return nil, err
 			case g.Frozen == "":
 				return nil, fmt.Errorf("the group %s is not frozen", g.ID)
 			case g.SurprisedAt.IsZero():
@@ -112,7 +124,9 @@ func thawCommand() *cobra.Command {
 			}
 		},
 		outcome: func(r status.Report, made []requests.Request) (string, error) {
-			switch g := groupIn(r, made[0].Group); {
+			switch g, err := findGroup(r, made[0].Group); {
+			case err != nil:
+				return "", err
 			case g.SurprisedAt.Equal(made[0].Since):
 				return "", nil
 			case g.Frozen != "":
@@ -137,6 +151,9 @@ func acceptCommand() *cobra.Command {
 				if strings.EqualFold(o.Plugin, args[0]) {
 					return []requests.Request{{Action: requests.Accept, Plugin: o.Plugin, Fingerprint: o.Fingerprint}}, nil
 				}
+			}
+			if !slices.ContainsFunc(r.Plugins, func(p status.Plugin) bool { return strings.EqualFold(p.Name, args[0]) }) {
+				return nil, fmt.Errorf("there is no plugin %q; `motley status` lists them", args[0])
 			}
 			return nil, fmt.Errorf("no revision of the plugin %q is rejected for losing, respelling or adding machines", args[0])
 		},

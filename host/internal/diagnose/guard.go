@@ -18,12 +18,13 @@ var refusalTopics = map[journal.Action]string{
 }
 
 var refusalFixes = map[guard.Rule]string{
-	guard.InCharge:   "Nothing if the node is needed again. If it still has Cluster Autoscaler's taint, remove that and uncordon it.",
+	guard.InCharge:   "Cluster Autoscaler orders again what is still needed. If a node still has its deletion taint, remove that and uncordon the node.",
 	guard.UnderDrain: "Nothing: the node stays, and Cluster Autoscaler drains it again if it is still not needed.",
 	guard.OnEvidence: "Nothing: the machine stays.",
 	guard.Maximum:    "Raise the group's maximum if the machines are wanted.",
 	guard.Minimum:    "Check the group's minimum and its size in the cloud.",
 	guard.Frozen:     "See why the group is frozen. Cluster Autoscaler asks again once it has thawed.",
+	guard.Cloud:      "See why the cloud refuses. The machine is pinned meanwhile.",
 	guard.Identity:   "See what `motley route` says of the node, and the group's other problems.",
 }
 

@@ -48,14 +48,14 @@ func (s *Sources) findInMachine(f findings, in *inventory.Instance, now time.Tim
 			fmt.Sprintf("%s is also listed in group %s, and counts only there", in.ProviderID, in.ShadowedBy.Group.ID), "Take it out of one of the groups.")
 	case in.Undeletable != nil:
 		f.failure(Error, "deletion refused", in.Undeletable)
-	case in.Kept != nil && !s.Releasable(in, now):
+	case in.Kept != nil && s.Router.NodeOrNamesake(in) != "":
 		f.add(Warning, "machine kept", "namesake",
 			fmt.Sprintf("Cluster Autoscaler takes %s for unregistered, and it is kept: the Node %s has its name", in.ProviderID, s.Router.NodeOrNamesake(in)),
 			"Have that Node's kubelet or cloud controller set this provider ID, or delete the Node if it is stale.")
 	case in.Kept != nil:
 		f.add(Warning, "machine kept", string(in.Kept.Rule),
 			fmt.Sprintf("%s has no Node and is kept, and may still be billed: %s", in.ProviderID, in.Kept.Cause),
-			"It counts against the group's maximum until it joins or goes. "+s.Commands.Release(in.Group.ID, in.Label()))
+			"It counts against the group's maximum until it joins or goes. "+s.adviseOnKept(in, now))
 	case in.Lingers(now):
 		fix := "See in the cloud what holds it up."
 		if s.Releasable(in, now) {
@@ -77,9 +77,26 @@ func (s *Sources) findInMachine(f findings, in *inventory.Instance, now time.Tim
 	}
 }
 
+func (s *Sources) adviseOnKept(in *inventory.Instance, now time.Time) string {
+	if !s.Releasable(in, now) {
+		return "Have the plugin list the machine of the Node " + in.Group.Orphan + ", or drain and delete that Node, or label it " + guard.IgnoreKey + "=true if it is another machine."
+	}
+	advice := s.Commands.Release(in.Group.ID, in.Label())
+	if strangers := s.Router.Strangers(in.Group, in.Since); len(strangers) > 0 {
+		advice += " Make sure first that it is none of the Nodes that no listing has, such as " + strangers[0] + "."
+	}
+	return advice
+}
+
 // Releasable reports whether `motley release` applies to the machine.
 func (s *Sources) Releasable(in *inventory.Instance, now time.Time) bool {
-	return in.Deletion == nil && ((in.Kept != nil && s.Router.NodeOrNamesake(in) == "") || (in.Lingers(now) && !s.Router.Works(in)))
+	switch {
+	case in.Deletion != nil || (in.Group.Orphan != "" && in.State != abi.Deleting):
+		return false
+	case in.Kept != nil:
+		return s.Router.NodeOrNamesake(in) == ""
+	}
+	return in.Lingers(now) && !s.Router.Works(in)
 }
 
 // HeldSince is when a releasable machine became so. A request names it, so that it applies only once.

@@ -31,6 +31,11 @@ func mayBegin(o Order, m Machine) *Refusal {
 	switch {
 	case m.Frozen != "" && m.Evidence != Released:
 		return Refuse(Frozen, "the group is frozen: %s", m.Frozen)
+	case o.Sent && m.UnlistedFor > 0 && o.Drain != nil:
+		// The last attempt may have worked, and the ID gone to another machine.
+		refusal := Refuse(Identity, "the listing no longer has it")
+		refusal.Wait = m.UnlistedFor < stopPatience
+		return refusal
 	case o.Drain != nil:
 		return underDrain(o, m)
 	default:
@@ -64,6 +69,8 @@ func withoutNode(o Order, m Machine) *Refusal {
 		return Refuse(UnderDrain, "a Node of this cluster is that machine, or has its name")
 	case !m.NodesKnown:
 		return Refuse(OnEvidence, "Motley has just started or lost the API server, and does not know the cluster's Nodes").forNow()
+	case m.Orphan != "" && m.Evidence != Ordered:
+		return Refuse(OnEvidence, "the Node %s could be this machine: it was this group's, it is still up, and the listing has no machine for it", m.Orphan)
 	case m.Evidence == Released:
 		return nil
 	case !m.NodesWatched && !o.SameCaller:

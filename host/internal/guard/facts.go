@@ -70,10 +70,12 @@ type Order struct {
 // Machine is what Motley knows of the machine to delete.
 type Machine struct {
 	Evidence Evidence
-	// Adopted and ListedDeleting are the listing's word.
+	// Adopted and ListedDeleting are the listing's word. The second is set only if it did not say so before the order.
 	Adopted, ListedDeleting bool
 	// Replaced is set if the listing gives its ID another name than when the order was given.
 	Replaced bool
+	// UnlistedFor is how long listings have lacked it, if one had it before.
+	UnlistedFor time.Duration
 	// Frozen says why its group's listing is not to be acted on.
 	Frozen string
 
@@ -83,6 +85,8 @@ type Machine struct {
 	Ready, Ignored bool
 	// OtherNode names a Node that is this machine, other than the drained one.
 	OtherNode string
+	// Orphan names a working Node of its group whose machine the listing lacks.
+	Orphan string
 	// CouldBe names a Ready Node that is younger than the evidence, and is not known to be another machine.
 	CouldBe string
 }

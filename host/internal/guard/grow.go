@@ -19,11 +19,11 @@ func MayGrow(g Group) *Refusal {
 	return nil
 }
 
-// MayResize returns nil if a group that the cloud runs may be given a new size now. working counts its machines that must stay.
-// A cloud answers too low a size by picking machines to delete, undrained.
+// MayResize returns nil if a group that the cloud runs may be given a new size now. A cloud answers too low a size by picking
+// machines to delete, undrained. working counts those that must stay, which a surge's do not: the cloud means to end that anyway.
 func MayResize(g Group, from, to, working int) *Refusal {
 	if to > from {
-		if working > max(to, SurgeLimit(from)) {
+		if to < working {
 			return Refuse(Minimum, "its size is said to be %d while it has %d machines, so a size of %d could cost one", from, working, to)
 		}
 		g.Count = max(g.Count, to)

@@ -25,6 +25,10 @@ const (
 	Frozen Rule = "frozen"
 	// Identity changes only a machine that is exactly the one meant.
 	Identity Rule = "identity"
+	// Cloud is not the guard's refusal, but the cloud's.
+	Cloud Rule = "cloud"
+	// Trial loads no revision that loses, respells or adds machines.
+	Trial Rule = "trial"
 )
 
 // Refusal says why a change must not be made now.

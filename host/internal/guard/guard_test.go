@@ -67,6 +67,7 @@ func TestDeletingAMachineWithoutANode(t *testing.T) {
 		"the Nodes are not known":           {func(_ *Order, m *Machine) { m.NodesKnown = false }, "wait"},
 		"no API server, and its CA is gone": {func(_ *Order, m *Machine) { m.NodesWatched = false }, "in-charge"},
 		"released":                          {func(_ *Order, m *Machine) { m.Evidence, m.Adopted, m.CouldBe, m.Frozen = Released, true, "n", "f" }, "yes"},
+		"released beside an orphan":         {func(_ *Order, m *Machine) { m.Evidence, m.Orphan = Released, "n" }, "evidence"},
 		"released, but joined":              {func(_ *Order, m *Machine) { m.Evidence, m.OtherNode = Released, "n" }, "drain"},
 	} {
 		order, machine := Order{}, Machine{Evidence: Ordered, NodesWatched: true, NodesKnown: true}
@@ -86,8 +87,8 @@ func TestGrowing(t *testing.T) {
 		"past it":                       {MayGrow(Group{Count: 4, Max: 3}), "maximum"},
 		"while frozen":                  {MayGrow(Group{Count: 1, Max: 3, Frozen: "f"}), "wait"},
 		"a size past the maximum":       {MayResize(Group{Count: 2, Max: 3}, 1, 4, 1), "maximum"},
-		"a raise during a surge":        {MayResize(Group{Count: 9, Max: 20}, 4, 5, 8), "yes"},
-		"a raise from a size that lies": {MayResize(Group{Count: 6, Max: 20}, 0, 1, 5), "minimum"},
+		"a raise to the machines":       {MayResize(Group{Count: 5, Max: 20}, 4, 5, 5), "yes"},
+		"a raise from a size that lies": {MayResize(Group{Count: 6, Max: 20}, 3, 4, 5), "minimum"},
 		"a lowering to the machines":    {MayResize(Group{Count: 30, Max: 3}, 5, 3, 3), "yes"},
 		"a lowering below the machines": {MayResize(Group{Count: 3, Max: 9}, 5, 2, 3), "minimum"},
 	} {

@@ -10,13 +10,17 @@ type Census struct {
 	Unexplained int
 	// Joined have been listed and have a working Node. Vanished are those of them that the listing now lacks.
 	Joined, Vanished int
+	// Misplaced were ordered for this group, and are listed in another.
+	Misplaced int
 }
 
 // Surprise says what is implausible about a group's listing, or nothing.
 func Surprise(c Census) string {
 	switch {
+	case c.Misplaced > 0:
+		return fmt.Sprintf("%d of the machines that Motley created for it are listed in another group", c.Misplaced)
 	case c.Vanished > 1 && 2*c.Vanished > c.Joined:
-		return fmt.Sprintf("%d of its %d machines vanished from the listing while their Nodes are still Ready", c.Vanished, c.Joined)
+		return fmt.Sprintf("%d of its %d machines vanished from the listing while their Nodes are still up", c.Vanished, c.Joined)
 	case Many(c.Unexplained, c.Machines-c.Unexplained):
 		return fmt.Sprintf("%d machines without Nodes appeared in the listing beside its %d, and no order explains them", c.Unexplained, c.Machines-c.Unexplained)
 	}

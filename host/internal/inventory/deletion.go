@@ -36,7 +36,7 @@ func (in *Instance) Deleted() bool { return in.Deletion != nil && in.Deletion.do
 
 // OrderDeletion records an order.
 func (in *Instance) OrderDeletion(order ledger.Deletion) {
-	order.Name = in.Name
+	order.Name, order.WasDeleting = in.Name, in.State == abi.Deleting
 	in.Deletion, in.Kept = &Deletion{Deletion: order, Due: true}, nil
 }
 
@@ -44,7 +44,7 @@ func (in *Instance) OrderDeletion(order ledger.Deletion) {
 func (in *Instance) DeletionDone(now time.Time) {
 	d := in.Deletion
 	if g := in.Group; d.AcceptedAt.IsZero() && in.State != abi.Deleting {
-		g.size, g.raisedAt = max(g.size-1, 0), time.Time{}
+		g.shrunk(in)
 	}
 	d.done, d.Due, d.AcceptedAt = true, false, now
 }
@@ -58,7 +58,7 @@ func (in *Instance) Pin(why *abi.Error, now time.Time) {
 
 // Overdue reports whether it is an ordered machine that no listing shows, and that CA has left although it failed.
 func (in *Instance) Overdue(now time.Time) bool {
-	return in.awaited() && in.Missing() && in.Failure != nil && now.Sub(in.failedAt) > overdueAfter && in.Deletion == nil && in.Kept == nil
+	return in.Awaited() && in.Missing() && in.ShadowedBy == nil && in.Failure != nil && now.Sub(in.failedAt) > overdueAfter && in.Deletion == nil && in.Kept == nil
 }
 
 // stillListed has the plugin called again for a machine that outlasts its deletion.

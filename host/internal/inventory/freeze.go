@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -97,6 +98,17 @@ func (g *Group) Thaw(now time.Time) {
 	g.Surprise = ""
 	g.dropInstances(now, func(in *Instance) bool {
 		in.unexplained = false
-		return in.Missing() && in.Joined && in.Deletion == nil
+		disowned := in.Missing() && in.Joined && in.Deletion == nil
+		if disowned {
+			g.disowned[in.mark] = true
+		}
+		return disowned || (in.Missing() && in.ShadowedBy != nil)
 	})
+	maps.Copy(g.disowned, g.lapsed)
+	clear(g.lapsed)
+	for _, in := range g.Plugin.instances {
+		if in.orderedFor == g.Entry.Name && in.Group != g {
+			in.orderedFor = ""
+		}
+	}
 }

@@ -38,14 +38,13 @@ type Group struct {
 
 	// unconfirmed holds the creates that may have made a machine, and that no placeholder waits for.
 	unconfirmed []*Order
-	// recovering is set after a takeover without a ledger, until its machines have been looked for among the Nodes.
-	recovering bool
 
 	// target is what CA is told it has, and beside is what else counts against its maximum.
 	target, beside int
 	changing       int // changes under way
 	changedSeq     Seq
 
+	formerMembers
 	resizeState
 }
 

@@ -115,7 +115,7 @@ func (inv *Inventory) withdrawGroups(now time.Time) {
 
 func (inv *Inventory) withdraw(g *Group, now time.Time) {
 	// The group may be back with the next listing, and must then count as it did.
-	record := g.record(len(g.Instances))
+	record := g.record(now)
 	record.AbsentSince = now
 	inv.absent[groupKey{record.Plugin, record.Name}] = record
 

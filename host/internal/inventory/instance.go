@@ -37,6 +37,10 @@ type Instance struct {
 
 	// order is the create that made it, if one of this process did.
 	order *Order
+	// orderedFor names the group that it was created for, until it has joined and is listed there.
+	orderedFor string
+	// mark is set once it has joined.
+	mark mark
 	// seenSeq is when Motley first heard of it, and changedSeq when a change to it ended.
 	// A listing that began before that knows nothing newer.
 	seenSeq, changedSeq Seq
@@ -44,14 +48,24 @@ type Instance struct {
 
 	fresh       bool // ordered, and not seen running yet
 	listed      bool // by any listing
+	guessed     bool // only its Node has told of it, so its ID may be spelled wrongly
 	vouched     bool // finish has said that it exists since it was last listed
 	unexplained bool // it appeared without an order, and has not joined
+	surplus     bool // the cloud launched it beside those that it owed
 	misses      int  // listings in a row that lack it
 	missingAt   time.Time
 }
 
 // Missing reports whether the last listing lacked it.
 func (in *Instance) Missing() bool { return in.misses > 0 }
+
+// UnlistedFor is how long listings have lacked it. It is zero if the last had it, or if none ever did.
+func (in *Instance) UnlistedFor(now time.Time) time.Duration {
+	if !in.Missing() || !in.listed || in.guessed {
+		return 0
+	}
+	return max(now.Sub(in.missingAt), time.Nanosecond)
+}
 
 // NeverListed reports whether only a create has told of it.
 func (in *Instance) NeverListed() bool { return !in.listed }
@@ -73,17 +87,26 @@ func (in *Instance) ShownDeleting() bool {
 
 func (in *Instance) countsWhileShownDeleting() bool {
 	// A cloud that runs the group has taken such a machine out of the size already.
-	return !in.Deleted() && (in.State != abi.Deleting || !in.Group.Sized())
+	if in.State == abi.Deleting && in.Group.Sized() {
+		return false
+	}
+	// One that outlasts its deletion is still billed.
+	return !in.Deleted() || in.Deletion.reminders > 0
 }
 
 func (in *Instance) up() bool { return in.State == abi.Running && !in.ShownDeleting() }
 
-func (in *Instance) awaited() bool { return in.fresh && !in.Joined }
+// Awaited reports whether Motley ordered it, and it has not joined.
+func (in *Instance) Awaited() bool { return in.Evidence == guard.Ordered && !in.Joined }
 
-// Lingers reports whether the listing has called it deleting for longer than that takes.
+// Lingers reports whether the listing or the plugin has called it deleting for longer than that takes.
 func (in *Instance) Lingers(now time.Time) bool {
 	const patience = 5 * time.Minute
-	return !in.DeletingSince.IsZero() && now.Sub(in.DeletingSince) > patience
+	since := in.DeletingSince
+	if in.Deletion != nil && since.IsZero() {
+		since = in.Deletion.InProgressAt
+	}
+	return !since.IsZero() && now.Sub(since) > patience
 }
 
 // Ref names it to its plugin.
@@ -94,8 +117,17 @@ func (in *Instance) Ref() abi.InstanceRef {
 // Label names it to people.
 func (in *Instance) Label() string { return cmp.Or(in.Name, in.ID) }
 
-// Join notes that it has a Node. exact is false where only their names match.
-func (in *Instance) Join(exact bool) {
+// Join notes that it has a Node with this provider ID. exact is false where only their names match.
+func (in *Instance) Join(exact bool, providerID string) {
+	if in.mark == (mark{}) {
+		in.mark = markOf(in.ID)
+		if providerID == in.ProviderID {
+			in.mark = markOf(providerID)
+		}
+	}
+	if in.surplus {
+		in.surplus, in.Group.failedSurges = false, 0
+	}
 	in.Joined, in.unexplained = true, false
 	if exact || in.Evidence == guard.NodeDeleted || in.Evidence == guard.Released {
 		in.Evidence = guard.NoEvidence

@@ -38,8 +38,6 @@ type Inventory struct {
 	departed  map[string]departure // by provider ID
 	// absent holds the records of groups that no plugin lists now.
 	absent map[groupKey]ledger.Group
-	// recovering is set after a takeover that found no ledger to go by.
-	recovering bool
 }
 
 // New returns an empty inventory.

@@ -3,6 +3,7 @@ package inventory
 import (
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/motley/motley/host/internal/backend"
@@ -57,7 +58,7 @@ func (inv *Inventory) MergeListing(p *PluginState, now time.Time, inCharge bool)
 		case e.Invalid == nil: // An invalid entry says nothing of what is missing from it.
 			m.noteMissing(g)
 			if g.Sized() {
-				g.reconcileSize(e, arrivals[g], f.Began, now)
+				g.reconcileSize(e, arrivals[g], &m)
 			}
 		}
 	}
@@ -76,7 +77,7 @@ func (inv *Inventory) applyEntry(p *PluginState, e backend.Entry, now time.Time)
 	g = p.Group(e.Name)
 	isNew = g == nil
 	if isNew {
-		g = &Group{Plugin: p, recovering: inv.recovering}
+		g = &Group{Plugin: p, formerMembers: formerMembers{lapsed: marks{}, disowned: marks{}, recovering: true}}
 		p.Groups = append(p.Groups, g)
 	}
 	if e.Invalid != nil && !isNew {
@@ -121,7 +122,7 @@ func (m *merge) applyInstances(g *Group, e backend.Entry, isNew bool) int {
 				g.fill(o, in)
 				in.fresh = true
 			} else if in.State != abi.Deleting {
-				in.unexplained = watched
+				in.unexplained = watched && g.Plugin.inventory.Departed(in.ProviderID) == nil // A listing may lag behind a deletion.
 				arrivals = append(arrivals, in)
 			}
 		}
@@ -145,7 +146,7 @@ func (in *Instance) listedAs(reported abi.Instance, g *Group, now time.Time) {
 		in.Evidence = guard.NoEvidence // The ID may have gone to another machine.
 	}
 	in.update(reported, now)
-	in.listed, in.misses, in.Alive, in.vouched = true, 0, false, false
+	in.listed, in.misses, in.Alive, in.vouched, in.guessed = true, 0, false, false, false
 	if in.State != abi.Creating && !in.Unfinished && in.Failure == nil {
 		in.fresh = false
 	}
@@ -156,6 +157,13 @@ func (in *Instance) listedAs(reported abi.Instance, g *Group, now time.Time) {
 
 // noteMissing counts a listing against the machines that it lacks. Review decides which of them are gone.
 func (m *merge) noteMissing(g *Group) {
+	names := sync.OnceValue(func() map[string]bool {
+		listed := map[string]bool{}
+		for in := range m.seen {
+			listed[in.Name] = listed[in.Name] || in.Group == g
+		}
+		return listed
+	})
 	g.dropInstances(m.now, func(in *Instance) bool {
 		if m.seen[in] || in.ChangedSince(m.Began) {
 			return false
@@ -166,7 +174,9 @@ func (m *merge) noteMissing(g *Group) {
 		}
 		in.misses++
 		_, fixed := m.Fixed[in.ID]
-		return fixed || in.Deleted()
+		// The listing has it under its true ID.
+		superseded := (in.guessed || !in.listed) && in.Name != "" && names()[in.Name]
+		return (fixed && in.orderedFor == "") || in.Deleted() || superseded
 	})
 	g.unconfirmed = slices.DeleteFunc(g.unconfirmed, func(o *Order) bool {
 		return !o.InFlight && m.At.Sub(o.lastAt) > max(g.ProvisionTime(), defaultProvisionTime)

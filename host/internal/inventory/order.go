@@ -79,7 +79,7 @@ func (g *Group) openOrders() map[string]*Order {
 func (g *Group) fill(o *Order, in *Instance) {
 	g.Placeholders = slices.DeleteFunc(g.Placeholders, func(ph *Placeholder) bool { return ph.Order == o })
 	g.unconfirmed = slices.DeleteFunc(g.unconfirmed, func(other *Order) bool { return other == o })
-	in.order, in.unexplained = o, false
+	in.order, in.orderedFor, in.unexplained = o, g.Entry.Name, false
 	if !in.Joined {
 		in.Evidence, in.Since = guard.Ordered, o.firstAt
 	}

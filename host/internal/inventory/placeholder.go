@@ -39,6 +39,9 @@ func (g *Group) Grow(by int, now time.Time) {
 			ph.requestedSeq = g.changedSeq
 		}
 	}
+	if g.Sized() {
+		g.noteUnfilled(g.size+len(g.Placeholders)-len(g.requested()), now, now)
+	}
 	g.Recount()
 }
 

@@ -99,7 +99,12 @@ func (p *PluginState) Listed() bool { return p.listedSeq != 0 }
 func (p *PluginState) Arrived() *Fetched { return p.arrived }
 
 // TakeOver outdates what has been listed so far: another replica may have been scaling.
-func (p *PluginState) TakeOver() { p.takeoverSeq, p.listRetryAt = p.inventory.NextSeq(), time.Time{} }
+func (p *PluginState) TakeOver() {
+	p.takeoverSeq, p.listRetryAt = p.inventory.NextSeq(), time.Time{}
+	for _, g := range p.Groups {
+		g.recovering = true
+	}
+}
 
 // Outdated reports whether no listing that began after the takeover has been merged.
 func (p *PluginState) Outdated() bool { return p.listedSeq < p.takeoverSeq }
@@ -174,7 +179,7 @@ func (p *PluginState) AskAfterMissing(f *Fetched) {
 	}
 	for _, e := range f.Entries {
 		g := p.Group(e.Name)
-		if g == nil || !slices.ContainsFunc(g.Instances, (*Instance).awaited) {
+		if g == nil || !slices.ContainsFunc(g.Instances, (*Instance).Awaited) {
 			continue
 		}
 		listed := make(map[string]bool, len(e.Instances))
@@ -182,7 +187,7 @@ func (p *PluginState) AskAfterMissing(f *Fetched) {
 			listed[in.ID] = true
 		}
 		for _, in := range g.Instances {
-			if in.awaited() && in.changedSeq < f.Began && !listed[in.ID] {
+			if in.Awaited() && in.changedSeq < f.Began && !listed[in.ID] {
 				in.Unfinished = true
 			}
 		}

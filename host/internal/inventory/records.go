@@ -11,37 +11,30 @@ import (
 	"github.com/motley/motley/sdk/abi"
 )
 
-const (
-	// sampled is how many of a group's ordinary machines the ledger holds, so that a successor can tell a first listing that lacks them from an empty group.
-	sampled = 16
-	// absentFor is how long the records of a group that no plugin lists are kept.
-	absentFor = 24 * time.Hour
-)
+// absentFor is how long the records of a group that no plugin lists are kept.
+const absentFor = 24 * time.Hour
 
 type groupKey struct{ plugin, name string }
 
 // Records returns what a successor must know.
-func (inv *Inventory) Records() []ledger.Group {
-	var records []ledger.Group
+func (inv *Inventory) Records(now time.Time) []ledger.Group {
+	records := slices.Collect(maps.Values(inv.absent))
 	for _, p := range inv.Plugins {
 		for _, g := range p.Groups {
-			records = append(records, g.record(sampled))
+			records = append(records, g.record(now))
 		}
 	}
-	for _, record := range inv.absent {
-		ordinary := 0
-		record.Machines = slices.DeleteFunc(slices.Clone(record.Machines), func(m ledger.Machine) bool { return !worthRecording(m, &ordinary, sampled) })
-		records = append(records, record)
-	}
-	records = slices.DeleteFunc(records, func(r ledger.Group) bool { return len(r.Machines)+len(r.Orders)+r.Owed == 0 })
+	records = slices.DeleteFunc(records, func(r ledger.Group) bool {
+		return len(r.Machines)+len(r.Orders)+len(r.Members)+len(r.Disowned)+r.Owed+r.Unfilled == 0
+	})
 	slices.SortFunc(records, func(a, b ledger.Group) int {
 		return cmp.Or(cmp.Compare(a.Plugin, b.Plugin), cmp.Compare(a.Name, b.Name))
 	})
 	return records
 }
 
-func (g *Group) record(mostOrdinary int) ledger.Group {
-	record := ledger.Group{Plugin: g.Plugin.Name, Name: g.Entry.Name}
+func (g *Group) record(now time.Time) ledger.Group {
+	record := ledger.Group{Plugin: g.Plugin.Name, Name: g.Entry.Name, Members: g.memberMarks(), Disowned: encodeMarks(slices.Collect(maps.Keys(g.disowned)))}
 	for _, ph := range g.Placeholders {
 		if ph.Order != nil {
 			record.Orders = append(record.Orders, ledger.Order{Name: ph.Order.Name, At: ph.Order.firstAt})
@@ -51,10 +44,15 @@ func (g *Group) record(mostOrdinary int) ledger.Group {
 		record.Orders = append(record.Orders, ledger.Order{Name: o.Name, At: o.firstAt})
 	}
 	record.Owed, record.OwedSince = g.owedToRecord()
-	ordinary := 0
+	if g.unfilled > 0 {
+		record.Unfilled, record.UnfilledSince = g.unfilled, g.unfilledSince
+	}
+	if now.Sub(g.raisedAt) < listingLag {
+		record.Raise = &ledger.Raise{From: g.raisedFrom, To: g.size, At: g.raisedAt}
+	}
 	for _, in := range g.Instances {
-		if m := in.record(); worthRecording(m, &ordinary, mostOrdinary) {
-			record.Machines = append(record.Machines, m)
+		if in.hasEvidenceToRecord() || !in.listed || (in.Missing() && !in.guessed) || in.unexplained || in.orderedFor != "" || in.Kept != nil || in.Deletion != nil {
+			record.Machines = append(record.Machines, in.record())
 		}
 	}
 	return record
@@ -74,12 +72,12 @@ func (g *Group) owedToRecord() (int, time.Time) {
 func (in *Instance) record() ledger.Machine {
 	m := ledger.Machine{
 		ID: in.ID, Name: in.Name, Joined: in.Joined, NeverListed: !in.listed, Missing: in.Missing(), Unexplained: in.unexplained, Kept: in.Kept,
+		OrderedFor: in.orderedFor,
 	}
 	if in.ProviderID != in.ID {
 		m.ProviderID = in.ProviderID
 	}
-	// A machine that has joined under a foreign provider ID needs no record of its order.
-	if in.Evidence != guard.NoEvidence && (!in.Joined || in.Evidence == guard.NodeDeleted || in.Evidence == guard.Released) {
+	if in.hasEvidenceToRecord() {
 		m.Evidence, m.Since = in.Evidence, in.Since
 	}
 	if in.Deletion != nil {
@@ -88,16 +86,9 @@ func (in *Instance) record() ledger.Machine {
 	return m
 }
 
-// worthRecording counts the ordinary machines that it lets in.
-func worthRecording(m ledger.Machine, ordinary *int, most int) bool {
-	if m.Evidence != guard.NoEvidence || m.NeverListed || m.Missing || m.Unexplained || m.Kept != nil || m.Deletion != nil {
-		return true
-	}
-	if !m.Joined || *ordinary >= most {
-		return false
-	}
-	*ordinary++
-	return true
+// hasEvidenceToRecord is false for a machine that has joined under a foreign provider ID, which needs no record of its order.
+func (in *Instance) hasEvidenceToRecord() bool {
+	return in.Evidence != guard.NoEvidence && (!in.Joined || in.Evidence == guard.NodeDeleted || in.Evidence == guard.Released)
 }
 
 // Restore takes in a predecessor's records, beside what this process knows.
@@ -115,14 +106,6 @@ func (inv *Inventory) Restore(records []ledger.Group, now time.Time) {
 	}
 }
 
-// Recover says whether the takeover found no ledger to go by, so that groups must look among the Nodes for machines of theirs.
-func (inv *Inventory) Recover(needed bool) {
-	inv.recovering = needed
-	for _, g := range inv.groups {
-		g.recovering = needed
-	}
-}
-
 func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
 	key := groupKey{g.Plugin.Name, g.Entry.Name}
 	record, ok := inv.absent[key]
@@ -132,6 +115,14 @@ func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
 	delete(inv.absent, key)
 	g.Plugin.changedAt = now // What a predecessor had under way needs listings as often as before.
 	g.owedEarlier, g.owedSince = record.Owed, record.OwedSince
+	g.lapsed.add(record.Members)
+	g.disowned.add(record.Disowned)
+	if record.Unfilled > 0 {
+		g.noteUnfilled(record.Unfilled, record.UnfilledSince, now)
+	}
+	if r := record.Raise; r != nil && r.At.After(g.raisedAt) && now.Sub(r.At) < listingLag {
+		g.raisedFrom, g.size, g.raisedAt = r.From, r.To, r.At
+	}
 	for _, m := range record.Machines {
 		g.restoreMachine(m, now)
 	}
@@ -167,7 +158,7 @@ func (g *Group) restoreMachine(m ledger.Machine, now time.Time) {
 	if in.Evidence == guard.NoEvidence && (!in.Joined || m.Joined) {
 		in.Evidence, in.Since = m.Evidence, m.Since
 	}
-	in.Joined = in.Joined || m.Joined
+	in.Joined, in.orderedFor = in.Joined || m.Joined, m.OrderedFor
 	in.unexplained = m.Unexplained && !in.Joined
 	in.Kept = cmp.Or(m.Kept, in.Kept)
 	if d := m.Deletion; d != nil && (in.Deletion == nil || d.At.After(in.Deletion.At)) {

@@ -3,10 +3,8 @@ package inventory
 import (
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -18,9 +16,11 @@ const askedCountsFor = 5 * time.Minute
 type Nodes interface {
 	// Known reports whether every Node is known.
 	Known() bool
+	// Claimed reports whether plugins have been asked about them too.
+	Claimed() bool
 	// Of sums up a machine's Nodes.
 	Of(*Instance) Presence
-	// Strays returns the working Nodes that are no machine of the inventory.
+	// Strays returns the Nodes that are no machine of the inventory.
 	Strays() iter.Seq[Stray]
 }
 
@@ -30,48 +30,57 @@ type Presence struct {
 	Ready, Asked bool
 	// Fixed is set if its plugin claims the Node as one that no group scales.
 	Fixed bool
-	// Born is when the oldest of them came, and zero if there is none.
+	// Name and Born are the oldest one's. Born is zero if there is none.
+	Name string
 	Born time.Time
 }
 
 // Stray is a Node in no group.
 type Stray struct {
 	abi.Instance
-	// Settled is set if the API server says that it is Ready, and under no drain.
-	Settled bool
+	// Works is set if pods may be running on it, and Settled if the API server says that it is Ready and under no drain.
+	Works, Settled bool
+	// Fixed is as in Presence.
+	Fixed bool
 }
 
 // Review holds the groups against the Nodes: it decides which missing machines are gone, and which listings are a surprise.
-// It reports whether machines came or went, so that nodes must be matched again.
+// It reports whether machines went, so that nodes must be matched again.
 func (inv *Inventory) Review(now time.Time, nodes Nodes) (changed bool) {
 	known := nodes.Known()
-	changed = inv.adoptStrays(now, nodes)
+	misplaced := inv.countMisplaced()
 	for _, g := range inv.Groups() {
 		if g.Plugin.Outdated() {
 			continue // The ledger may know machines that the last listing is merely too old to have.
 		}
 		if known {
 			g.explainOwedEarlier()
-			g.recovering = false
 		}
+		g.Orphan = g.disownedNode
 		if g.Sized() {
 			g.doubtLaunches(now, nodes)
 		}
 		if g.dropInstances(now, func(in *Instance) bool { return in.Missing() && !in.stays(now, nodes.Of(in), known) }) {
 			changed = true
 		}
-		g.judge(now)
+		g.judge(now, misplaced[g])
 	}
 	return changed
 }
 
 // stays decides about a machine that the last listing lacked.
 func (in *Instance) stays(now time.Time, node Presence, nodesKnown bool) bool {
-	in.Alive = node.Ready || node.Asked && (!in.listed || now.Sub(in.missingAt) < askedCountsFor)
+	// Only its Node can tell of a machine that was never listed, and a new Node is not Ready.
+	in.Alive = node.Ready || (node.Asked && now.Sub(in.missingAt) < askedCountsFor) || (!in.listed && !node.Born.IsZero())
+	if in.Alive && in.listed && in.Deletion == nil && in.State != abi.Deleting && !node.Fixed {
+		in.Group.Orphan = node.Name
+	}
 	switch {
-	case node.Fixed:
+	case in.orderedFor != "" && in.ShadowedBy != nil:
+		return true
+	case node.Fixed && in.orderedFor == "":
 		return false
-	case in.awaited() && (!in.listed || in.Kept == nil):
+	case in.Awaited() && (!in.listed || in.Kept == nil):
 		// Were it just to vanish, CA would order another from the same group without ever hearing of the failure.
 		in.failIfLate(now)
 		return true
@@ -81,6 +90,9 @@ func (in *Instance) stays(now time.Time, node Presence, nodesKnown bool) bool {
 	if in.Evidence == guard.Ordered && in.order != nil && in.Deletion == nil {
 		// It may only be unlisted, and join yet.
 		in.Group.unconfirmed = append(in.Group.unconfirmed, in.order)
+	}
+	if !node.Born.IsZero() && !node.Asked && in.Deletion == nil {
+		in.Group.lapsed[in.mark] = true
 	}
 	return false
 }
@@ -92,10 +104,10 @@ func (in *Instance) failIfLate(now time.Time) {
 	}
 	switch {
 	case in.Failure != nil || in.Deletion != nil:
-	case in.listed && !in.vouched && now.Sub(in.missingAt) >= listingLag:
+	case in.fresh && in.listed && !in.vouched && now.Sub(in.missingAt) >= listingLag:
 		in.Fail(&abi.Error{Kind: abi.Failed, Message: "machine " + in.Label() + " vanished before it joined"}, now)
 	case now.Sub(orderedAt) > in.Group.ProvisionTime():
-		in.Fail(&abi.Error{Kind: abi.Failed, Message: "machine " + in.Label() + " was neither listed nor joined within the provision time"}, now)
+		in.Fail(&abi.Error{Kind: abi.Failed, Message: "machine " + in.Label() + " is not listed, and did not join within the provision time"}, now)
 	}
 }
 
@@ -114,9 +126,28 @@ func (g *Group) doubtLaunches(now time.Time, nodes Nodes) {
 	}
 }
 
+// countMisplaced counts, by the group that they were created for, the machines that another lists.
+func (inv *Inventory) countMisplaced() map[*Group]int {
+	misplaced := map[*Group]int{}
+	for _, g := range inv.Groups() {
+		for _, in := range g.Instances {
+			switch {
+			case in.orderedFor == "" || in.Deleted():
+			case in.orderedFor != g.Entry.Name:
+				misplaced[g.Plugin.Group(in.orderedFor)]++
+			case in.ShadowedBy != nil && in.ShadowedBy.Group != g && in.Missing():
+				misplaced[g]++
+			case in.Joined && in.listed && !in.Missing():
+				in.orderedFor = ""
+			}
+		}
+	}
+	return misplaced
+}
+
 // judge freezes the group if its listing is a surprise, and thaws it if it no longer is.
-func (g *Group) judge(now time.Time) {
-	census := guard.Census{Machines: len(g.Instances)}
+func (g *Group) judge(now time.Time, misplaced int) {
+	census := guard.Census{Machines: len(g.Instances), Misplaced: misplaced}
 	for _, in := range g.Instances {
 		switch {
 		case in.ShadowedBy != nil || in.Deletion != nil || in.State == abi.Deleting:
@@ -129,6 +160,8 @@ func (g *Group) judge(now time.Time) {
 			census.Joined++
 		}
 	}
+	// Machines that the cloud has launched successors for are being replaced.
+	census.Vanished = max(census.Vanished-g.surge, 0)
 	if g.Surprise == "" {
 		g.SurprisedAt = now
 	}
@@ -153,46 +186,4 @@ func (g *Group) unaccounted() []*Instance {
 	return slices.DeleteFunc(slices.Clone(g.Instances), func(in *Instance) bool {
 		return in.Joined || in.Evidence != guard.NoEvidence || in.unexplained || in.ShownDeleting()
 	})
-}
-
-// adoptStrays counts the machines that no listing has, and whose Nodes have names that Motley gave: to an
-// order whose outcome is unknown or, after a takeover without a ledger, to any machine of the group.
-func (inv *Inventory) adoptStrays(now time.Time, nodes Nodes) (adopted bool) {
-	byPrefix := map[string][]*Group{}
-	for _, g := range inv.Groups() {
-		if !g.Sized() && g.Leaving == "" && !g.Plugin.Outdated() && (g.recovering || len(g.unconfirmed) > 0 || len(g.Placeholders) > 0) {
-			byPrefix[g.namePrefix()] = append(byPrefix[g.namePrefix()], g)
-		}
-	}
-	if len(byPrefix) == 0 {
-		return false
-	}
-	for stray := range nodes.Strays() {
-		host, _, _ := strings.Cut(stray.Name, ".")
-		groups := byPrefix[namePrefixOf(host)]
-		if groups == nil || inv.Departed(stray.ProviderID) != nil || backend.CheckReply(&stray.Instance) != nil {
-			continue
-		}
-		stray.Name, stray.State = host, abi.Running
-		if slices.ContainsFunc(groups, func(g *Group) bool { return g.adoptStray(stray, now) }) {
-			adopted = true
-		}
-	}
-	return adopted
-}
-
-func (g *Group) adoptStray(stray Stray, now time.Time) bool {
-	o := g.openOrders()[stray.Name]
-	_, fixed := g.Plugin.Fixed[stray.ID]
-	ordered := o != nil && !o.InFlight
-	recovered := o == nil && g.recovering && stray.Settled && backend.AskedAbout(g.Plugin.Rev.Prefixes, stray.ProviderID)
-	if fixed || g.Plugin.instances[stray.ID] != nil || (!ordered && !recovered) {
-		return false
-	}
-	in := g.add(stray.Instance, now)
-	in.Joined, in.Alive, in.listed, in.misses, in.missingAt = true, true, recovered, 1, now
-	if ordered {
-		g.fill(o, in)
-	}
-	return true
 }

@@ -23,10 +23,20 @@ type resizeState struct {
 	raisedFrom int
 	raisedAt   time.Time
 
+	// unfilled is the highest size that the group has had, since unfilledSince, without a listing that has the machines to match.
+	// Those may exist all the same. It is zero if there is none, and unfilledAt is when it was last so high.
+	unfilled                  int
+	unfilledSince, unfilledAt time.Time
+	// surge is how many machines beyond the size Motley has seen launched, and failedSurges how many such in a row never joined.
+	surge, failedSurges int
+
 	// owedEarlier is what the cloud owed a predecessor, since owedSince, until its machines have been looked for.
 	owedEarlier int
 	owedSince   time.Time
 }
+
+// mostFailedSurges ends the deletion of machines that no order explains: they may be strangers that a wrong listing lets in, a few at a time.
+const mostFailedSurges = 3
 
 // Sized reports whether the cloud runs the group.
 func (g *Group) Sized() bool { return g.Entry.Size != nil }
@@ -39,6 +49,41 @@ func (g *Group) WrittenOff() int { return g.writtenOff }
 
 // Settled reports whether the size comes from a listing that is newer than every change.
 func (g *Group) Settled() bool { return g.settled }
+
+// Surge is how many of its machines are beyond the size because the cloud is replacing some.
+func (g *Group) Surge() int { return g.surge }
+
+// Unseen returns how many machines the cloud may have launched, and since when, that no listing has shown.
+func (g *Group) Unseen() (count int, since time.Time) {
+	return max(g.unfilled-g.filled(), 0), g.unfilledSince
+}
+
+// filled counts the places in the size that machines take. One that the listing lacks still takes its place, or cancelling that would cost a machine.
+func (g *Group) filled() (count int) {
+	for _, in := range g.Instances {
+		if in.State != abi.Deleting && !in.Deleted() {
+			count++
+		}
+	}
+	return count
+}
+
+func (g *Group) noteUnfilled(size int, since, now time.Time) {
+	if g.unfilled == 0 {
+		g.unfilledSince = since
+	}
+	if size >= g.unfilled {
+		g.unfilled, g.unfilledAt = size, now
+	}
+}
+
+// shrunk notes that Motley has deleted one of its machines.
+func (g *Group) shrunk(in *Instance) {
+	g.size, g.unfilled, g.raisedAt = max(g.size-1, 0), max(g.unfilled-1, 0), time.Time{}
+	if in.surplus {
+		g.failedSurges++
+	}
+}
 
 // Request marks the placeholders that the cloud has not been asked for as asked for, and returns them.
 func (g *Group) Request() (batch []*Placeholder) {
@@ -66,8 +111,10 @@ func (g *Group) Resized(req abi.ResizeRequest, now time.Time) {
 	g.size = req.To
 	if req.To > req.From {
 		g.raisedFrom, g.raisedAt = req.From, now
+		g.noteUnfilled(req.To, now, now)
 		return
 	}
+	g.unfilled = min(g.unfilled, req.To)
 	g.writtenOff, g.raisedAt = max(g.writtenOff-(req.From-req.To), 0), time.Time{}
 }
 
@@ -94,12 +141,21 @@ func (g *Group) explainArrivals(e backend.Entry, arrivals []*Instance, watched b
 	for _, ph := range requested {
 		since = earlier(since, ph.addedAt)
 	}
-	// The size comes from the same listing, so it is believed only up to the maximum.
-	plausible := countLive(e.Instances) <= guard.SurgeLimit(max(min(*e.Size, e.MaxSize), g.size))
-	if !plausible || (!watched && len(arrivals) > len(requested)+g.writtenOff) {
+	owed, live := len(requested)+g.writtenOff, countLive(e.Instances)
+	unordered := max(len(arrivals)-owed, 0)
+	// The size comes from the same listing, so it explains only a few machines that the last one did not.
+	plausible := live <= guard.SurgeLimit(max(g.size, g.unfilled)) ||
+		(live <= guard.SurgeLimit(min(*e.Size, e.MaxSize)) && !guard.Many(unordered, live-unordered))
+	if !plausible || (unordered > 0 && (!watched || g.Surprise != "")) {
 		return
 	}
-	for _, in := range arrivals {
+	beyond := min(unordered, max(g.filled()-*e.Size, 0))
+	g.surge += beyond
+	for i, in := range arrivals {
+		in.surplus = i >= len(arrivals)-beyond
+		if beyond > 0 && g.failedSurges >= mostFailedSurges {
+			continue
+		}
 		in.unexplained = false
 		// One that an earlier listing had is no launch, and its Node may be of any age.
 		if g.Plugin.inventory.Departed(in.ProviderID) == nil {
@@ -118,7 +174,9 @@ func countLive(instances []abi.Instance) (live int) {
 }
 
 // reconcileSize fits the placeholders to a listing.
-func (g *Group) reconcileSize(e backend.Entry, arrivals int, began Seq, now time.Time) {
+func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
+	began, now := m.Began, m.now
+	g.surge = min(g.surge, max(g.filled()-*e.Size, 0))
 	requested := g.requested()
 	filled := min(arrivals, len(requested))
 	for _, ph := range requested[:filled] {
@@ -136,14 +194,15 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, began Seq, now time
 		return
 	}
 	g.size, g.settled = *e.Size, true
-	// A machine that the listing lacks still fills its place, or cancelling that place would cost a machine.
-	owed := g.size
-	for _, in := range g.Instances {
-		if in.State != abi.Deleting {
-			owed--
-		}
+	owed := max(g.size-g.filled(), 0)
+	switch {
+	case owed > 0 && m.watched:
+		g.noteUnfilled(g.size, m.lastListed, now)
+	case owed > 0:
+		g.noteUnfilled(g.size, time.Time{}, now)
+	case g.filled() >= g.unfilled || now.Sub(g.unfilledAt) > g.ProvisionTime():
+		g.unfilled = 0
 	}
-	owed = max(owed, 0)
 	g.writtenOff = min(g.writtenOff, max(owed-len(requested), 0))
 	for len(requested) > owed {
 		g.dropPlaceholder(requested[0])

@@ -35,6 +35,7 @@ const (
 	DeletionRefused Action = "DeletionRefused"
 	DeletionEnded   Action = "DeletionCalledOff"
 	MachineKept     Action = "MachineKept"
+	PluginRejected  Action = "PluginRejected"
 	GroupFrozen     Action = "GroupFrozen"
 )
 

@@ -19,6 +19,8 @@ const (
 	version = 1
 	// largest leaves room in a ConfigMap.
 	largest = 900 << 10
+	// marksLikeAMachine is how many bytes of Members take the room of a Machine.
+	marksLikeAMachine = 100
 )
 
 // A ledger with one of these errors is neither used nor overwritten.
@@ -81,7 +83,7 @@ func encode(s State, holder string) ([]byte, error) {
 		if err != nil || len(data) <= largest {
 			return data, err
 		}
-		s.History, s.Nodes, s.Abandoned = nil, nil, s.Abandoned[:len(s.Abandoned)/2]
+		s.History, s.Nodes, s.Outlived, s.Abandoned = nil, nil, nil, s.Abandoned[:len(s.Abandoned)/2]
 		if round > 0 && !s.halve() {
 			return nil, fmt.Errorf("it does not fit %d KiB", largest>>10)
 		}
@@ -102,13 +104,14 @@ func (s *State) halve() (cut bool) {
 	}
 	most := 0
 	for _, g := range s.Groups {
-		most = max(most, len(g.Machines), len(g.Orders))
+		most = max(most, len(g.Machines), len(g.Orders), (len(g.Members)+len(g.Disowned))/marksLikeAMachine)
 	}
 	// The largest groups give way first, so that one wild listing costs no other group its records.
 	for i := range s.Groups {
 		g := &s.Groups[i]
 		g.Machines = slices.SortedStableFunc(slices.Values(g.Machines), func(a, b Machine) int { return rank(a) - rank(b) })
 		g.Machines, g.Orders = g.Machines[:min(len(g.Machines), most/2)], g.Orders[:min(len(g.Orders), most/2)]
+		g.Members, g.Disowned = g.Members[:min(len(g.Members), most/2*marksLikeAMachine)], g.Disowned[:min(len(g.Disowned), most/4*marksLikeAMachine)]
 	}
 	return most > 0
 }

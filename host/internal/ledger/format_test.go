@@ -15,12 +15,12 @@ import (
 
 // format1 is a ledger as the first release to have one wrote it. Every later one must read it.
 const format1 = `{"version":1,"holder":"motley-0/ABCD2345","groups":[{"plugin":"acme","name":"w","orders":[{"name":"w-0123456789abcdef","at":"2026-01-02T03:04:05Z"}],` +
-	`"owed":2,"owedSince":"2026-01-02T03:04:05Z","machines":[` +
-	`{"id":"1","providerID":"acme://1","name":"a","evidence":"ordered","since":"2026-01-02T03:04:05Z","neverListed":true,"missing":true},` +
+	`"owed":2,"owedSince":"2026-01-02T03:04:05Z","unfilled":5,"unfilledSince":"2026-01-02T03:04:05Z","raise":{"from":3,"to":5,"at":"2026-01-02T03:04:05Z"},"machines":[` +
+	`{"id":"1","providerID":"acme://1","name":"a","evidence":"ordered","since":"2026-01-02T03:04:05Z","orderedFor":"w","neverListed":true,"missing":true},` +
 	`{"id":"2","unexplained":true,"kept":{"rule":"evidence","cause":"no record","at":"2026-01-02T03:04:05Z"}},` +
-	`{"id":"3","joined":true,"deletion":{"at":"2026-01-02T03:04:05Z","name":"c","drain":{"node":"c","uid":"u","taint":"t=1"},"inProgressAt":"2026-01-02T03:04:05Z","acceptedAt":"2026-01-02T03:04:05Z"}}]}],` +
+	`{"id":"3","joined":true,"deletion":{"at":"2026-01-02T03:04:05Z","name":"c","wasDeleting":true,"drain":{"node":"c","uid":"u","taint":"t=1"},"inProgressAt":"2026-01-02T03:04:05Z","acceptedAt":"2026-01-02T03:04:05Z"}}],"members":"AQIDBAU=","disowned":"BQQDAgE="}],` +
 	`"plugins":{"acme":{"fingerprint":"f","digest":"d","rejected":[{"fingerprint":"g","cause":"it respells"}]}},"nodes":{"cp":"2026-01-02T03:04:05Z"},` +
-	`"abandoned":[{"node":"d","uid":"v","taint":"t=2"}],"history":[{"at":"2026-01-02T03:04:05Z","action":"created","group":"w","machine":"a","reason":"r"}]}`
+	`"abandoned":[{"node":"d","uid":"v","taint":"t=2"}],"outlived":[{"node":"e","uid":"w","taint":"t=3"}],"history":[{"at":"2026-01-02T03:04:05Z","action":"created","group":"w","machine":"a","reason":"r"}]}`
 
 func TestFormat1OpensWhole(t *testing.T) {
 	state, err := decode([]byte(format1 + "\r\n"))

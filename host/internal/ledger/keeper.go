@@ -44,8 +44,8 @@ type Keeper struct {
 	// Snapshot returns what to write, and Restore takes in what another process wrote.
 	Snapshot func() State
 	Restore  func(State)
-	// Opened hears that Open has ended, and whether it found a ledger that can be kept up to date.
-	Opened func(intact bool)
+	// Opened hears that Open has ended, whether or not it worked.
+	Opened func()
 	// Deposed hears that another process has taken the ledger over.
 	Deposed func(holder string)
 
@@ -58,7 +58,6 @@ type Keeper struct {
 // term is one unbroken time in charge.
 type term struct {
 	stored          []byte // as last read or written
-	found           bool   // there was a ledger
 	opened, claimed bool
 	dirty, urgent   bool
 	conflicts       int
@@ -69,7 +68,7 @@ type term struct {
 // Open reads the ledger, and writes this process into it as the holder.
 func (k *Keeper) Open() {
 	if k.Store == nil {
-		k.Opened(false)
+		k.Opened()
 		return
 	}
 	k.term = &term{dirty: true, urgent: true}
@@ -156,7 +155,6 @@ type outcome struct {
 	stored []byte
 	// foreign is set, and nothing written, if another process has written since the last exchange.
 	foreign *State
-	found   bool
 	err     error
 }
 
@@ -197,7 +195,7 @@ func (k *Keeper) write(ctx context.Context, known, data []byte) outcome {
 	if err != nil {
 		return outcome{stored: known, err: err}
 	}
-	result := outcome{stored: stored, found: len(stored) > 0}
+	result := outcome{stored: stored}
 	if !bytes.Equal(stored, known) {
 		state, err := decode(stored)
 		if err != nil {
@@ -220,7 +218,7 @@ func (k *Keeper) write(ctx context.Context, known, data []byte) outcome {
 
 // mustRepeat takes in a predecessor's records, and reports whether the write has still to be made.
 func (k *Keeper) mustRepeat(t *term, result outcome) bool {
-	t.stored, t.found = result.stored, t.found || result.found
+	t.stored = result.stored
 	inherited := result.foreign != nil && !t.claimed
 	if inherited {
 		k.Restore(*result.foreign)
@@ -240,6 +238,6 @@ func (k *Keeper) conclude(t *term, result outcome) {
 	t.claimed, t.dirty = t.claimed || result.err == nil, t.dirty || result.err != nil
 	if !t.opened {
 		t.opened = true
-		k.Opened(t.found && t.claimed)
+		k.Opened()
 	}
 }

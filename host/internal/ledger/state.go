@@ -18,7 +18,9 @@ type State struct {
 	Nodes map[string]time.Time `json:"nodes,omitempty"`
 	// Abandoned holds the drains whose deletion was given up, until their taints are lifted.
 	Abandoned []guard.Drain `json:"abandoned,omitempty"`
-	History   []Change      `json:"history,omitempty"`
+	// Outlived holds those whose machines are said to be deleted, until their Nodes are gone too.
+	Outlived []guard.Drain `json:"outlived,omitempty"`
+	History  []Change      `json:"history,omitempty"`
 }
 
 // Group is what is recorded of one group.
@@ -32,7 +34,23 @@ type Group struct {
 	// Owed is how many machines a group that the cloud runs has been asked for, since OwedSince, and has not launched.
 	Owed      int       `json:"owed,omitempty"`
 	OwedSince time.Time `json:"owedSince,omitzero"`
-	Machines  []Machine `json:"machines,omitempty"`
+	// Unfilled is the highest size that such a group has had, since UnfilledSince, without the machines to match.
+	Unfilled      int       `json:"unfilled,omitempty"`
+	UnfilledSince time.Time `json:"unfilledSince,omitzero"`
+	// Raise is its last, for as long as reads may lag behind that.
+	Raise    *Raise    `json:"raise,omitempty"`
+	Machines []Machine `json:"machines,omitempty"`
+	// Members has five bytes for each machine that has joined: the start of the SHA-256 of its provider ID or, if its Node has another, of its ID.
+	// Disowned has the same for those that an operator has taken out of the count.
+	Members  []byte `json:"members,omitempty"`
+	Disowned []byte `json:"disowned,omitempty"`
+}
+
+// Raise is a resize upwards.
+type Raise struct {
+	From int       `json:"from"`
+	To   int       `json:"to"`
+	At   time.Time `json:"at"`
 }
 
 // Order is a create.
@@ -41,7 +59,7 @@ type Order struct {
 	At   time.Time `json:"at"`
 }
 
-// Machine is one that needs watching, or one of the few by which a group's first listing is checked.
+// Machine is one that needs watching.
 type Machine struct {
 	ID         string `json:"id"`
 	ProviderID string `json:"providerID,omitempty"`
@@ -50,6 +68,8 @@ type Machine struct {
 	Evidence guard.Evidence `json:"evidence,omitempty"`
 	Since    time.Time      `json:"since,omitzero"`
 	Joined   bool           `json:"joined,omitempty"`
+	// OrderedFor names the group that it was created for, until it has joined and is listed there.
+	OrderedFor string `json:"orderedFor,omitempty"`
 	// NeverListed is for one that only a create has told of, and Missing for one that the last listing lacked.
 	NeverListed bool      `json:"neverListed,omitempty"`
 	Missing     bool      `json:"missing,omitempty"`
@@ -69,6 +89,8 @@ type Deletion struct {
 	At time.Time `json:"at"`
 	// Name is the machine's when the order was given.
 	Name string `json:"name,omitempty"`
+	// WasDeleting is set if the listing called the machine so before the order.
+	WasDeleting bool `json:"wasDeleting,omitempty"`
 	// Drain is nil for a machine without a Node.
 	Drain *guard.Drain `json:"drain,omitempty"`
 	// InProgressAt is when the plugin first answered "not done yet", and AcceptedAt when it last answered "done".

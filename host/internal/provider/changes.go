@@ -26,6 +26,9 @@ func (c *Connection) IncreaseSize(id string, delta int) error {
 	if err != nil {
 		return err
 	}
+	if p.inventory.Recovering() {
+		p.settleLocked() // CA has asked about the Nodes since Refresh, and some may be machines that the listing lacks.
+	}
 	if err := p.scaler.Increase(g, delta); err != nil {
 		return err
 	}

@@ -125,9 +125,8 @@ func (p *Provider) takeoverPendingLocked() <-chan struct{} {
 	return p.progress
 }
 
-func (p *Provider) ledgerOpenedLocked(intact bool) {
+func (p *Provider) ledgerOpenedLocked() {
 	p.charge.ledgerRead = true
-	p.inventory.Recover(!intact)
 	p.scaler.Start()
 	p.settleLocked()
 	p.scaler.StartDueWork()

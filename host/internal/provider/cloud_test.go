@@ -218,7 +218,7 @@ func (c *cloud) Resize(ctx context.Context, req abi.ResizeRequest) (size int, er
 	err = c.call(ctx, abi.ExportResize, func() error {
 		g := c.group(req.Group)
 		if *g.Size == req.From {
-			if req.To < len(c.in(req.Group)) {
+			if req.To < req.From && req.To < len(c.in(req.Group)) {
 				return &abi.Error{Kind: abi.Failed, Message: "that would cost a machine"}
 			}
 			c.ordered += max(req.To-req.From, 0)

@@ -242,6 +242,183 @@ func TestCounting(t *testing.T) {
 	})
 }
 
+func TestMachinesThatGoAstray(t *testing.T) {
+	for name, lie := range map[string]func(*backend.Listing){
+		"nowhere": listNothing,
+		"as fixed": func(l *backend.Listing) {
+			for _, in := range l.Groups[0].Instances {
+				l.Fixed = append(l.Fixed, abi.Fixed{ID: in.ID})
+			}
+			listNothing(l)
+		},
+	} {
+		inCluster(t, "new machines count that are listed "+name+", also while their Nodes are not Ready", func(r *rig) {
+			e := r.startFull(pool("w", 2, 3), 0)
+			e.lie(lie)
+			r.must(r.IncreaseSize("w", 2))
+			r.join(e.machines[0].node(), e.machines[1].node())
+			r.api.edit(e.machines[0].Name, func(n *guard.Node) { n.Ready = false })
+			r.loopFor(time.Hour)
+			r.target("w", 2)
+			r.reports("missing from its plugin's listing", "Motley created it")
+		})
+	}
+
+	inCluster(t, "a group whose new machines are listed in another is frozen, also after a restart", func(r *rig) {
+		e := r.startFull(pool("w", 0, 3), 0)
+		e.with(func() { e.groups = append(e.groups, pool("v", 0, 3)) })
+		e.lie(func(l *backend.Listing) { l.Groups[0].Instances, l.Groups[1].Instances = nil, l.Groups[0].Instances })
+		r.must(r.IncreaseSize("w", 2))
+		r.join(e.machines[0].node(), e.machines[1].node())
+		r.relist()
+		r.restartWith(e)
+		r.refuses(r.IncreaseSize("w", 1), "listed in another group")
+		equal(r, "thawed", r.Grant(requests.Request{Action: requests.Thaw, Group: "w", Since: r.Report().Groups[0].SurprisedAt}), true)
+		r.must(r.IncreaseSize("w", 1))
+	})
+
+	inCluster(t, "a missing machine counts again when its Node is Ready again, also after a restart", func(r *rig) {
+		e := r.startFull(pool("w", 0, 3), 3)
+		e.lie(func(l *backend.Listing) { l.Groups[0].Instances = l.Groups[0].Instances[1:] })
+		r.api.edit(r.nodes[0].Name, func(n *guard.Node) { n.Ready = false })
+		r.loopFor(3 * time.Minute)
+		r.target("w", 2)
+		r.restartWith(e)
+		r.api.edit(r.nodes[0].Name, func(n *guard.Node) { n.Ready = true })
+		r.loop()
+		r.target("w", 3)
+		e.lie(nil)
+		r.relist()
+		r.lists("w", "c://2 running", "c://3 running", "c://1 running")
+	})
+
+	for _, run := range []func(*testing.T, string, func(*rig)){inBubble, inCluster} {
+		run(t, "a first listing that is cut short buys nothing", func(r *rig) {
+			e := r.startFull(pool("w", 0, 30), 30)
+			e.lie(func(l *backend.Listing) { l.Groups[0].Instances = l.Groups[0].Instances[:25] })
+			r.restartWith(e)
+			r.refuses(r.IncreaseSize("w", 1), "maximum")
+		})
+	}
+
+	inCluster(t, "machines that are booting count although listings lose them, also after a restart", func(r *rig) {
+		e := r.startFull(pool("w", 0, 1), 0)
+		m := r.order(e.cloud, "w")
+		e.lie(listNothing)
+		r.restartWith(e)
+		r.loopFor(5 * time.Minute)
+		r.lists("w", "c://1 running")
+		e.lie(nil)
+		r.relist()
+		r.must(r.delete("w", fake(m.ID)))
+	})
+
+	inCluster(t, "machines that stay listed as deleting count", func(r *rig) {
+		e := r.startFull(pool("w", 0, 1), 0)
+		m := r.order(e.cloud, "w")
+		e.intercept("delete", func(func() error) error {
+			e.with(func() { m.State = abi.Deleting })
+			return nil
+		})
+		r.must(r.delete("w", fake(m.ID)))
+		r.loopFor(time.Minute)
+		r.refuses(r.IncreaseSize("w", 1), "maximum")
+	})
+
+	inCluster(t, "a respelled machine cannot be released while its Node is up", func(r *rig) {
+		e := r.startFull(pool("w", 0, 5), 2)
+		e.lie(func(l *backend.Listing) { l.Groups[0].Instances = []abi.Instance{{ID: "cc://1"}, {ID: "cc://2"}} })
+		r.relist()
+		equal(r, "thawed", r.Grant(requests.Request{Action: requests.Thaw, Group: "w", Since: r.Report().Groups[0].SurprisedAt}), true)
+		r.loop()
+		r.restartWith(e)
+		r.refuses(r.delete("w", fake("cc://1")), "it was this group's")
+		equal(r, "machines to release", len(r.Report().Kept), 0)
+		r.reports("kept", "Have the plugin list the machine of the Node")
+	})
+}
+
+func TestSizesThatWouldCostAMachine(t *testing.T) {
+	// launchUnlisted has two machines launched and joined that no listing has.
+	launchUnlisted := func(r *rig) *edited {
+		e := r.startFull(sizedPool("w", 20), 3)
+		e.lie(func(l *backend.Listing) { l.Groups[0].Instances = l.Groups[0].Instances[:3] })
+		r.must(r.IncreaseSize("w", 2))
+		time.Sleep(time.Second)
+		r.join(e.add("w").node(), e.add("w").node())
+		return e
+	}
+
+	inCluster(t, "capacity is not cancelled while Nodes could be what fills it", func(r *rig) {
+		e := launchUnlisted(r)
+		r.relist()
+		r.must(r.DecreaseTargetSize("w", -2))
+		r.loopFor(3 * time.Minute)
+		equal(r, "resizes", e.count("resize"), 1)
+		r.announced(journal.ResizeRefused, guard.Minimum)
+	})
+
+	for _, lag := range []time.Duration{0, time.Minute} {
+		inCluster(t, "a successor does not build on a size from before the last raise", func(r *rig) {
+			e := launchUnlisted(r)
+			e.with(func() { *e.group("w").Size = 3 })
+			time.Sleep(lag)
+			r.restartWith(e)
+			r.must(r.IncreaseSize("w", 1))
+			time.Sleep(5 * time.Second)
+			equal(r, "the size, as read", *e.group("w").Size, 3)
+		})
+	}
+
+	inCluster(t, "a size that fell is no surge", func(r *rig) {
+		e := r.startFull(sizedPool("w", 20), 6)
+		e.with(func() { *e.group("w").Size = 3 })
+		r.relist()
+		r.must(r.IncreaseSize("w", 1))
+		equal(r, "resizes", e.count("resize"), 0)
+	})
+
+	inCluster(t, "a group grows during a surge", func(r *rig) {
+		e := r.startFull(sizedPool("w", 20), 4)
+		e.with(func() {
+			for range 4 {
+				e.make("w", "")
+			}
+		})
+		r.relist()
+		r.must(r.IncreaseSize("w", 1))
+		equal(r, "the size", *e.group("w").Size, 5)
+	})
+
+	inCluster(t, "a size that jumps with its machines explains nothing", func(r *rig) {
+		e := r.startFull(sizedPool("w", 100), 3)
+		for range 40 {
+			e.add("w")
+		}
+		r.relist()
+		r.relist()
+		r.hasGroups(bounds("w", 43, 43))
+	})
+
+	inCluster(t, "strangers that come a few at a time are not deleted without end", func(r *rig) {
+		e := r.startFull(sizedPool("w", 5), 3)
+		for range 10 {
+			var stranger *machine
+			e.with(func() { stranger, *e.group("w").Size = e.make("w", ""), 3 })
+			r.relist()
+			_ = r.delete("w", fake(stranger.ID)) // The count below says which were refused.
+		}
+		equal(r, "deleted", len(e.deleted), 3)
+	})
+
+	inCluster(t, "a refresh that terminates first freezes nothing", func(r *rig) {
+		e := r.startFull(sizedPool("w", 5), 2)
+		e.with(func() { e.machines = []*machine{e.make("w", ""), e.make("w", "")} })
+		r.relist()
+		r.unfrozen()
+	})
+}
+
 func TestMaximum(t *testing.T) {
 	inBubble(t, "a lowered maximum stops the creates that have not begun", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 200))

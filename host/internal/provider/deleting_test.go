@@ -109,6 +109,40 @@ func TestDeletionUnderADrain(t *testing.T) {
 		equal(r, "tainted, and the other", [2]bool{r.api.tainted(n.Name), r.api.tainted(foreign.Name)}, [2]bool{false, true})
 	})
 
+	inCluster(t, "so is that of a Node that outlives its machine's deletion, also after a restart", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		n := c.add("w").node()
+		r.start([]*cloud{c}, n)
+		r.must(r.drain("w", n))
+		r.relist()
+		r.restart(c)
+		r.loopFor(11 * time.Minute)
+		equal(r, "tainted", r.api.tainted(n.Name), false)
+	})
+
+	inCluster(t, "a delete is not repeated for a machine that has left the listing", func(r *rig) {
+		c, n, _ := drainedDuringAnOutage(r)
+		c.with(func() { c.drop(n.ProviderID) })
+		r.relist()
+		calls := c.count("delete")
+		r.loopFor(3 * time.Minute)
+		equal(r, "further deletes", c.count("delete")-calls, 0)
+		equal(r, "its Node, which stays Ready, is tainted", r.api.tainted(n.Name), false)
+	})
+
+	inCluster(t, "a listing that called the machine deleting all along does not show that the cloud has begun", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		m := c.add("w")
+		m.State = abi.Deleting
+		r.start([]*cloud{c}, m.node())
+		mend := c.failing("delete", abi.Transient)
+		r.must(r.drain("w", m.node()))
+		r.api.untaint(m.Name)
+		mend()
+		r.loopFor(time.Minute)
+		r.deleted(c)
+	})
+
 	inCluster(t, "an ID that is given out again is not deleted again", func(r *rig) {
 		c, n, mend := drainedDuringAnOutage(r)
 		c.with(func() { c.machines[0].Name = "successor" })
@@ -155,6 +189,13 @@ func TestSlowDeletion(t *testing.T) {
 		mend()
 		r.loopFor(6 * time.Minute)
 		r.deleted(c, "c://1")
+	})
+
+	inCluster(t, "so is one that is never done", func(r *rig) {
+		c, _, _ := drainedDuringAnOutage(r)
+		c.failing("delete", abi.InProgress)
+		r.loopFor(6 * time.Minute)
+		r.reports("warning", "deleting for over five minutes")
 	})
 
 	inCluster(t, "without a record, it takes a second delete or a release", func(r *rig) {

@@ -135,7 +135,7 @@ func (t *truth) listed(visible bool) {
 	case !visible:
 		t.visibleSince, t.everHidden = time.Time{}, true
 	case t.visibleSince.IsZero():
-		t.visibleSince, t.everListed = time.Now(), true
+		t.visibleSince = time.Now()
 	}
 }
 

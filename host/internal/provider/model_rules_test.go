@@ -83,7 +83,7 @@ func (m *model) mustCount(r *replica, t *truth) bool {
 	case t.forgotten:
 		return false
 	default:
-		return t.proven && m.watched || !(t.everHidden && t.everListed) && time.Since(t.orderedAt) < provisionTime
+		return (t.proven && m.watched) || (!t.everJoined && time.Since(t.orderedAt) < provisionTime)
 	}
 }
 

@@ -88,7 +88,7 @@ type truth struct {
 	// visibleSince is when listings last began to have it. It is zero while they leave it out.
 	visibleSince time.Time
 	everHidden   bool
-	everListed   bool
+	everJoined   bool
 	// proven is set once a replica has seen it both listed and joined.
 	proven bool
 	// forgotten is set if the ledger may lack it.
@@ -397,6 +397,7 @@ func (m *model) joinLocked(machine *machine, g *abi.Group) {
 	}
 	t := m.truthOf(machine.Name)
 	t.node, _ = pick(m, forms)
+	t.everJoined = true
 	m.api.add(t.node)
 	m.tellLocked("%s joins as %+v", machine.ID, t.node)
 }

@@ -34,6 +34,10 @@ func (p *Provider) publishOnStandbyLocked() {
 func (p *Provider) settleLocked() {
 	now := p.clock.Now()
 	p.router.Rematch()
+	// The ledger says which Nodes an operator has disowned.
+	if p.charge != nil && p.charge.ledgerRead && p.inventory.AdoptStrays(now, p.router) {
+		p.router.Rematch()
+	}
 	if p.inventory.Review(now, p.router) {
 		p.router.Rematch()
 	}

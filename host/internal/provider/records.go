@@ -9,11 +9,11 @@ import (
 
 func (p *Provider) snapshotLocked() ledger.State {
 	state := ledger.State{
-		Groups:    p.inventory.Records(),
-		Plugins:   p.verdicts.Records(p.hasRevisionLocked),
-		Abandoned: p.scaler.Abandoned(),
-		History:   p.journal.History(),
+		Groups:  p.inventory.Records(p.clock.Now()),
+		Plugins: p.verdicts.Records(p.hasRevisionLocked),
+		History: p.journal.History(),
 	}
+	state.Abandoned, state.Outlived = p.scaler.Drains()
 	if slices.ContainsFunc(state.Groups, holdsEvidence) {
 		state.Nodes = p.router.FirstSights()
 	}
@@ -21,7 +21,7 @@ func (p *Provider) snapshotLocked() ledger.State {
 }
 
 func holdsEvidence(g ledger.Group) bool {
-	return len(g.Orders)+g.Owed > 0 || slices.ContainsFunc(g.Machines, func(m ledger.Machine) bool { return m.Evidence != guard.NoEvidence })
+	return len(g.Orders)+g.Owed+g.Unfilled > 0 || slices.ContainsFunc(g.Machines, func(m ledger.Machine) bool { return m.Evidence != guard.NoEvidence })
 }
 
 func (p *Provider) restoreLocked(state ledger.State) {
@@ -29,7 +29,7 @@ func (p *Provider) restoreLocked(state ledger.State) {
 	p.verdicts.Restore(state.Plugins)
 	p.router.RestoreFirstSights(state.Nodes)
 	p.journal.Restore(state.History)
-	p.scaler.RestoreAbandoned(state.Abandoned)
+	p.scaler.RestoreDrains(state.Abandoned, state.Outlived)
 	p.settleLocked()
 }
 

@@ -32,9 +32,9 @@ func TestLedger(t *testing.T) {
 		equal(r, "evidence", strings.Contains(r.ledger.text(), `"evidence"`), false)
 	})
 
-	inCluster(t, "it does not grow with the cluster", func(r *rig) {
+	inCluster(t, "it takes under ten bytes for an ordinary machine", func(r *rig) {
 		r.startFull(pool("w", 0, 5000), 2000)
-		equal(r, "it is under 2 KiB", len(r.ledger.text()) < 2<<10, true)
+		equal(r, "that it does", len(r.ledger.text()) < 10*2000, true)
 	})
 
 	inCluster(t, "a standby does not write it", func(r *rig) {

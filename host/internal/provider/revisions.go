@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/host/internal/journal"
 	"github.com/motley/motley/host/internal/trial"
 )
 
@@ -103,6 +105,9 @@ func (p *Provider) conclude(ctx context.Context, t *trial.Trial) error {
 }
 
 func (p *Provider) objectLocked(rev *backend.Revision, cause string) error {
+	if p.objections[rev.Name] != rev.Fingerprint {
+		p.journal.Refused(journal.Refusal{Action: journal.PluginRejected, Plugin: rev.Name, Refusal: guard.Refusal{Rule: guard.Trial, Cause: cause}})
+	}
 	p.objections[rev.Name] = rev.Fingerprint
 	return backend.Objection{Cause: cause, Overrule: p.explainer.Commands.Accept(rev.Name)}
 }

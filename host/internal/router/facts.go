@@ -34,7 +34,7 @@ func (r *Router) Of(in *inventory.Instance) (p inventory.Presence) {
 		_, listedAsFixed := r.FixedEntry(n)
 		p.Fixed = p.Fixed || n.Route.Pinned || listedAsFixed
 		if p.Born.IsZero() || n.Born.Before(p.Born) {
-			p.Born = n.Born
+			p.Name, p.Born = n.Name, n.Born
 		}
 	}
 	return p
@@ -49,11 +49,11 @@ func (r *Router) Works(in *inventory.Instance) bool {
 func (r *Router) Strays() iter.Seq[inventory.Stray] {
 	return func(yield func(inventory.Stray) bool) {
 		for _, n := range r.nodes {
-			if n.Instance != nil || n.ProviderID == "" || n.Ignored || n.outlived || n.Route.Pinned || !r.works(n) {
+			if n.Instance != nil || n.ProviderID == "" || n.Ignored || n.outlived || !r.exists(n) {
 				continue
 			}
 			machine := abi.Instance{ID: cmp.Or(n.Route.Instance, n.ProviderID), ProviderID: n.ProviderID, Name: n.Name}
-			if !yield(inventory.Stray{Instance: machine, Settled: n.Object != nil && n.Object.Taint == ""}) {
+			if !yield(inventory.Stray{Instance: machine, Works: r.works(n), Settled: n.Object != nil && n.Object.Ready && n.Object.Taint == "", Fixed: n.Route.Pinned}) {
 				return
 			}
 		}
@@ -62,7 +62,7 @@ func (r *Router) Strays() iter.Seq[inventory.Stray] {
 
 // NodeOrNamesake names a Node that is the machine or has its name, or nothing.
 func (r *Router) NodeOrNamesake(in *inventory.Instance) string {
-	for _, nodes := range [...][]*Node{r.nodesOf[in], r.namesakes(in)} {
+	for _, nodes := range [...][]*Node{r.nodesOf[in], r.nodesOf[in.ShadowedBy], r.namesakes(in)} {
 		if len(nodes) > 0 {
 			return cmp.Or(nodes[0].Name, nodes[0].ProviderID)
 		}
@@ -101,7 +101,7 @@ func (r *Router) otherNode(in *inventory.Instance, name string) string {
 // sameCaller is set if the CA that is connected gave the order, which it does only after asking about every node.
 func (r *Router) Facts(in *inventory.Instance, drain *guard.Drain, sameCaller bool) guard.Machine {
 	m := guard.Machine{
-		Evidence: in.Evidence, Adopted: in.Adopted, ListedDeleting: in.State == abi.Deleting,
+		Evidence: in.Evidence, Adopted: in.Adopted, ListedDeleting: in.State == abi.Deleting, Orphan: in.Group.Orphan,
 		NodesWatched: r.Watched(), NodesKnown: r.view.current, Ready: r.Of(in).Ready,
 		Ignored: slices.ContainsFunc(r.nodesOf[in], func(n *Node) bool { return n.Ignored }),
 	}
@@ -145,6 +145,16 @@ func (r *Router) couldBe(in *inventory.Instance) string {
 		}
 	}
 	return ""
+}
+
+// Strangers returns the working Nodes, youngest first, that came after since and that could be machines of the group which its listing lacks.
+func (r *Router) Strangers(g *inventory.Group, since time.Time) (names []string) {
+	for _, n := range r.unidentifiedNodes() {
+		if n.Born.After(since) && n.Instance == nil && (n.Route.Outcome != Claimed || n.Route.Plugin.Rev.Family == g.Plugin.Rev.Family) {
+			names = append(names, cmp.Or(n.Name, n.ProviderID))
+		}
+	}
+	return names
 }
 
 // unidentifiedNodes returns the working Nodes that no listing has, youngest first.

@@ -218,7 +218,7 @@ func (r *Router) bind(n *Node, in *inventory.Instance, how MatchKind) {
 	for _, each := range nodes {
 		each.shared = len(nodes) > 1
 	}
-	in.Join(how != ByName)
+	in.Join(how != ByName, n.ProviderID)
 	if n.ProviderID != "" {
 		r.instanceByID[n.ProviderID] = in
 	}

@@ -78,7 +78,10 @@ func (r *Router) BeginLoop(now time.Time) {
 }
 
 // Known reports whether every Node is known: from the API server, or from a whole loop of CA.
-func (r *Router) Known() bool { return r.view.current || r.loop-r.takeoverLoop > 1 }
+func (r *Router) Known() bool { return r.view.current || r.Claimed() }
+
+// Claimed reports whether a whole loop of CA has had plugins asked about the Nodes.
+func (r *Router) Claimed() bool { return r.loop-r.takeoverLoop > 1 }
 
 // All returns every node that CA has asked about.
 func (r *Router) All() iter.Seq[*Node] {

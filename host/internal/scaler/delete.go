@@ -123,9 +123,7 @@ func (s *Scaler) dropIfOver(w *groupWork, d *deletion) bool {
 		s.abandon(d.order.Drain)
 	default:
 		d.answer(nil)
-		if l := s.watchDrain(d.order.Drain, s.Runner.Now().Add(outlivedPatience)); l != nil {
-			l.outlived = true
-		}
+		s.outlive(d.order.Drain)
 	}
 	return true
 }
@@ -189,6 +187,8 @@ func (s *Scaler) facts(d *deletion, node *guard.Node, now time.Time) (guard.Orde
 		order.Drain = &guard.Drain{Node: o.Drain.Node}
 	}
 	machine := s.Router.Facts(in, o.Drain, order.SameCaller)
+	machine.ListedDeleting = machine.ListedDeleting && !o.WasDeleting
+	machine.UnlistedFor = in.UnlistedFor(now)
 	machine.Replaced = o.Name != "" && in.Name != o.Name && in.State != abi.Deleting
 	if o.Drain != nil || in.Failure == nil {
 		machine.Frozen = in.Group.Distrusted()
@@ -246,7 +246,7 @@ func (s *Scaler) deleteEnded(d *deletion, node *guard.Node, err *abi.Error, now 
 func (s *Scaler) giveUp(d *deletion, err *abi.Error, now time.Time) {
 	d.answer(err)
 	d.in.Pin(err, now)
-	s.callOff(d, guard.Refuse(guard.Identity, "the last attempt was refused: %s", err.Message), now)
+	s.callOff(d, guard.Refuse(guard.Cloud, "the last attempt was refused: %s", err.Message), now)
 }
 
 func (s *Scaler) callOff(d *deletion, refusal *guard.Refusal, now time.Time) {

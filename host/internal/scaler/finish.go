@@ -28,7 +28,7 @@ func (w *groupWork) findFinishes() {
 	}
 	w.finishes = nil
 	for _, in := range w.Instances {
-		if in.Unfinished || in.Fresh() {
+		if in.Unfinished || in.Awaited() {
 			w.finishes = append(w.finishes, cmp.Or(known[in], &finish{in: in}))
 		}
 	}

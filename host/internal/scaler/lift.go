@@ -36,6 +36,13 @@ func (s *Scaler) abandon(drain *guard.Drain) {
 	}
 }
 
+// outlive watches the drain of a Node whose machine is said to be deleted.
+func (s *Scaler) outlive(drain *guard.Drain) {
+	if l := s.watchDrain(drain, s.Runner.Now().Add(outlivedPatience)); l != nil {
+		l.outlived = true
+	}
+}
+
 func (s *Scaler) watchDrain(drain *guard.Drain, until time.Time) *lift {
 	if drain == nil || drain.UID == "" {
 		return nil
@@ -118,19 +125,24 @@ func (s *Scaler) dropLift(l *lift) {
 	s.Ledger.Changed()
 }
 
-// Abandoned returns the drains whose taints are still to be lifted.
-func (s *Scaler) Abandoned() (drains []guard.Drain) {
+// Drains returns, for the ledger, those whose taints are to be lifted, and those whose machines are said to be deleted.
+func (s *Scaler) Drains() (abandoned, outlived []guard.Drain) {
 	for _, l := range s.lifts {
 		if l.certain {
-			drains = append(drains, l.drain)
+			abandoned = append(abandoned, l.drain)
+		} else if l.outlived {
+			outlived = append(outlived, l.drain)
 		}
 	}
-	return drains
+	return abandoned, outlived
 }
 
-// RestoreAbandoned takes in a predecessor's Abandoned.
-func (s *Scaler) RestoreAbandoned(drains []guard.Drain) {
-	for _, drain := range drains {
+// RestoreDrains takes in a predecessor's Drains.
+func (s *Scaler) RestoreDrains(abandoned, outlived []guard.Drain) {
+	for _, drain := range outlived {
+		s.outlive(&drain)
+	}
+	for _, drain := range abandoned {
 		s.abandon(&drain)
 	}
 }

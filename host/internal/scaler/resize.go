@@ -64,7 +64,7 @@ func (s *Scaler) startResize(w *groupWork) bool {
 
 func (s *Scaler) mayRaise(w *groupWork, req abi.ResizeRequest, now time.Time) bool {
 	facts := s.capacity(w.Group)
-	refusal := guard.MayResize(facts, req.From, req.To, s.working(w))
+	refusal := guard.MayResize(facts, req.From, req.To, s.working(w, req))
 	switch {
 	case refusal == nil:
 		return true
@@ -81,13 +81,20 @@ func (s *Scaler) mayRaise(w *groupWork, req abi.ResizeRequest, now time.Time) bo
 	return false
 }
 
-// working counts the machines that a lower size must not cost.
-func (s *Scaler) working(w *groupWork) (count int) {
+// working counts the machines that a new size must not cost, with those that a Node may be and no listing has shown.
+func (s *Scaler) working(w *groupWork, req abi.ResizeRequest) (count int) {
+	lowering := req.To < req.From
 	for _, in := range w.Instances {
-		// The listing that gave the size may also be wrong to call a machine deleting.
-		if !in.Deleted() && (in.State != abi.Deleting || s.Router.Of(in).Ready) {
+		// The listing that called for a lower size may also be wrong to call a machine deleting.
+		if !in.Deleted() && (in.State != abi.Deleting || (lowering && s.Router.Of(in).Ready)) {
 			count++
 		}
+	}
+	if unseen, since := w.Unseen(); unseen > 0 {
+		count += min(unseen, len(s.Router.Strangers(w.Group, since)))
+	}
+	if !lowering {
+		count -= w.Surge()
 	}
 	return count
 }
@@ -130,7 +137,7 @@ func (s *Scaler) startLowering(w *groupWork) bool {
 		attempts: &w.lowers,
 		ended:    func() { w.Lowering = false },
 		allowed: func(now time.Time) bool {
-			refusal := guard.MayResize(s.capacity(w.Group), req.From, req.To, s.working(w))
+			refusal := guard.MayResize(s.capacity(w.Group), req.From, req.To, s.working(w, req))
 			if refusal != nil {
 				s.refused(journal.ResizeRefused, w.Group, "", refusal)
 				later(postponed(refusal), now)
@@ -155,5 +162,6 @@ func (s *Scaler) startLowering(w *groupWork) bool {
 
 func (s *Scaler) resized(w *groupWork, req abi.ResizeRequest, now time.Time) {
 	w.Resized(req, now)
+	s.Ledger.Ordered()
 	s.Journal.Changed(journal.Resized, w.ID, "", fmt.Sprintf("from %d to %d, for Cluster Autoscaler", req.From, req.To))
 }

@@ -102,7 +102,7 @@ func (s *Scaler) mayOrder(v verdict) *guard.Refusal {
 	case v.Object != nil && v.Object.ProviderID != v.Asked.ProviderID:
 		return guard.Refuse(guard.Identity, "its Node now has the provider ID %q", v.Object.ProviderID)
 	case v.in.Undeletable != nil:
-		return guard.Refuse(guard.Identity, "the last attempt was refused: %s", v.in.Undeletable.Message)
+		return guard.Refuse(guard.Cloud, "the last attempt was refused: %s", v.in.Undeletable.Message)
 	case v.Node != nil && v.in.Group.Frozen == nil && s.Router.WhyPinned(v.Node) != "":
 		return guard.Refuse(guard.Identity, "it is pinned: %s", s.Router.WhyPinned(v.Node))
 	}
@@ -150,6 +150,6 @@ func (s *Scaler) Release(in *inventory.Instance) {
 	in.Evidence, in.Undeletable = guard.Released, nil
 	s.order(in, nil, s.Runner.Now())
 	// The cloud has begun to delete such a machine, though Motley has no record of asking.
-	in.Deletion.Sent = in.State == abi.Deleting
+	in.Deletion.Sent, in.Deletion.WasDeleting = in.State == abi.Deleting, false
 	s.startDueWorkOf(in.Group.Plugin)
 }

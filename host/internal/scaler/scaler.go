@@ -92,7 +92,10 @@ func (s *Scaler) End() {
 			w.Unrequest(w.raise.batch)
 			w.raise, w.Raising = nil, false
 		}
-		w.Cancel(func(ph *inventory.Placeholder) bool { return !w.Sized() || !ph.Sent() })
+		waiting := slices.ContainsFunc(w.Placeholders, func(ph *inventory.Placeholder) bool { return ph.Failure == nil })
+		if dropped := w.Cancel(func(ph *inventory.Placeholder) bool { return !w.Sized() || !ph.Sent() }); dropped > 0 && waiting {
+			s.refused(journal.ScaleUpRefused, w.Group, "", guard.Refuse(guard.InCharge, "the orders for %d machines ended with the connection that gave them", dropped))
+		}
 		w.creates.reset()
 		for _, d := range w.deletions {
 			d.answer(guard.Refuse(guard.InCharge, "this replica is no longer in charge"))

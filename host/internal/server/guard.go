@@ -59,8 +59,12 @@ func (s *Server) grantRequests(ctx context.Context) *diagnose.Problem {
 	if err == nil || (s.cluster != nil && !errors.Is(err, requests.ErrDamaged) && !apierrors.IsForbidden(err)) {
 		return nil
 	}
+	fix := "Let Motley read it."
+	if errors.Is(err, requests.ErrDamaged) {
+		fix = "Delete it, and repeat the command."
+	}
 	return &diagnose.Problem{
 		Severity: diagnose.Warning, Cause: fmt.Sprintf("%s cannot be read, so `motley release`, `thaw` and `plugin accept` have no effect: %v", s.requests, err),
-		Fix: "Delete it if it is damaged, and otherwise let Motley read it.",
+		Fix: fix,
 	}
 }

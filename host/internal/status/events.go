@@ -45,16 +45,15 @@ func (e Events) Announce(v loader.Verdict) {
 	for _, object := range v.Objects {
 		e.record(object, kind, reason, v.Message)
 	}
-	// A revision from the --plugins directory has no ConfigMap.
-	if len(v.Objects) == 0 && !v.Accepted {
-		e.record(e.status, kind, reason, v.Message)
-	}
 }
 
 // Refused puts a refusal or a freeze on the status ConfigMap. It does not wait.
 func (e Events) Refused(r journal.Refusal) {
 	subject := "Group " + r.Group
-	if r.Machine != "" {
+	switch {
+	case r.Group == "":
+		subject = "Plugin " + r.Plugin
+	case r.Machine != "":
 		subject += ", machine " + r.Machine
 	}
 	e.record(e.status, corev1.EventTypeWarning, string(r.Action), subject+": "+r.Cause+". `motley status` has the next step.")
