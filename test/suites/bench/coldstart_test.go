@@ -3,6 +3,7 @@ package bench
 import (
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -37,15 +38,14 @@ func BenchmarkColdStart(b *testing.B) {
 		motley, err := motleyproc.Start(binary, c.Env, "--cache-dir", b.TempDir(), "--nodes=0:200:cx23:fsn1:pool")
 		must(b, err)
 		defer motley.Kill()
-		view, err := autoscaler.Connect(b, motley.GRPC).Loop(b.Context(), nodes...)
-		took := time.Since(started)
-		must(b, err)
-		for _, n := range nodes {
-			if view.Nodes[n.Name].ID != "pool" || view.Pinned(n.Name) {
-				b.Fatalf("%s hears %+v of %s", binary, view.Nodes[n.Name], n.Name)
-			}
-		}
-		return took
+		// On a slow machine Motley is ready before its plugin, and a loop's claims can outlast the loop.
+		ca := autoscaler.Connect(b, motley.GRPC)
+		await(b, "every node's group", func() bool {
+			view, err := ca.Loop(b.Context(), nodes...)
+			must(b, err)
+			return !slices.ContainsFunc(nodes, func(n autoscaler.Node) bool { return view.Nodes[n.Name].ID != "pool" || view.Pinned(n.Name) })
+		})
+		return time.Since(started)
 	}
 	ratio := paired.Compare(b, 7, func() time.Duration { return start(ours) }, func() time.Duration { return start(theirs) })
 	paired.Within(b, "ratio", ratio, 0.5)
