@@ -55,11 +55,11 @@ func TestAPluginThatDoesNotFitWaitsForRoomAndStarvesNone(t *testing.T) {
 }
 
 func TestFilesOfTheDirectoryTakeOnlyPartOfTheLimit(t *testing.T) {
-	h := hosttest.Start(t, hosttest.Options{Env: limitedTo(t, "600Mi")})
-	h.Write("old.wasm", tinywasm.Padded(tinywasm.Claimer("old://", "1"), 52<<20))
+	h := hosttest.Start(t, hosttest.Options{Env: limitedTo(t, "520Mi")})
+	h.Write("old.wasm", tinywasm.Padded(tinywasm.Claimer("old://", "1"), 54<<20))
 	h.AwaitPlugin("old", runs("1"))
-	h.Write("new.wasm", tinywasm.Padded(tinywasm.Claimer("new://", "1"), 50<<20))
-	h.AwaitPlugin("new", rejectedFor("may take 100 MiB of Motley's memory limit of 600 MiB"))
+	h.Write("new.wasm", tinywasm.Padded(tinywasm.Claimer("new://", "1"), 52<<20))
+	h.AwaitPlugin("new", rejectedFor("may take 104 MiB of Motley's memory limit of 520 MiB"))
 	h.Write("small.wasm", tinywasm.Claimer("small://", "1"))
 	h.AwaitPlugin("small", runs("1"))
 	h.AwaitPlugin("old", runs("1"))

@@ -22,7 +22,7 @@ import (
 
 // Plugins' files are held in memory, whether they load or not. So each kind has only a part of the memory limit.
 const (
-	directoryDivisor = 6
+	directoryDivisor = 5
 	// Parts are counted apart from other ConfigMaps, so that large modules never crowd out ordinary ones.
 	configMapDivisor = 12
 
@@ -58,9 +58,12 @@ func (d *directory) refusals(version string, entries []fs.DirEntry) map[string]e
 		if name, _ := pluginOf(entry.Name()); err != nil || name == "" || info.Size() > pack.LargestModule {
 			continue // It is not read.
 		}
-		file := sized{entry.Name(), 1, info.Size()}
+		const held, grown, unknown = 0, 1, 2
+		file := sized{entry.Name(), unknown, info.Size()}
 		if known := d.files[file.base]; known != nil && known.info.Size() >= file.bytes {
-			file.rank = 0
+			file.rank = held
+		} else if known != nil {
+			file.rank = grown
 		}
 		files = append(files, file)
 	}

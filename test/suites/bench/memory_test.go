@@ -71,7 +71,20 @@ func (p *pod) start() {
 		close(stop)
 		return <-peak
 	})
+	p.awaitActive("hetzner", func(motleyproc.Plugin) bool { return true })
 	p.loop()
+}
+
+// awaitActive fails as soon as the plugin is rejected.
+func (p *pod) awaitActive(name string, wanted func(motleyproc.Plugin) bool) {
+	await(p.b, name, func() bool {
+		time.Sleep(100 * time.Millisecond)
+		status := pluginStatus(p.b, p.motley, name)
+		if status.State == "rejected" {
+			p.b.Fatal(status.Rejection)
+		}
+		return status.State == "active" && wanted(status)
+	})
 }
 
 func (p *pod) restart() {
@@ -239,7 +252,7 @@ func BenchmarkMemoryLimit(b *testing.B) {
 			// The full pod still takes an update, and Hetzner is not crowded out at the next start.
 			update := distinct(modules.Build(p.b, "plugins/hetzner"))
 			p.put("hetzner.wasm", update)
-			p.scaleUntil("the update", func() bool { return pluginStatus(p.b, p.motley, "hetzner").ActiveDigest == digest(update) })
+			p.awaitActive("hetzner", func(status motleyproc.Plugin) bool { return status.ActiveDigest == digest(update) })
 			p.restart()
 			p.scale(12)
 		}},

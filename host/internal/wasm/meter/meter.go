@@ -118,6 +118,12 @@ func Instrument(wasm []byte) (Metered, error) {
 		}
 	}
 	sections[globalSection] = extend(sections[globalSection], m.references...)
+	dataSegments := (&reader{rest: sections[dataSection]}).u32()
+	// Code can name a segment by its number only if the module has declared their count.
+	if _, counted := sections[dataCountSection]; !counted {
+		sections[dataSection], dataSegments = joinData(sections[dataSection])
+	}
+	m.segments += int64(dataSegments)
 
 	out := append(make([]byte, 0, len(wasm)*5/4), header...)
 	for _, id := range sectionOrder {
@@ -170,7 +176,7 @@ func (m *module) rewrite(id byte, r *reader) []byte {
 	case codeSection:
 		return m.meterCode(r)
 	case dataSection:
-		m.segments += int64(r.each(func() { m.dataSegment(r) }))
+		r.each(func() { m.dataSegment(r) })
 	}
 	return r.appendSince(nil, content)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tetratelabs/wazero"
+	"pgregory.net/rapid"
 
 	"github.com/motley/motley/test/harness/tinywasm"
 )
@@ -69,6 +70,39 @@ func TestMeteredCodeGivesTheSameResult(t *testing.T) {
 				t.Errorf("got %v, %v", results, err)
 			}
 		})
+	}
+}
+
+func TestJoinedDataFillsMemoryAlike(t *testing.T) {
+	runtime := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfigInterpreter())
+	t.Cleanup(func() { _ = runtime.Close(context.Background()) })
+	memoryOf := func(wasm []byte) []byte {
+		module, err := runtime.Instantiate(t.Context(), wasm)
+		if err != nil {
+			return nil
+		}
+		defer func() { _ = module.Close(t.Context()) }()
+		memory, _ := module.Memory().Read(0, pageSize)
+		return bytes.Clone(memory)
+	}
+	joinedAny := false
+	rapid.Check(t, func(t *rapid.T) {
+		// Some overlap, and some lie outside the memory.
+		steps := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(4, 100), rapid.IntRange(-20, 30_000)), 0, 8).Draw(t, "steps")
+		section, offset := tinywasm.Number(uint64(len(steps))), 0
+		for _, step := range steps {
+			offset = max(offset+step, 0)
+			section = appendVector(append(appendI32Const(append(section, 0), uint32(offset)), opEnd), rapid.SliceOfN(rapid.Byte(), 0, 4).Draw(t, "data"))
+		}
+		_, segments := joinData(section)
+		joinedAny = joinedAny || int(segments) < len(steps)
+		wasm := tinywasm.Module{Sections: map[byte][]byte{dataSection: section}}.Bytes()
+		if metered, err := Instrument(wasm); err != nil || !bytes.Equal(memoryOf(metered.Wasm), memoryOf(wasm)) {
+			t.Fatalf("the memory differs: %v", err)
+		}
+	})
+	if !joinedAny {
+		t.Error("no segments were joined")
 	}
 }
 
