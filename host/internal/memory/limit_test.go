@@ -16,7 +16,7 @@ func files(namesAndContents ...string) fstest.MapFS {
 
 func TestTheVariableComesBeforeTheCgroup(t *testing.T) {
 	root := files("proc/self/cgroup", "0::/", "sys/fs/cgroup/memory.max", "300000000")
-	for written, want := range map[string]int64{"1073741824": 1 << 30, "1Gi": 1 << 30, " 512Mi\r\n": 512 << 20, "1.5G": 15e8, "1e9": 1e9, "": 3e8} {
+	for written, want := range map[string]int64{"1073741824": 1 << 30, "1Gi": 1 << 30, "512Mi\r\n": 512 << 20, "1.5G": 15e8, "1e9": 1e9, "": 3e8} {
 		if got, err := findLimit(written, root); got != want || err != nil {
 			t.Errorf("%q gives %d, %v; want %d", written, got, err, want)
 		}

@@ -153,8 +153,8 @@ func (p *pod) report() {
 	paired.Within(p.b, "peak-MiB", max(p.peak, p.stopSampling(), ownPeak), podLimit)
 }
 
-// orderFromGreedy loads plugins whose creates misbehave as how says, and waits until each has failed some.
-func (p *pod) orderFromGreedy(how string, plugins, creates int) {
+// orderFromGreedy loads plugins whose creates misbehave, one for each way, and waits until each has failed some.
+func (p *pod) orderFromGreedy(creates int, ways ...string) {
 	cloud := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/flood" {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -170,7 +170,7 @@ func (p *pod) orderFromGreedy(how string, plugins, creates int) {
 	p.b.Cleanup(cloud.Close)
 	wasm := modules.Build(p.b, "test/suites/bench/testdata/greedy")
 	var names []string
-	for i := range plugins {
+	for i, how := range ways {
 		name := fmt.Sprint(how, i)
 		names = append(names, name)
 		p.put(name+".yaml", fmt.Appendf(nil, "config: {how: %s}\nhttp: [{name: api, url: %q, methods: [POST]}]\nlimits: {responseMiB: 64}", how, cloud.URL))
@@ -244,9 +244,9 @@ func BenchmarkMemoryLimit(b *testing.B) {
 	}{
 		{"branching-module", func(p *pod) { p.refuseForGood("branches", tinywasm.Branching("branches://", 200_000)) }},
 		{"large-module", func(p *pod) { p.refuseForGood("large", modules.Build(p.b, "test/suites/bench/testdata/large")) }},
-		{"recursion", func(p *pod) { p.orderFromGreedy("recurse", 1, 12) }},
-		{"leaks", func(p *pod) { p.orderFromGreedy("leak", 3, 4) }},
-		{"long-replies", func(p *pod) { p.orderFromGreedy("flood", 3, 12) }},
+		{"recursion", func(p *pod) { p.orderFromGreedy(12, "recurse") }},
+		{"leaks", func(p *pod) { p.orderFromGreedy(4, "leak", "leak", "leak") }},
+		{"long-replies", func(p *pod) { p.orderFromGreedy(12, "flood", "flood", "flood") }},
 		{"many-plugins", func(p *pod) {
 			p.fill(50, modules.Build(p.b, "examples/minimal"))
 			// The full pod still takes an update, and Hetzner is not crowded out at the next start.
@@ -258,9 +258,7 @@ func BenchmarkMemoryLimit(b *testing.B) {
 		}},
 		{"many-large-files", func(p *pod) { p.fill(20, tinywasm.Padded(tinywasm.Claimer("padded://", "1"), 60<<20)) }},
 		{"all-calls-together", func(p *pod) {
-			p.orderFromGreedy("recurse", 2, 12)
-			p.orderFromGreedy("flood", 2, 12)
-			p.orderFromGreedy("leak", 4, 12)
+			p.orderFromGreedy(12, "recurse", "recurse", "flood", "flood", "leak", "leak", "leak", "leak")
 		}},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -40,9 +40,9 @@ func joinData(section []byte) (joined []byte, segments uint32) {
 // constantOffset reads the head of an active segment at an address below 128 MiB, and fails on any other.
 func (r *reader) constantOffset() uint64 {
 	const longestNumber, sign = 4, 0x40
-	plain := r.byte() == 0 && r.byte() == opI32Const
+	form, op := r.byte(), r.byte()
 	offset, size := binary.Uvarint(r.rest)
-	if !plain || size <= 0 || size > longestNumber || r.take(uint32(size))[size-1]&sign != 0 || r.byte() != opEnd {
+	if form != 0 || op != opI32Const || size <= 0 || size > longestNumber || r.take(uint32(size))[size-1]&sign != 0 || r.byte() != opEnd {
 		r.fail("it is not at a constant address")
 	}
 	return offset
