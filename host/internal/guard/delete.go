@@ -23,7 +23,7 @@ func MayDelete(o Order, m Machine) *Refusal {
 // Begun reports whether the cloud has begun the deletion, which is then always finished.
 // A plugin's word alone does not count against a Node that is still Ready.
 func Begun(o Order, m Machine) bool {
-	nodeDown := o.Node != nil && !o.Node.Ready
+	nodeDown := o.Node != nil && !o.Node.Ready && o.Drain != nil && o.Node.UID == o.Drain.UID
 	return o.Sent && m.ListedDeleting || o.InProgress && o.Node == nil && !m.Ready || o.Answered && nodeDown
 }
 
