@@ -53,7 +53,7 @@ func (in *Instance) DeletionDone(now time.Time) {
 // each time, since every new attempt evicts its pods.
 func (in *Instance) Pin(why *abi.Error, now time.Time) {
 	in.refusals++
-	in.Undeletable, in.pinnedUntil = why, now.Add(backend.Doubled(RememberFor, 2*in.refusals-1, longestPin))
+	in.Undeletable, in.PinnedAt, in.pinnedUntil = why, now, now.Add(backend.Doubled(RememberFor, 2*in.refusals-1, longestPin))
 }
 
 // Overdue reports whether it is an ordered machine that no listing shows, and that CA has left although it failed.

@@ -30,8 +30,9 @@ type Instance struct {
 	Deletion *Deletion
 	// Kept is set once CA has asked in vain to delete it for lacking a Node.
 	Kept *ledger.Kept
-	// Undeletable is the cloud's refusal to delete it, for as long as that pins it.
+	// Undeletable is the cloud's refusal to delete it, which has pinned it since PinnedAt.
 	Undeletable *abi.Error
+	PinnedAt    time.Time
 	refusals    int
 	pinnedUntil time.Time
 

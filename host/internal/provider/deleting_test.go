@@ -191,7 +191,20 @@ func TestSlowDeletion(t *testing.T) {
 		r.deleted(c, "c://1")
 	})
 
-	inCluster(t, "so is one that is never done", func(r *rig) {
+	inCluster(t, "one that the cloud began, though it answered with an error, is finished once the Node is down", func(r *rig) {
+		c, n, _ := drainedDuringAnOutage(r)
+		mend := c.failing("delete", abi.Unauthorized)
+		r.loopFor(time.Minute)
+		c.with(func() { c.machines[0].State = abi.Deleting })
+		mend()
+		r.relist()
+		r.deleted(c)
+		r.api.edit(n.Name, func(n *guard.Node) { n.Ready = false })
+		r.loop()
+		r.deleted(c, "c://1")
+	})
+
+	inCluster(t, "a deletion that is never done is reported", func(r *rig) {
 		c, _, _ := drainedDuringAnOutage(r)
 		c.failing("delete", abi.InProgress)
 		r.loopFor(6 * time.Minute)

@@ -187,7 +187,7 @@ func (p plugin) Delete(ctx context.Context, ref abi.InstanceRef) error {
 	if t == nil || stopped || !p.slowDeletes {
 		return p.cloud.Delete(ctx, ref)
 	}
-	return m.gated(ctx, abi.ExportDelete, func() error {
+	err := m.gated(ctx, abi.ExportDelete, func() error {
 		m.with(func() { t.stopped = true })
 		p.with(func() {
 			if machine := p.find(ref.ID); machine != nil {
@@ -196,6 +196,10 @@ func (p plugin) Delete(ctx context.Context, ref abi.InstanceRef) error {
 		})
 		return &abi.Error{Kind: abi.InProgress, Message: fmt.Sprint(ref.ID, " is stopping")}
 	})
+	m.with(func() {
+		t.refused = t.refused || !slices.Contains([]abi.Kind{abi.InProgress, abi.Transient}, abi.ErrorFrom(err).Kind)
+	})
+	return err
 }
 
 func (plugin) Close() {}

@@ -214,7 +214,12 @@ func (m *model) checkAgreement(c *liar, group string) {
 			id = cmp.Or(t.node.ProviderID, id)
 		}
 		want = append(want, id)
-		if t.stopped && !t.forgotten && !t.everHidden {
+		if t.stopped && !slices.ContainsFunc(m.ca.replica().Report().Problems, func(p diagnose.Problem) bool {
+			return strings.Contains(p.Cause, "deleting for over") || p.Topic == "machine kept"
+		}) {
+			m.broken(ruleAgree, "%s is half deleted, and status does not say so", machine.ID)
+		}
+		if t.stopped && !t.forgotten && !t.everHidden && !t.refused {
 			m.broken(ruleAgree, "%s is still half deleted", machine.ID)
 		}
 	}

@@ -83,6 +83,8 @@ type truth struct {
 	ordered map[guard.Drain]*Connection
 	// stranger is set for another cluster's machine, and stopped once a deletion in two steps has begun.
 	stranger, stopped bool
+	// refused is set once a delete has been answered with an error that Motley gives up on, whatever the cloud did.
+	refused bool
 
 	orderedAt time.Time
 	// visibleSince is when listings last began to have it. It is zero while they leave it out.

@@ -66,12 +66,21 @@ func (s *Scaler) order(in *inventory.Instance, drain *guard.Drain, now time.Time
 	return outcome
 }
 
+// resume orders the deletion of a machine without a working Node. It counts as begun if the listing says so.
+func (s *Scaler) resume(in *inventory.Instance, now time.Time) {
+	in.Undeletable = nil
+	s.order(in, nil, now)
+	in.Deletion.Sent, in.Deletion.WasDeleting = in.State == abi.Deleting, false
+}
+
 func reason(in *inventory.Instance, drain *guard.Drain) string {
 	switch {
 	case drain != nil:
 		return "Cluster Autoscaler drained its Node"
 	case in.Evidence == guard.Released:
 		return "an operator released it"
+	case in.State == abi.Deleting:
+		return "the cloud had begun to delete it"
 	case in.Evidence == guard.NodeDeleted:
 		return "its Node was deleted"
 	case in.Failure != nil:
@@ -96,6 +105,9 @@ func (s *Scaler) reviewDeletions(w *groupWork, now time.Time) {
 		case in.Deletion != nil:
 			w.deletionOf(in)
 		case s.term == nil || w.Plugin.Outdated():
+		case in.Undeletable != nil && in.State == abi.Deleting && in.DeletingSince.After(in.PinnedAt) && !s.Router.Works(in):
+			// The cloud had begun after all, when it answered with an error.
+			s.resume(in, now)
 		case in.Kept != nil:
 			s.reviewKept(in)
 		case in.Overdue(now):

@@ -147,9 +147,7 @@ func (s *Scaler) reviewKept(in *inventory.Instance) {
 
 // Release deletes a machine that has no working Node, on an operator's word.
 func (s *Scaler) Release(in *inventory.Instance) {
-	in.Evidence, in.Undeletable = guard.Released, nil
-	s.order(in, nil, s.Runner.Now())
-	// The cloud has begun to delete such a machine, though Motley has no record of asking.
-	in.Deletion.Sent, in.Deletion.WasDeleting = in.State == abi.Deleting, false
+	in.Evidence = guard.Released
+	s.resume(in, s.Runner.Now())
 	s.startDueWorkOf(in.Group.Plugin)
 }
