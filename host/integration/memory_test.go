@@ -17,6 +17,7 @@ import (
 	"github.com/motley/motley/host/internal/hosttest"
 	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/memory"
+	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/test/harness/autoscaler"
@@ -111,5 +112,32 @@ func TestConfigMapsTakeOnlyPartOfTheLimit(t *testing.T) {
 				t.Errorf("the second large plugin was refused: %v, and came back: %v", wasRefused, cameBack)
 			}
 		})
+	}
+}
+
+func TestARestartGivesMemoryToThePluginsThatServed(t *testing.T) {
+	large := tinywasm.Answering("describe", `{"abi":1,"version":"1"}`, "claim", `{}`)
+	large.Pages = 700 << 4
+	add := func(h *hosttest.Host, name string) status.Plugin {
+		h.Write(name+".yaml", []byte("limits: {memoryMiB: 1024}"))
+		h.Write(name+".wasm", tinywasm.Padded(large.Bytes(), len(name)))
+		return h.AwaitPlugin(name, func(p status.Plugin) bool { return runs("1")(p) || rejectedFor("limit of 4096 MiB")(p) })
+	}
+	h := hosttest.Start(t, hosttest.Options{Env: limitedTo(t, "4Gi"), Server: server.Options{StateDir: t.TempDir()}})
+	var served []string
+	for i := 12; i > 0; i-- {
+		if p := add(h, strings.Repeat("z", i)); p.State == loader.Active {
+			served = append(served, p.Name)
+		}
+	}
+	if len(served) == 0 || len(served) > 6 {
+		t.Fatalf("%d of 12 plugins fit", len(served))
+	}
+	h.Loop()
+	h = h.Restart()
+	for _, name := range served {
+		if p := h.Plugin(name); p.State != loader.Active {
+			t.Errorf("%s no longer serves: %s", name, p.Rejection)
+		}
 	}
 }

@@ -1,8 +1,11 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -160,4 +163,36 @@ func TestTheBundledPluginServesAgainOnlyUnderAManifestThatCanBeRead(t *testing.T
 		t.Errorf("under a manifest that cannot be read, there are the groups %v", groups)
 	}
 	r.WantProblem("hetzner", "line 2", "No revision of it is running", "another source")
+}
+
+// withoutLedger is a way to the API server on which the ledger does not answer.
+type withoutLedger struct{ http.RoundTripper }
+
+func (w withoutLedger) RoundTrip(req *http.Request) (*http.Response, error) {
+	if strings.HasSuffix(req.URL.Path, "/"+source.StateConfigMap) {
+		return nil, errors.New("the cable is cut")
+	}
+	return w.RoundTripper.RoundTrip(req)
+}
+
+func TestALowerSourcesModuleWaitsForALedgerThatIsAway(t *testing.T) {
+	t.Parallel()
+	r := newClusterRig(t)
+	r.options.Server.AllowOverride, r.options.Files = []string{"acme"}, map[string][]byte{"acme.wasm": acme("0"), "acme.yaml": []byte("order: 7")}
+	r.options.Server.Cluster.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutLedger{next} })
+	r.put("acme", map[string][]byte{"acme.wasm": badAcme})
+	r.start().wantNoRevision()
+}
+
+func TestACompileDoesNotHoldUpItsOwnUndoing(t *testing.T) {
+	t.Parallel()
+	h := hosttest.Start(t, hosttest.Options{Files: map[string][]byte{"acme.wasm": acme("1")}})
+	// No cache knows this module, or how its compile ends.
+	h.Write("acme.wasm", tinywasm.Padded(tinywasm.Branching("acme://", 200_000), 1+rand.IntN(1<<20)))
+	h.Await("its trial to begin", func() bool { return h.Plugin("acme").State == loader.Loading })
+	h.Write("acme.wasm", acme("2"))
+	h.AwaitPlugin("acme", runs("2"))
+	if strings.Contains(h.Log(), "plugin rejected") {
+		t.Errorf("the compile ran to its end:\n%s", h.Log())
+	}
 }

@@ -44,6 +44,8 @@ func TestARejectedManifestIsNotReplacedByAnotherSources(t *testing.T) {
 		"an empty file":    {directory: map[string][]byte{"hetzner.yaml": {}}},
 		"two manifests":    {directory: map[string][]byte{"hetzner.yaml": []byte("disabled: true"), "hetzner.yml": []byte("{}")}},
 		"a plugin.yaml":    {directory: map[string][]byte{"plugin.yaml": []byte("\ufeffname: 'Hetzner'\r\n\tdisabled: true")}},
+		"an indented one":  {directory: map[string][]byte{"plugin.yaml": []byte("  http:\n    - {name: api}\n  name: hetzner\n  order: \"10\"")}},
+		"one in JSON":      {directory: map[string][]byte{"plugin.yaml": []byte(`{"name": "hetzner", "disabled": "true"}`)}},
 		"a ConfigMap":      {configMap: map[string][]byte{"plugin.yaml": []byte("disabled: true\n\torder: 10")}},
 		"a misnamed key":   {configMap: map[string][]byte{"plugin.yaml.txt": []byte("disabled: true")}},
 		"a missing Secret": {configMap: map[string][]byte{"plugin.yaml": []byte("config: {k: {$secret: none/k}}")}},

@@ -119,6 +119,7 @@ func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
 	g.disowned.add(record.Disowned)
 	if record.Unfilled > 0 {
 		g.noteUnfilled(record.Unfilled, record.UnfilledSince, now)
+		g.unfilledSince = record.UnfilledSince
 	}
 	if r := record.Raise; r != nil && r.At.After(g.raisedAt) && now.Sub(r.At) < listingLag {
 		g.raisedFrom, g.size, g.raisedAt = r.From, r.To, r.At

@@ -141,6 +141,10 @@ func (g *Group) explainArrivals(e backend.Entry, arrivals []*Instance, watched b
 	for _, ph := range requested {
 		since = earlier(since, ph.addedAt)
 	}
+	if g.unfilled > 0 {
+		// Capacity that was owed before Motley looked may have been filled, unlisted, at any time.
+		since = earlier(since, g.unfilledSince)
+	}
 	owed, live := len(requested)+g.writtenOff, countLive(e.Instances)
 	unordered := max(len(arrivals)-owed, 0)
 	// The size comes from the same listing, so it explains only a few machines that the last one did not.

@@ -23,6 +23,9 @@ const StateKey = "state.json"
 // ErrConflict is from a save that another writer came before.
 var ErrConflict = errors.New("another writer changed it meanwhile")
 
+// ErrAway is from a store that may answer later.
+var ErrAway = errors.New("the API server does not answer for it")
+
 // Store holds one document.
 type Store interface {
 	// Load returns the document, which is empty if there is none, and a function that replaces exactly that one.
@@ -52,8 +55,10 @@ func (c ConfigMap) Load(ctx context.Context) ([]byte, func([]byte) error, error)
 	absent := apierrors.IsNotFound(err)
 	if absent {
 		stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: c.Name}}
-	} else if err != nil {
+	} else if apierrors.IsForbidden(err) {
 		return nil, nil, err
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrAway, err)
 	}
 	return []byte(stored.Data[c.Key]), func(data []byte) (err error) {
 		if stored.Data == nil {

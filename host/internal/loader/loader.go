@@ -15,6 +15,11 @@ import (
 type Loader struct {
 	manager *Manager
 	name    string
+	// lifetime is the process's. A trial's own context ends sooner.
+	lifetime context.Context
+	// placed is closed, by place, once its first revision has had its chance to reserve memory.
+	placed chan struct{}
+	place  func()
 
 	// Guarded by the manager's lock.
 	next    source.Plugin
@@ -23,8 +28,11 @@ type Loader struct {
 	retryNow bool
 	working  bool
 	tried    bool
-	status   Status
-	active   *running // the one that status describes
+	// trying is the module of the trial under way, and abort ends that.
+	trying string
+	abort  context.CancelFunc
+	status Status
+	active *running // the one that status describes
 	// publishedAt is when status was last published, which a trial under way does first.
 	publishedAt time.Time
 
@@ -72,7 +80,7 @@ func (l *Loader) reconcile(ctx context.Context, plugin source.Plugin) {
 		}
 	}
 	l.dropRejections(plugin.Candidates)
-	l.publish(wanted, true)
+	l.publish(wanted, ctx.Err() == nil)
 }
 
 // settle reports whether c is what runs now, trying it if need be.
@@ -102,6 +110,14 @@ func (l *Loader) settle(ctx context.Context, c, wanted source.Candidate) bool {
 		l.manager.Announce(Verdict{Objects: c.Objects, Message: "Plugin " + l.name + " is rejected: " + r.cause})
 	}
 	return false
+}
+
+// moduleOf tells the modules of two snapshots apart. It is empty where none is wanted.
+func moduleOf(plugin source.Plugin) string {
+	if len(plugin.Candidates) == 0 || isOff(plugin.Candidates[0]) || plugin.Candidates[0].Module == nil {
+		return ""
+	}
+	return plugin.Candidates[0].Module.Digest
 }
 
 func isOff(c source.Candidate) bool { return c.Err == nil && c.Spec.Off }

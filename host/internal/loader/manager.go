@@ -31,6 +31,8 @@ type Provider interface {
 	Ready() bool
 	// LastGood names the revision that last served, also before a restart, unless it has been removed since.
 	LastGood(name string) (fingerprint, digest string, ok bool)
+	// KnowsLastGood reports false while that cannot be told yet.
+	KnowsLastGood() bool
 }
 
 // Manager loads, swaps and removes plugins. Each has a goroutine of its own, so a slow trial delays another only if that needs its turn to compile.
@@ -67,7 +69,9 @@ func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
 	}
 	for name := range snapshot.Plugins {
 		if m.loaders[name] == nil {
-			m.loaders[name] = &Loader{manager: m, name: name, status: Status{Name: name, State: Loading}, publishedAt: m.Host.Now()}
+			l := &Loader{manager: m, name: name, lifetime: ctx, placed: make(chan struct{}), status: Status{Name: name, State: Loading}, publishedAt: m.Host.Now()}
+			l.place = sync.OnceFunc(func() { close(l.placed) })
+			m.loaders[name] = l
 		}
 	}
 	m.incomplete = snapshot.Incomplete
@@ -76,6 +80,10 @@ func (m *Manager) Apply(ctx context.Context, snapshot source.Snapshot) {
 	}
 	for name, l := range m.loaders {
 		l.next = snapshot.Plugins[name]
+		// A module that is slow to compile must not hold up its own undoing.
+		if l.working && l.abort != nil && moduleOf(l.next) != l.trying {
+			l.abort()
+		}
 		m.wakeLocked(ctx, l)
 	}
 }
@@ -127,6 +135,8 @@ func (m *Manager) serve(ctx context.Context, l *Loader) {
 			m.mu.Unlock()
 			return
 		}
+		trial, abort := context.WithCancel(ctx)
+		l.trying, l.abort = moduleOf(plugin), abort
 		m.mu.Unlock()
 		if retryNow {
 			l.lastGood.searchAt = time.Time{}
@@ -134,7 +144,9 @@ func (m *Manager) serve(ctx context.Context, l *Loader) {
 				r.retryAt = time.Time{}
 			}
 		}
-		l.reconcile(ctx, plugin)
+		l.reconcile(trial, plugin)
+		l.place()
+		abort()
 	}
 }
 

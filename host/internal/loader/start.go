@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/motley/motley/host/internal/source"
@@ -58,14 +60,15 @@ func (l *Loader) resume(ctx context.Context, plugin source.Plugin) {
 // mayStartInstead reports whether a lower source's revision may start where the wanted one is rejected and none runs.
 // It must have the wanted settings, and the module that last served, if one is known.
 func (l *Loader) mayStartInstead(c, wanted source.Candidate) bool {
-	if !wanted.SharesManifest(c) || c.Module == nil {
+	if !wanted.SharesManifest(c) || c.Module == nil || !l.manager.Provider.KnowsLastGood() {
 		return false
 	}
-	if l.lastGood.digest == "" {
+	_, digest, known := l.manager.Provider.LastGood(l.name)
+	if !known {
 		return true
 	}
 	file, err := l.manager.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
-	return err == nil && file.Digest == l.lastGood.digest
+	return err == nil && file.Digest == digest
 }
 
 // explain says why no earlier revision stands in for a rejected one, if one was known.
@@ -74,4 +77,32 @@ func (g lastGood) explain() string {
 		return ""
 	}
 	return fmt.Sprintf("The last good one, with the digest %.12s, cannot serve: %s.", text.Line(g.digest, longestCause), g.whyNot)
+}
+
+func (m *Manager) hasServed(name string) bool {
+	_, _, known := m.Provider.LastGood(name)
+	return known || m.Cache.Has(name)
+}
+
+// yieldToServed lets the plugins that served before a restart take their memory first, if this one did not.
+// It runs on real time, like the compiles that it waits for.
+func (l *Loader) yieldToServed(ctx context.Context) {
+	const patience = 20 * time.Second
+	m := l.manager
+	if m.hasServed(l.name) {
+		return
+	}
+	m.mu.Lock()
+	others := slices.Collect(maps.Values(m.loaders))
+	m.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, other := range others {
+		if m.hasServed(other.name) {
+			select {
+			case <-other.placed:
+			case <-ctx.Done():
+			}
+		}
+	}
 }

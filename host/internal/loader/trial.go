@@ -37,7 +37,11 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 	var revision backend.Revision
 	outcome := "loaded"
 	if c.OnDemand == nil {
+		if l.running == nil && !c.Module.Bundled() {
+			l.yieldToServed(ctx)
+		}
 		opened, err := l.manager.open(ctx, c, known, l.running != nil)
+		l.place()
 		if err != nil {
 			return err
 		}
@@ -48,7 +52,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		if err != nil {
 			return err
 		}
-		deferred := newOnDemand(ctx, l.manager, c)
+		deferred := newOnDemand(l.lifetime, l.manager, c)
 		revision, next.description = deferred.revision(), *c.OnDemand
 		next.module, known.digest, outcome = deferred.module.Load, digest, "will be loaded on demand"
 	}
@@ -57,7 +61,10 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		return err
 	}
 	l.running, l.lastGood = next, lastGood{superseded: true}
-	l.warnAboutCache(l.manager.Cache.Keep(c))
+	// The ledger may yet turn out to reject this one, and to name the one in the cache.
+	if l.manager.Provider.KnowsLastGood() {
+		l.warnAboutCache(l.manager.Cache.Keep(c))
+	}
 	l.manager.Host.Log.Info("plugin "+outcome, "plugin", l.name, "version", next.description.Version, "source", c.Source, "digest", known.digest)
 	l.manager.Announce(Verdict{Objects: c.Objects, Accepted: true, Message: "Plugin " + l.name + " is loaded, with the digest " + known.digest})
 	return nil
@@ -74,7 +81,7 @@ func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled,
 		if c.SHA256 != "" && c.SHA256 != known.digest && c.SHA256 != c.Module.Digest {
 			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", known.digest, c.SHA256)
 		}
-		file.Preferred = serving || c.Module.Bundled() || m.Cache.Has(c.Name)
+		file.Preferred = serving || c.Module.Bundled() || m.hasServed(c.Name)
 		file.AtStart = !m.Provider.Ready()
 		if known.code, err = m.Host.Engine.Compile(ctx, file); err != nil {
 			return nil, err

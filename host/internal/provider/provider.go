@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/motley/motley/host/internal/backend"
@@ -55,8 +56,9 @@ type Provider struct {
 	ctx   context.Context // ends background work
 	stop  context.CancelFunc
 	work  sync.WaitGroup
-	// readVerdicts reads the ledger once, before the first trial.
-	readVerdicts func()
+	// verdictsRead is set once the ledger's have been, or cannot ever be.
+	verdictsRead     atomic.Bool
+	verdictsFailedAt atomic.Pointer[time.Time]
 
 	mu        sync.Mutex
 	inventory *inventory.Inventory
@@ -91,7 +93,7 @@ func New(config Config) *Provider {
 		staged: map[string]*trial.Trial{}, objections: map[string]string{}, calls: map[*backend.Revision]*sync.WaitGroup{},
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
-	p.log, p.readVerdicts = slog.New(p.lines), sync.OnceFunc(p.loadVerdicts)
+	p.log = slog.New(p.lines)
 	p.problems.Log = p.log
 	run := runner{p}
 	p.router = router.New(p.inventory, run, config.Cluster != nil)

@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/ledger"
@@ -27,20 +29,33 @@ func holdsEvidence(g ledger.Group) bool {
 func (p *Provider) restoreLocked(state ledger.State) {
 	p.inventory.Restore(state.Groups, p.clock.Now())
 	p.verdicts.Restore(state.Plugins)
+	p.verdictsRead.Store(true)
 	p.router.RestoreFirstSights(state.Nodes)
 	p.journal.Restore(state.History)
 	p.scaler.RestoreDrains(state.Abandoned, state.Outlived)
 	p.settleLocked()
 }
 
-// loadVerdicts reads only what trials need. The rest is read at a takeover, which also reports a ledger that cannot be read.
-func (p *Provider) loadVerdicts() {
-	if p.ledger.Store == nil {
-		return
+// readVerdicts reads only what trials need, unless that is done. The rest is read at a takeover, which also reports a ledger that is of no use.
+// It reports false while the ledger is out of reach.
+func (p *Provider) readVerdicts() bool {
+	if p.verdictsRead.Load() || p.ledger.Store == nil {
+		return true
 	}
-	if state, err := ledger.Read(p.ctx, p.ledger.Store); err == nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
+	// Each try can take seconds, and every plugin asks.
+	const retryEvery = 5 * time.Second
+	if failedAt := p.verdictsFailedAt.Load(); failedAt != nil && p.clock.Now().Sub(*failedAt) < retryEvery {
+		return false
+	}
+	state, err := ledger.Read(p.ctx, p.ledger.Store)
+	if errors.Is(err, ledger.ErrAway) {
+		p.verdictsFailedAt.Store(new(p.clock.Now()))
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.verdictsRead.Swap(true) {
 		p.verdicts.Restore(state.Plugins)
 	}
+	return true
 }

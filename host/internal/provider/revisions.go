@@ -120,6 +120,9 @@ func (p *Provider) Remove(name string) {
 	p.stageLocked(name, nil)
 }
 
+// KnowsLastGood reports false while the ledger is out of reach, so that LastGood's "none" means nothing.
+func (p *Provider) KnowsLastGood() bool { return p.readVerdicts() }
+
 // LastGood names the revision of a plugin that last served under a replica in charge, also before a restart.
 func (p *Provider) LastGood(name string) (fingerprint, digest string, ok bool) {
 	p.readVerdicts()

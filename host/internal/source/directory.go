@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -125,7 +126,22 @@ func pluginOf(base string) (name string, isModule bool) {
 	return name, isModule
 }
 
-var nameLine = regexp.MustCompile(`(?im)^\x{feff}?name:[ \t]*["']?([\w.-]+)`)
+var nameKey = regexp.MustCompile(`(?im)(?:^\x{feff}?([ \t]*)|([{,])\s*)["']?name["']?[ \t]*:[ \t]*["']?([\w.-]+)`)
+
+// guessName finds the name in a manifest that cannot be parsed. Grants have names too, so it takes the one that is indented least.
+func guessName(data []byte) (name string) {
+	least := math.MaxInt
+	for _, match := range nameKey.FindAllSubmatch(data, -1) {
+		depth := len(match[1])
+		if len(match[2]) > 0 {
+			depth = math.MaxInt - 1 // It is inside braces, as in JSON.
+		}
+		if depth < least {
+			least, name = depth, strings.ToLower(string(match[3]))
+		}
+	}
+	return name
+}
 
 // ownerOf names the plugin of a plugin.yaml, which is what a mounted ConfigMap or a plugin's own folder holds.
 func ownerOf(file *manifestFile, others deliveries) string {
@@ -133,8 +149,8 @@ func ownerOf(file *manifestFile, others deliveries) string {
 		return file.parsed.Name
 	}
 	// A manifest with a mistake in it must still keep its plugin from starting on other settings.
-	if line := nameLine.FindSubmatch(file.Data); file.err != nil && line != nil {
-		return strings.ToLower(string(line[1]))
+	if name := guessName(file.Data); file.err != nil && name != "" {
+		return name
 	}
 	if len(others) == 1 {
 		for name := range others {

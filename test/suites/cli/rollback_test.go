@@ -2,6 +2,8 @@ package cli
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -116,6 +118,7 @@ func TestAFirstPushOverABundledPluginIsUndone(t *testing.T) {
 	s.await("robot", "active", "0.1.0")
 
 	s.matches(s.push(true, "robot.yaml", []byte("disabled: true")), "robot is off")
+	s.matches(s.plugin(false, "rollback", "robot", "--confirm"), "may widen.*nothing is changed")
 	s.matches(s.plugin(true, "rollback", "robot"), "Deleted the ConfigMap robot")
 	if got := s.await("robot", "active", "0.1.0"); got != bundled {
 		t.Errorf("got %+v, want %+v", got, bundled)
@@ -144,6 +147,27 @@ func TestPushShowsWiderGrantsFirstAndAsksOnlyIfTold(t *testing.T) {
 	s.matches(s.plugin(true, "push", "acme.yaml", "--confirm"), "Go on.*acme is accepted")
 	s.stdin = ""
 	s.matches(s.plugin(true, "rollback", "acme", "--confirm"), "widens none:\n- api: DELETE, GET.*acme is accepted")
+
+	// Grants that came with a rejected module go live with the next good one.
+	s.write("acme.yaml", grant("GET, POST"))
+	s.push(false, "acme.wasm", badModule, "--keep-rejected")
+	if err := os.Remove(filepath.Join(s.dir, "acme.yaml")); err != nil {
+		t.Fatal(err)
+	}
+	s.matches(s.push(false, "acme.wasm", small("2"), "--confirm"), `\+ api: GET, POST.*nothing is changed`)
+}
+
+func TestPushesWithoutAVerdictEvictNoGoodRevision(t *testing.T) {
+	s := newSite(t)
+	s.push(true, "acme.wasm", small("1"))
+	s.motley.Kill()
+	for i := range 5 {
+		s.push(true, "acme.wasm", tinywasm.Padded(badModule, i+1), "--timeout=0")
+	}
+	if got := s.configMaps("motley/revision-of=acme"); got != "acme-revision-1" {
+		t.Errorf("the kept ConfigMaps are %s", got)
+	}
+	s.matches(s.push(false, "acme.wasm", small("2"), "--timeout=2s"), "no verdict.*not running")
 }
 
 func TestAChangeThatLosesNodesIsDeliveredOnPurpose(t *testing.T) {

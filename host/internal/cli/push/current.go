@@ -22,6 +22,8 @@ type current struct {
 	head *corev1.ConfigMap
 	// good is set for a state that is worth going back to. Without head, that is one in which another source has the plugin.
 	good bool
+	// proven is set if Motley has said so. Without its verdict, a state is good for putting back, but must not push proven ones out of the history.
+	proven bool
 }
 
 func (d *Delivery) current(ctx context.Context, plugin string) (current, error) {
@@ -38,7 +40,8 @@ func (d *Delivery) current(ctx context.Context, plugin string) (current, error) 
 	head, err := d.ConfigMaps.Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return current{good: verdict.ConfigMaps[name] == "" && (verdict.ActiveDigest != "" || verdict.State == loader.Off)}, nil
+		good := verdict.ConfigMaps[name] == "" && (verdict.ActiveDigest != "" || verdict.State == loader.Off)
+		return current{good: good, proven: good}, nil
 	case err != nil:
 		return current{}, err
 	}
@@ -54,6 +57,7 @@ func (d *Delivery) current(ctx context.Context, plugin string) (current, error) 
 		}
 	}
 	revision, broken := source.ReadRevision(head, parts)
-	rejected := verdict.State == loader.Rejected && verdict.ConfigMaps[name] == head.ResourceVersion
-	return current{Revision: revision, head: head, good: labelled && broken == nil && !rejected}, nil
+	judged := verdict.State != loader.Loading && verdict.ConfigMaps[name] == head.ResourceVersion
+	good := labelled && broken == nil && (!judged || verdict.State != loader.Rejected)
+	return current{Revision: revision, head: head, good: good, proven: good && judged}, nil
 }

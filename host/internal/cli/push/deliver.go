@@ -43,18 +43,22 @@ func (d *Delivery) Push(ctx context.Context, p *Plugin) error {
 	if err != nil {
 		return err
 	}
+	// A manifest that stays may have come with a rejected module, and take effect only now.
+	next := before.Manifest
 	if p.ManifestPath != "" {
 		fmt.Fprintf(d.Out, "Manifest: %s\n", p.ManifestPath)
-		if err := d.showAccess(ctx, p.Name, before, p.manifest); err != nil {
-			return err
-		}
+		next = p.manifest
+	}
+	if err := d.showAccess(ctx, p.Name, before, next); err != nil {
+		return err
 	}
 	return d.replace(ctx, p.Name, before, p.over(before.head, d.Namespace))
 }
 
 // showAccess compares with the last good manifest, since a rejected one has given no access.
 func (d *Delivery) showAccess(ctx context.Context, plugin string, before current, next []byte) error {
-	if before.head != nil && !before.good {
+	rejected, hadManifest := before.head != nil && !before.good, len(before.Manifest) > 0
+	if rejected {
 		before.Manifest = nil
 		if kept, _, _ := d.history(ctx, plugin); len(kept) > 0 { // Without it, every grant shows as new.
 			before.Manifest = kept[0].Manifest
@@ -64,9 +68,16 @@ func (d *Delivery) showAccess(ctx context.Context, plugin string, before current
 	from, _ := manifest.Parse(before.Manifest)
 	to, _ := manifest.Parse(next)
 	change := manifest.CompareAccess(from, to)
-	if change.Wider {
+	switch {
+	case change.Wider:
 		fmt.Fprintf(d.Out, "This widens the grants of %s:\n", plugin)
-	} else if len(change.Removed)+len(change.Added) > 0 {
+	case hadManifest && len(next) == 0:
+		change.Wider = true
+		fmt.Fprintf(d.Out, "This may widen the grants of %s: without this manifest, any in the --plugins directory or the binary applies again.\n", plugin)
+	case rejected && manifest.CompareAccess(nil, to).Wider:
+		change.Wider = true
+		fmt.Fprintf(d.Out, "This may widen the grants of %s: its ConfigMap is rejected, and the manifest that serves may be narrower than the last one kept.\n", plugin)
+	case len(change.Removed)+len(change.Added) > 0:
 		fmt.Fprintf(d.Out, "This changes the grants of %s, and widens none:\n", plugin)
 	}
 	for _, line := range change.Removed {
@@ -120,6 +131,9 @@ func (d *Delivery) replace(ctx context.Context, plugin string, before current, w
 
 func (d *Delivery) keepIfGood(ctx context.Context, plugin string, c current) {
 	if !c.good {
+		return
+	}
+	if kept, _, _ := d.history(ctx, plugin); !c.proven && len(kept) > 0 { // keep reports a history that cannot be read.
 		return
 	}
 	if err := d.keep(ctx, plugin, c.Revision); err != nil {

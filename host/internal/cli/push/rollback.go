@@ -35,9 +35,6 @@ func (d *Delivery) Rollback(ctx context.Context, plugin string, number int) erro
 	if err := d.showAccess(ctx, plugin, now, target.Manifest); err != nil {
 		return err
 	}
-	if len(target.Manifest) == 0 && len(now.Manifest) > 0 {
-		fmt.Fprintln(d.Out, "That revision has no manifest, so any in the --plugins directory or the binary applies again, with its grants.")
-	}
 	return d.replace(ctx, plugin, now, d.layOut(plugin, target.Revision))
 }
 

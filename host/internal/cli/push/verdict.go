@@ -20,11 +20,12 @@ func (d *Delivery) verdict(ctx context.Context, plugin string, head *corev1.Conf
 	defer d.Waiting("Waiting for Motley's verdict")()
 	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
 	defer cancel()
-	why := errors.New("it has not seen the ConfigMap")
+	why := errors.New("it is not running, or has not seen the ConfigMap")
 	err = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) {
 		latest, err := status.Fetch(ctx, d.ConfigMaps)
 		if err != nil {
-			if ctx.Err() == nil {
+			// The client gives up by itself on a request that would outlast the deadline.
+			if deadline, _ := ctx.Deadline(); time.Until(deadline) > time.Second {
 				why = err
 			}
 			return false, nil

@@ -169,8 +169,13 @@ func (c *Compiler) holdCode(size int64) (release func(), err error) {
 
 // compileInFirstFolder hands the code over through the first folder that works.
 func (c *Compiler) compileInFirstFolder(ctx context.Context, file File, req request) (_ *Code, size int64, err error) {
-	if req.Folder = c.cache.entry(file.Digest); req.Folder != "" {
+	req.Folder = c.cache.entry(file.Digest)
+	if req.Folder != "" {
+		c.cache.dropDamaged(req.Folder)
 		code, size, err := c.compileIn(ctx, file, req)
+		if err == nil {
+			c.cache.seal(req.Folder)
+		}
 		if !errors.Is(err, errFolder) {
 			c.cache.prune(file.Digest)
 			return code, size, err

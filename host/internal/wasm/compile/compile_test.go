@@ -93,16 +93,28 @@ func TestAnUnchangedModuleIsCompiledOnce(t *testing.T) {
 	}
 }
 
-func TestAFaultyCacheIsNotFatal(t *testing.T) {
-	damaged := t.TempDir()
-	mustCompile(t, newCompiler(damaged, 1024), tiny)
-	file, _ := cachedFile(t, damaged)
-	must(t, os.Truncate(file, 40))
-	for _, dir := range []string{damaged, unwritable} {
-		var log bytes.Buffer
-		mustCompile(t, New(dir, memory.NewBudget(1<<30), slog.New(slog.NewTextHandler(&log, nil))), tiny)
-		if strings.Count(log.String(), "compiling without the cache") != 1 {
-			t.Errorf("%s: the log is %q", dir, &log)
+func TestAnUnwritableCacheIsNotFatal(t *testing.T) {
+	var log bytes.Buffer
+	mustCompile(t, New(unwritable, memory.NewBudget(1<<30), slog.New(slog.NewTextHandler(&log, nil))), tiny)
+	if strings.Count(log.String(), "compiling without the cache") != 1 {
+		t.Errorf("the log is %q", &log)
+	}
+}
+
+func TestDamagedCodeIsCompiledAgain(t *testing.T) {
+	dir := t.TempDir()
+	mustCompile(t, newCompiler(dir, 1024), tiny)
+	file, _ := cachedFile(t, dir)
+	whole, err := os.ReadFile(file)
+	must(t, err)
+	// The functions' offsets follow the header, and wazero does not check them.
+	flipped := slices.Clone(whole)
+	flipped[len("WAZEVO")+1+int(whole[len("WAZEVO")])+4] ^= 0x10
+	for _, damaged := range [][]byte{whole[:40], flipped} {
+		must(t, os.WriteFile(file, damaged, 0o600))
+		mustCompile(t, newCompiler(dir, 1024), tiny)
+		if now, err := os.ReadFile(file); err != nil || bytes.Equal(now, damaged) {
+			t.Errorf("the damaged code is still in the cache: %v", err)
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package compile
 
 import (
+	"bytes"
+	"hash/crc32"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -52,6 +55,53 @@ func codeSizes(entry string) (sizes []int64) {
 		}
 	}
 	return sizes
+}
+
+// wazero's own check leaves out a file's offsets, and one wrong bit there would crash the host at every start.
+// So each file of code has a checksum beside its folder.
+func checksum(entry, code string) (file string, sum []byte, err error) {
+	opened, err := os.Open(code)
+	if err != nil {
+		return "", nil, err
+	}
+	defer opened.Close()
+	hash := crc32.NewIEEE()
+	_, err = io.Copy(hash, opened)
+	return filepath.Join(entry, filepath.Base(filepath.Dir(code))+"."+filepath.Base(code)+".crc"), hash.Sum(nil), err
+}
+
+func codeFiles(entry string) (files []string) {
+	found, _ := fs.Glob(os.DirFS(entry), "*/*") // The pattern is well formed.
+	for _, file := range found {
+		if entryName.MatchString(filepath.Base(file)) {
+			files = append(files, filepath.Join(entry, file))
+		}
+	}
+	return files
+}
+
+// dropDamaged removes the code that does not match its checksum.
+func (c *diskCache) dropDamaged(entry string) {
+	for _, code := range codeFiles(entry) {
+		file, sum, err := checksum(entry, code)
+		if recorded, _ := os.ReadFile(file); err != nil || !bytes.Equal(recorded, sum) { // No checksum is a wrong one.
+			if err := os.RemoveAll(code); err != nil {
+				c.warn(err)
+			}
+		}
+	}
+}
+
+// seal records the checksums of code that has just been used.
+func (c *diskCache) seal(entry string) {
+	for _, code := range codeFiles(entry) {
+		file, sum, err := checksum(entry, code)
+		if recorded, _ := os.ReadFile(file); err == nil && !bytes.Equal(recorded, sum) {
+			if err := os.WriteFile(file, sum, 0o600); err != nil {
+				c.warn(err)
+			}
+		}
+	}
 }
 
 func (c *diskCache) discard(digest string) {

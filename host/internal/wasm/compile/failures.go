@@ -39,11 +39,16 @@ func (f failure) err(limit int64) error {
 		f.Memory>>20, limit>>20, memory.RaiseLimit, backend.ErrTryAgain)
 }
 
-var version = sync.OnceValue(func() string {
+// version tells two builds apart. An image is built without its history, so the module's version alone does not.
+var version = sync.OnceValue(func() (build string) {
 	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
+		build = info.Main.Version
 	}
-	return ""
+	program, _ := executable() // Without it, nothing compiles anyway.
+	if info, err := os.Stat(program); err == nil {
+		build += fmt.Sprint(" ", info.Size())
+	}
+	return build
 })
 
 // failures are kept by digest, and in the disk cache for the next start.

@@ -61,7 +61,7 @@ func runChild(ctx context.Context, req request, file []byte) (meter.Metered, err
 	case strings.HasPrefix(lastWords, "panic: "):
 		return meter.Metered{}, moduleError("the compiler failed on it: " + lastWords)
 	default:
-		return meter.Metered{}, fmt.Errorf("the compiler ended early: %w; %w", errors.Join(waitErr, errors.New(lastWords)), backend.ErrTryAgain)
+		return meter.Metered{}, fmt.Errorf("the compiler ended early: %s; %w", strings.TrimSpace(fmt.Sprint(waitErr, " ", lastWords)), backend.ErrTryAgain)
 	}
 }
 
