@@ -10,7 +10,8 @@ func ParseTaint(text string) (Taint, error) {
 	pair, effect, _ := strings.Cut(text, ":")
 	key, value, _ := strings.Cut(pair, "=")
 	for _, known := range []string{"NoSchedule", "PreferNoSchedule", "NoExecute"} {
-		if key = strings.TrimSpace(key); key != "" && strings.EqualFold(strings.TrimSpace(effect), known) {
+		key = strings.TrimSpace(key)
+		if key != "" && strings.EqualFold(strings.TrimSpace(effect), known) {
 			return Taint{Key: key, Value: strings.TrimSpace(value), Effect: known}, nil
 		}
 	}

@@ -107,7 +107,8 @@ func (r *Rehearsal) look(ctx context.Context) (abi.Group, error) {
 	}
 	var names []string
 	for _, group := range listing.Groups {
-		if names = append(names, group.Name); group.Name == r.Group {
+		names = append(names, group.Name)
+		if group.Name == r.Group {
 			return group, nil
 		}
 	}

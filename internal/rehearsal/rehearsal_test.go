@@ -137,7 +137,8 @@ func TestRehearsal(t *testing.T) {
 		r := rehearsal.Rehearsal{
 			Plugin: c.plugin(), Group: "small", Name: "small-1", Passed: func(string, ...any) {},
 			Pause: func(context.Context) error {
-				if looks++; looks > 5 {
+				looks++
+				if looks > 5 {
 					return errors.New("too long")
 				}
 				return nil

@@ -97,7 +97,8 @@ func (e *element) texts(path ...string) (texts []string) {
 }
 
 func (e *element) text(path ...string) string {
-	if e = e.at(path...); e == nil {
+	e = e.at(path...)
+	if e == nil {
 		return ""
 	}
 	text, rest, escaped := strings.Cut(e.raw, "&")

@@ -148,7 +148,8 @@ func eachPage(ctx context.Context, path, collection string, read func(*skim.Curs
 		if pageDone != nil {
 			pageDone()
 		}
-		if page = next; page == 0 {
+		page = next
+		if page == 0 {
 			return nil
 		}
 	}

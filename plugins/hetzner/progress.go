@@ -100,7 +100,8 @@ func fetchProgress(ctx context.Context, s server) (progress, error) {
 	}
 	p := judge(actions)
 	whole := slices.ContainsFunc(actions, func(action skim.Value) bool { return action.Get("command").Text() == "create_server" })
-	if p.ran = p.ran || !whole; !p.ran {
+	p.ran = p.ran || !whole
+	if !p.ran {
 		watch(ctx, s.id, actions)
 	}
 	return p, nil

@@ -91,7 +91,8 @@ func (a api) each(ctx context.Context, namespace, resource string, visit func(ob
 		for _, item := range page["items"].Array() {
 			visit(newObject(item))
 		}
-		if next = page["metadata"].Get("continue").Str; next == "" {
+		next = page["metadata"].Get("continue").Str
+		if next == "" {
 			return nil
 		}
 	}

@@ -75,7 +75,8 @@ func parseSelector(spec string) (selector, bool) {
 
 func commaList(text string) (items []string) {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

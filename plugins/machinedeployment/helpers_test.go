@@ -95,7 +95,8 @@ func (f *fixture) context() context.Context {
 func (f *fixture) atWrite(n int, fault func(send func())) {
 	f.intercept = func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Method == http.MethodPatch {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				fault(func() { server.ServeHTTP(httptest.NewRecorder(), r) })
 			}
 		}

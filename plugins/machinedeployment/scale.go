@@ -76,7 +76,8 @@ func (d *deployment) setMark(ctx context.Context, m machine, value *string) erro
 
 func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (size int, err error) {
 	err = p.change(ctx, req.Group, func(d *deployment) error {
-		switch size = d.replicas(); {
+		size = d.replicas()
+		switch {
 		case size != req.From || size == req.To:
 			return nil
 		case req.To < size:

@@ -32,7 +32,8 @@ func Rehearse(t testing.TB, p sdk.Plugin, cloud http.Handler, group string) {
 	r := rehearsal.Rehearsal{
 		Plugin: exports(t, p, cloud), Group: group, Name: "rehearsal-0123456789abcdef", Passed: t.Logf,
 		Pause: func(context.Context) error {
-			if looks++; looks >= 100 {
+			looks++
+			if looks >= 100 {
 				return errors.New("gave up after a hundred tries")
 			}
 			return nil

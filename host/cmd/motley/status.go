@@ -110,7 +110,8 @@ func (f *outputFormat) String() string { return string(*f) }
 func (*outputFormat) Type() string     { return "format" }
 
 func (f *outputFormat) Set(value string) error {
-	if *f = outputFormat(strings.ToLower(value)); *f != formatTable && *f != formatJSON {
+	*f = outputFormat(strings.ToLower(value))
+	if *f != formatTable && *f != formatJSON {
 		return errors.New("it is table or json")
 	}
 	return nil

@@ -40,7 +40,8 @@ func maskWords(reply, start []byte) []byte {
 	var masked []byte
 	for {
 		before, after, found := bytes.Cut(reply, start)
-		if masked = append(masked, before...); !found {
+		masked = append(masked, before...)
+		if !found {
 			return masked
 		}
 		masked, reply = append(masked, text.Masked...), nil

@@ -54,10 +54,12 @@ func (c *nodeCodec) Unmarshal(data mem.BufferSlice, into any) error {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if req.Node = c.thisLoop[key]; req.Node != nil {
+	req.Node = c.thisLoop[key]
+	if req.Node != nil {
 		return nil
 	}
-	if req.Node = c.lastLoop[key]; req.Node == nil {
+	req.Node = c.lastLoop[key]
+	if req.Node == nil {
 		if err := c.CodecV2.Unmarshal(data, into); err != nil {
 			return err
 		}
@@ -90,7 +92,8 @@ func (c *nodeCodec) fingerprint(request []byte) (sum uint64, ok bool) {
 		return 0, false
 	}
 	for len(node) > 0 {
-		if _, _, size = protowire.ConsumeField(node); size < 0 {
+		_, _, size = protowire.ConsumeField(node)
+		if size < 0 {
 			return 0, false
 		}
 		sum, node = sum+maphash.Bytes(c.seed, node[:size]), node[size:]

@@ -44,7 +44,8 @@ func (r *resolver) grant(where string, g grant) egress.Grant {
 		r.problem(where+".name", "%.80q is not letters, digits and hyphens", g.Name)
 	}
 	for _, method := range g.Methods {
-		if out.Methods = append(out.Methods, strings.ToUpper(method)); !slices.Contains(grantableMethods, strings.ToUpper(method)) {
+		out.Methods = append(out.Methods, strings.ToUpper(method))
+		if !slices.Contains(grantableMethods, strings.ToUpper(method)) {
 			r.problem(where+".methods", "%.40q is not one of %s", method, strings.Join(grantableMethods, ", "))
 		}
 	}

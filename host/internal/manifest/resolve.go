@@ -103,12 +103,14 @@ func (m *Manifest) Resolve(host *Host, plugin string, operator bool) (Spec, erro
 	}
 	s := &r.spec
 	s.Order = ptr.Deref(m.Order, defaultOrder)
-	if s.GroupPrefix = ptr.Deref(m.GroupPrefix, plugin); !validPrefix.MatchString(s.GroupPrefix) {
+	s.GroupPrefix = ptr.Deref(m.GroupPrefix, plugin)
+	if !validPrefix.MatchString(s.GroupPrefix) {
 		r.problem("groupPrefix", "%.80q is not up to 63 letters, digits and . _ / -", s.GroupPrefix)
 	}
 	// Groups freeze when their listing is five minutes old.
 	s.ListEvery = r.duration("listEvery", m.ListEvery, time.Minute, time.Second, 4*time.Minute)
-	if s.PriceFactor = ptr.Deref(m.PriceFactor, 1); s.PriceFactor <= 0 {
+	s.PriceFactor = ptr.Deref(m.PriceFactor, 1)
+	if s.PriceFactor <= 0 {
 		r.problem("priceFactor", "%v is not positive", s.PriceFactor)
 	}
 	s.Limits = m.Limits.resolve(r)

@@ -166,7 +166,8 @@ func (r *resolver) lookUp(where string, v *value) found {
 // readableValue is for a value that the plugin, or whoever reads its status, gets to see.
 func (r *resolver) readableValue(where string, v *value) found {
 	f := r.lookUp(where, v)
-	if r.size += len(f.text); r.size > largestConfig {
+	r.size += len(f.text)
+	if r.size > largestConfig {
 		r.problem(where, "the manifest's references add up to more than %d MiB", largestConfig>>20)
 		return found{}
 	}

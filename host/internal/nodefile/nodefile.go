@@ -47,7 +47,8 @@ func Read(r io.Reader) ([]abi.Node, error) {
 		case err == nil:
 			nodes, err = document.appendTo(nodes)
 		}
-		if documents++; err != nil {
+		documents++
+		if err != nil {
 			return nil, fmt.Errorf("document %d is not what `kubectl get nodes` prints with -o json or -o yaml: %w", documents, err)
 		}
 	}

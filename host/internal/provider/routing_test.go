@@ -21,7 +21,8 @@ func TestRouting(t *testing.T) {
 		for _, c := range []*cloud{late, tieB, tieA} {
 			c.claim = claimAll
 			rev := c.revision()
-			if rev.Prefixes = nil; c == late {
+			rev.Prefixes = nil
+			if c == late {
 				rev.Order = 101
 			}
 			r.install(rev)

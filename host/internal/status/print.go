@@ -44,7 +44,8 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 		if p.OnDemand && !p.ListingFailing {
 			listing = "not needed yet"
 		} else if slices.Contains(p.Exports, abi.ExportGroups) {
-			if listing = age(p.LastListing, r.Time); p.ListingFailing {
+			listing = age(p.LastListing, r.Time)
+			if p.ListingFailing {
 				listing += ", failing"
 			}
 		}

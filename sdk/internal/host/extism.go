@@ -16,7 +16,8 @@ type platform struct{}
 func (platform) Do(req abi.HTTPRequest, body []byte) (abi.HTTPResponse, error) {
 	method := pdk.MethodGet
 	for method.String() != req.Method {
-		if method++; method.String() == "" {
+		method++
+		if method.String() == "" {
 			return abi.HTTPResponse{}, &abi.Error{Kind: abi.Misconfigured, Message: "unknown HTTP method " + req.Method}
 		}
 	}

@@ -67,7 +67,8 @@ func (m Module) Bytes() []byte {
 		types = append(types, slices.Concat([]byte{0x60}, sized(imported.Params), sized(imported.Results)))
 	}
 	for i, f := range m.Functions {
-		if functions = append(functions, []byte{0}); f.NoResult {
+		functions = append(functions, []byte{0})
+		if f.NoResult {
 			functions[i][0] = 1
 		}
 		exports = append(exports, slices.Concat(sized([]byte(f.Name)), []byte{0}, Number(uint64(len(m.Imports)+i))))

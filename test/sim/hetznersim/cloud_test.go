@@ -60,7 +60,8 @@ func TestServerLifeFollowsTheClock(t *testing.T) {
 	after := func(d time.Duration, want hcloud.ServerStatus) {
 		t.Helper()
 		p.elapsed.Add(int64(d))
-		if server = must(p.api.Server.GetByName(ctx, "one")); server.Status != want {
+		server = must(p.api.Server.GetByName(ctx, "one"))
+		if server.Status != want {
 			t.Fatalf("status = %s, want %s", server.Status, want)
 		}
 	}

@@ -86,7 +86,8 @@ func (c *Cloud) takeFault(route string) Fault {
 			fault.Skip--
 			continue
 		}
-		if fault.Times--; fault.Times == 0 {
+		fault.Times--
+		if fault.Times == 0 {
 			c.faults = without(c.faults, fault)
 		}
 		return *fault
@@ -97,7 +98,8 @@ func (c *Cloud) takeFault(route string) Fault {
 func (c *Cloud) takeActionFault(command string) *ActionFault {
 	for _, fault := range c.actionFaults {
 		if fault.Command == command {
-			if fault.Times--; fault.Times == 0 {
+			fault.Times--
+			if fault.Times == 0 {
 				c.actionFaults = without(c.actionFaults, fault)
 			}
 			return fault

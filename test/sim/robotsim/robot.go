@@ -83,7 +83,8 @@ func (r *Robot) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	case r.maintenance:
 		refuse(w, http.StatusServiceUnavailable, "SERVICE_UNAVAILABLE")
 	case user != r.user || password != r.password:
-		if r.failedLogins++; r.failedLogins%loginAttempts == 0 {
+		r.failedLogins++
+		if r.failedLogins%loginAttempts == 0 {
 			r.blockedUntil = now.Add(blockTime)
 		}
 		refuse(w, http.StatusUnauthorized, "UNAUTHORIZED")

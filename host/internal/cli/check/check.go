@@ -202,7 +202,8 @@ func (c *checker) checkLimits() {
 			continue
 		}
 		took = took.Round(10 * time.Microsecond)
-		if times = append(times, fmt.Sprintf("%s took up to %v of %v", call.export, took, call.limit)); took > call.limit/2 {
+		times = append(times, fmt.Sprintf("%s took up to %v of %v", call.export, took, call.limit))
+		if took > call.limit/2 {
 			c.warn("limits", "Do less in it, or raise limits."+call.key+".", "%s took %v, over half of its limit", call.export, took)
 		}
 	}

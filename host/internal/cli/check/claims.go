@@ -89,9 +89,11 @@ func (c *checker) ask(ctx context.Context, m *running, nodes []abi.Node) (answer
 	failures := 0
 	for _, node := range nodes {
 		answer, err := m.Claim(ctx, node)
-		if answers = append(answers, answer); err != nil {
+		answers = append(answers, answer)
+		if err != nil {
 			c.fail("claims", "Answer every node quickly, with claimed: false for an ID that makes no sense. As it is, that node would be quarantined.", "%s: %v", spell(node), err)
-			if failures++; failures == mostAlike {
+			failures++
+			if failures == mostAlike {
 				break
 			}
 		}

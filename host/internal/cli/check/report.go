@@ -74,7 +74,8 @@ func (r *report) WithGroup(string) slog.Handler                    { return r }
 func (r *report) Handle(_ context.Context, record slog.Record) error {
 	said, crashed := record.Message, false
 	record.Attrs(func(attr slog.Attr) bool {
-		if said += ": " + attr.Value.String(); attr.Key == module.StackKey {
+		said += ": " + attr.Value.String()
+		if attr.Key == module.StackKey {
 			r.stack, crashed = attr.Value.String(), true
 		}
 		return true

@@ -35,7 +35,8 @@ func Read(path, manifestPath, name string) (*Plugin, error) {
 	stem, _, isModule := pack.Split(filepath.Base(path))
 	if !isModule {
 		var isManifest bool
-		if stem, isManifest = source.ManifestName(filepath.Base(path)); !isManifest || manifestPath != "" {
+		stem, isManifest = source.ManifestName(filepath.Base(path))
+		if !isManifest || manifestPath != "" {
 			return nil, fmt.Errorf("%s is not a module (.wasm, .wasm.gz, .wasm.zst, .wasm.br) or a lone manifest (.yaml)", path)
 		}
 		manifestPath = path
@@ -53,7 +54,8 @@ func Read(path, manifestPath, name string) (*Plugin, error) {
 	if !isModule && stem == anyPlugin && name+named == "" {
 		return nil, fmt.Errorf("%s does not say which plugin it is for: give it a name, or pass --name", path)
 	}
-	if p.Name = cmp.Or(name, named, stem); named != "" && named != p.Name {
+	p.Name = cmp.Or(name, named, stem)
+	if named != "" && named != p.Name {
 		return nil, fmt.Errorf("%s is for the plugin %q, not %q", p.ManifestPath, named, p.Name)
 	}
 	if err := manifest.CheckName(p.Name); err != nil || !isModule {

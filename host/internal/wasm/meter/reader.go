@@ -35,7 +35,8 @@ func (r *reader) appendSince(out, before []byte) []byte {
 }
 
 func (r *reader) fail(format string, args ...any) {
-	if r.rest = nil; r.err == nil {
+	r.rest = nil
+	if r.err == nil {
 		r.err = fmt.Errorf(format, args...)
 	}
 }

@@ -139,7 +139,8 @@ func (in *Instance) sleep(nanoseconds int64) {
 func (in *Instance) Call(ctx context.Context, call Call) ([]byte, error) {
 	function := in.functions[call.Export]
 	if function == nil {
-		if function = in.guest.ExportedFunction(call.Export); function == nil {
+		function = in.guest.ExportedFunction(call.Export)
+		if function == nil {
 			return nil, &Crash{Cause: "it does not export " + call.Export}
 		}
 		in.functions[call.Export] = function

@@ -211,7 +211,8 @@ func TestGuestsGetTheClockRandomnessAndNothingElse(t *testing.T) {
 	var seen []string
 	for range 2 {
 		answer, err := start(t, module, env).Call(t.Context(), Call{Export: "surroundings", Timeout: ample, OutputLimit: 1000})
-		if seen = append(seen, string(answer)); err != nil || !strings.HasPrefix(string(answer), "2031-01-02 args=[plugin] env=0 files=false random=") {
+		seen = append(seen, string(answer))
+		if err != nil || !strings.HasPrefix(string(answer), "2031-01-02 args=[plugin] env=0 files=false random=") {
 			t.Fatalf("got %s, %v", answer, err)
 		}
 	}

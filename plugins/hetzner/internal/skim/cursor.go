@@ -86,7 +86,8 @@ func (c *Cursor) open(opener, closer byte) (more bool) {
 }
 
 func (c *Cursor) next(closer byte) (more bool) {
-	if more = c.take(','); !more && !c.take(closer) {
+	more = c.take(',')
+	if !more && !c.take(closer) {
 		c.stop()
 	}
 	return more
@@ -142,13 +143,15 @@ func nestedEnd(text string, at int) int {
 		next, seen = step(next, seen, block[4])
 		next, seen = step(next, seen, block[5])
 		next, seen = step(next, seen, block[6])
-		if next, seen = step(next, seen, block[7]); seen < 0 {
+		next, seen = step(next, seen, block[7])
+		if seen < 0 {
 			break
 		}
 		state = next
 	}
 	for ; at < len(text); at++ {
-		if state, _ = step(state, 0, text[at]); state < 0 {
+		state, _ = step(state, 0, text[at])
+		if state < 0 {
 			return at + 1
 		}
 	}
