@@ -53,11 +53,12 @@ func (c ConfigMap) Needs() string {
 func (c ConfigMap) Load(ctx context.Context) ([]byte, func([]byte) error, error) {
 	stored, err := c.Client.Get(ctx, c.Name, metav1.GetOptions{})
 	absent := apierrors.IsNotFound(err)
-	if absent {
+	switch {
+	case absent:
 		stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: c.Name}}
-	} else if apierrors.IsForbidden(err) {
+	case apierrors.IsForbidden(err):
 		return nil, nil, err
-	} else if err != nil {
+	case err != nil:
 		return nil, nil, fmt.Errorf("%w: %w", ErrAway, err)
 	}
 	return []byte(stored.Data[c.Key]), func(data []byte) (err error) {

@@ -67,11 +67,12 @@ func (r *rig) restartWith(e *edited) {
 	r.loop()
 }
 
-func (r *rig) target(group string, want int) {
+// target checks that of the group w.
+func (r *rig) target(want int) {
 	r.t.Helper()
-	got, err := r.TargetSize(group)
+	got, err := r.TargetSize("w")
 	r.must(err)
-	equal(r, "the target of "+group, got, want)
+	equal(r, "the target", got, want)
 }
 
 func (r *rig) unfrozen() {
@@ -90,15 +91,15 @@ func TestCounting(t *testing.T) {
 		r.must(r.IncreaseSize("w", 2))
 		r.join(e.machines[0].node(), e.machines[1].node())
 		r.loopFor(time.Hour)
-		r.target("w", 2)
+		r.target(2)
 		r.hears(e.machines[0].node(), bounds("w", 2, 3))
 		r.reports("missing from its plugin's listing", "Motley created it", "label")
 		r.restartWith(e)
-		r.target("w", 2)
+		r.target(2)
 		r.Close()
 		r.ledger.data = nil
 		r.restartWith(e)
-		r.target("w", 2)
+		r.target(2)
 	})
 
 	inCluster(t, "an ordered machine that is neither listed nor joined is deleted by ID after the provision time", func(r *rig) {
@@ -132,7 +133,7 @@ func TestCounting(t *testing.T) {
 			e.lie(nil)
 			r.relist()
 			r.hasGroups(bounds("w", 5, 10))
-			r.target("w", 5)
+			r.target(5)
 		})
 	}
 
@@ -151,7 +152,7 @@ func TestCounting(t *testing.T) {
 		r.loop()
 		r.restartWith(e)
 		r.hasGroups(bounds("w", 0, 10))
-		r.target("w", 0)
+		r.target(0)
 	})
 
 	inCluster(t, "machines that the plugin now lists as fixed leave at once", func(r *rig) {
@@ -160,7 +161,7 @@ func TestCounting(t *testing.T) {
 			l.Groups[0].Instances, l.Fixed = nil, []abi.Fixed{{ID: "c://1"}, {ID: "c://2"}}
 		})
 		r.relist()
-		r.target("w", 0)
+		r.target(0)
 		r.unfrozen()
 	})
 
@@ -168,7 +169,7 @@ func TestCounting(t *testing.T) {
 		e := r.startFull(pool("w", 2, 2), 2)
 		e.with(func() { e.drop("c://1") })
 		r.loopFor(3 * time.Minute)
-		r.target("w", 2)
+		r.target(2)
 		r.api.edit(r.nodes[0].Name, func(n *guard.Node) { n.Ready = false })
 		r.loop()
 		r.must(r.IncreaseSize("w", 1))
@@ -179,9 +180,9 @@ func TestCounting(t *testing.T) {
 		e := r.startFull(pool("w", 2, 2), 2)
 		e.with(func() { e.drop("c://1") })
 		r.loopFor(5 * time.Minute)
-		r.target("w", 2)
+		r.target(2)
 		r.loopFor(time.Minute + scanInterval)
-		r.target("w", 1)
+		r.target(1)
 	})
 
 	for _, g := range []*abi.Group{pool("w", 0, 5), sizedPool("w", 5)} {
@@ -259,7 +260,7 @@ func TestMachinesThatGoAstray(t *testing.T) {
 			r.join(e.machines[0].node(), e.machines[1].node())
 			r.api.edit(e.machines[0].Name, func(n *guard.Node) { n.Ready = false })
 			r.loopFor(time.Hour)
-			r.target("w", 2)
+			r.target(2)
 			r.reports("missing from its plugin's listing", "Motley created it")
 		})
 	}
@@ -282,11 +283,11 @@ func TestMachinesThatGoAstray(t *testing.T) {
 		e.lie(func(l *backend.Listing) { l.Groups[0].Instances = l.Groups[0].Instances[1:] })
 		r.api.edit(r.nodes[0].Name, func(n *guard.Node) { n.Ready = false })
 		r.loopFor(3 * time.Minute)
-		r.target("w", 2)
+		r.target(2)
 		r.restartWith(e)
 		r.api.edit(r.nodes[0].Name, func(n *guard.Node) { n.Ready = true })
 		r.loop()
-		r.target("w", 3)
+		r.target(3)
 		e.lie(nil)
 		r.relist()
 		r.lists("w", "c://2 running", "c://3 running", "c://1 running")
@@ -303,7 +304,7 @@ func TestMachinesThatGoAstray(t *testing.T) {
 
 	inCluster(t, "machines that are booting count although listings lose them, also after a restart", func(r *rig) {
 		e := r.startFull(pool("w", 0, 1), 0)
-		m := r.order(e.cloud, "w")
+		m := r.order(e.cloud)
 		e.lie(listNothing)
 		r.restartWith(e)
 		r.loopFor(5 * time.Minute)
@@ -315,7 +316,7 @@ func TestMachinesThatGoAstray(t *testing.T) {
 
 	inCluster(t, "machines that stay listed as deleting count", func(r *rig) {
 		e := r.startFull(pool("w", 0, 1), 0)
-		m := r.order(e.cloud, "w")
+		m := r.order(e.cloud)
 		e.intercept("delete", func(func() error) error {
 			e.with(func() { m.State = abi.Deleting })
 			return nil
@@ -430,7 +431,7 @@ func TestMaximum(t *testing.T) {
 		release()
 		r.loopFor(time.Minute)
 		equal(r, "machines", len(c.machines), maxGroupChanges)
-		r.target("w", maxGroupChanges)
+		r.target(maxGroupChanges)
 		r.reports("scale-up refused", "maximum of 5")
 		r.unfrozen()
 	})
@@ -464,7 +465,7 @@ func TestMaximum(t *testing.T) {
 		time.Sleep(time.Minute)
 		equal(r, "creates since", e.count("create")-calls, 0)
 		r.restartWith(e)
-		r.target("w", 0)
+		r.target(0)
 		r.must(r.IncreaseSize("w", 10))
 		equal(r, "machines", len(e.machines), 10)
 	})

@@ -18,7 +18,7 @@ func drainedDuringAnOutage(r *rig) (*cloud, abi.Node, func()) {
 	n := c.add("w").node()
 	r.start([]*cloud{c}, n)
 	mend := c.failing("delete", abi.Transient)
-	r.must(r.drain("w", n))
+	r.must(r.drain(n))
 	return c, n, mend
 }
 
@@ -113,7 +113,7 @@ func TestDeletionUnderADrain(t *testing.T) {
 		c := newCloud("c", pool("w", 0, 5))
 		n := c.add("w").node()
 		r.start([]*cloud{c}, n)
-		r.must(r.drain("w", n))
+		r.must(r.drain(n))
 		r.relist()
 		r.restart(c)
 		r.loopFor(11 * time.Minute)
@@ -136,7 +136,7 @@ func TestDeletionUnderADrain(t *testing.T) {
 		m.State = abi.Deleting
 		r.start([]*cloud{c}, m.node())
 		mend := c.failing("delete", abi.Transient)
-		r.must(r.drain("w", m.node()))
+		r.must(r.drain(m.node()))
 		r.api.untaint(m.Name)
 		mend()
 		r.loopFor(time.Minute)
@@ -167,7 +167,7 @@ func TestSlowDeletion(t *testing.T) {
 					c.with(func() { c.machines[0].State = abi.Deleting })
 					return firstAnswer
 				})
-				r.must(r.drain("w", n))
+				r.must(r.drain(n))
 				r.restart(c)
 				if r.api != nil {
 					r.api.untaint(n.Name) // CA has restarted too.
@@ -219,7 +219,7 @@ func TestSlowDeletion(t *testing.T) {
 		r.loopFor(6 * time.Minute)
 		r.deleted(c)
 		r.reports("deleting for over five minutes", "motley release w "+nodeless.Name)
-		r.must(r.drain("w", drained.node()))
+		r.must(r.drain(drained.node()))
 		r.release(nodeless.ID)
 		r.deleted(c, drained.ID, nodeless.ID)
 	})
@@ -231,7 +231,7 @@ func TestDeletionWithoutANode(t *testing.T) {
 		run(t, "a server that never joins is deleted, also across a restart", func(r *rig) {
 			c := newCloud("c", pool("w", 0, 5))
 			r.start([]*cloud{c}, controlPlane)
-			m := r.order(c, "w")
+			m := r.order(c)
 			r.restart(c)
 			r.loopFor(time.Minute)
 			r.must(r.delete("w", fake(m.ID)))
@@ -241,7 +241,7 @@ func TestDeletionWithoutANode(t *testing.T) {
 		run(t, "it is kept while a younger Node could be it, also one that came while Motley was down", func(r *rig) {
 			c := newCloud("c", pool("w", 0, 5))
 			r.start([]*cloud{c}, controlPlane)
-			m, n := r.order(c, "w"), abi.Node{Name: "ip-10-0-0-1", ProviderID: "k3s://ip-10-0-0-1"}
+			m, n := r.order(c), abi.Node{Name: "ip-10-0-0-1", ProviderID: "k3s://ip-10-0-0-1"}
 			r.Close()
 			r.join(n)
 			r.restart(c)
@@ -283,7 +283,7 @@ func TestDeletionWithoutANode(t *testing.T) {
 	inCluster(t, "a younger Node that another plugin claims, or that is another machine, holds nothing up", func(r *rig) {
 		c, other := newCloud("c", pool("w", 0, 5)), newCloud("other")
 		r.start([]*cloud{c, other})
-		m, sibling := r.order(c, "w"), r.order(c, "w")
+		m, sibling := r.order(c), r.order(c)
 		r.join(sibling.node(), abi.Node{Name: "dedicated", ProviderID: "other://1"})
 		r.loop()
 		r.must(r.delete("w", fake(m.ID)))
@@ -292,7 +292,7 @@ func TestDeletionWithoutANode(t *testing.T) {
 	inCluster(t, "one without evidence is kept, counts against the maximum, and goes when released", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 2))
 		r.start([]*cloud{c})
-		m := r.order(c, "w")
+		m := r.order(c)
 		r.loseLedger(c)
 		r.loop()
 		r.refuses(r.delete("w", fake(m.ID)), "no record")
@@ -354,12 +354,12 @@ func TestDeletionWithoutANode(t *testing.T) {
 	})
 }
 
-// drain taints a Node, and asks for its deletion.
-func (r *rig) drain(group string, n abi.Node) error {
+// drain taints a Node of the group w, and asks for its deletion.
+func (r *rig) drain(n abi.Node) error {
 	if r.api != nil {
 		r.api.taint(n.Name)
 	}
-	return r.delete(group, n)
+	return r.delete("w", n)
 }
 
 func (r *rig) release(id string) {

@@ -35,7 +35,7 @@ type autoscaler struct {
 func (m *model) startAutoscaler(index int) {
 	ca := &autoscaler{model: m, index: index, draining: map[string]bool{}, unregistered: map[string]time.Time{}, refusals: map[string]int{}}
 	if m.ca != nil {
-		ca.hung = append(m.ca.hung, m.ca.connection)
+		ca.hung = append(slices.Clone(m.ca.hung), m.ca.connection)
 	}
 	m.ca = ca
 	// CA lifts old taints once, and only from the nodes that are in a group at that moment.

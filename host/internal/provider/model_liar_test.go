@@ -120,9 +120,9 @@ func (p plugin) Groups(ctx context.Context) (backend.Listing, error) {
 	p.model.with(func() {
 		for i := range listing.Groups {
 			g := &listing.Groups[i]
-			real := g.Instances
-			g.Instances = p.distort(g.Name, slices.Clone(real))
-			for _, in := range real {
+			existing := g.Instances
+			g.Instances = p.distort(g.Name, slices.Clone(existing))
+			for _, in := range existing {
 				p.model.truthOf(in.Name).listed(slices.ContainsFunc(g.Instances, func(shown abi.Instance) bool { return shown.ID == in.ID }))
 			}
 		}

@@ -25,7 +25,7 @@ func TestLedger(t *testing.T) {
 			atSending = r.ledger.text()
 			return effect()
 		})
-		m := r.order(c, "w")
+		m := r.order(c)
 		equal(r, "recorded first, and evidence now", [2]bool{strings.Contains(atSending, m.Name), strings.Contains(r.ledger.text(), `"evidence"`)}, [2]bool{true, true})
 		r.join(m.node())
 		r.loop()
@@ -48,7 +48,7 @@ func TestLedger(t *testing.T) {
 			c := newCloud("c", pool("w", 0, 5))
 			r.ledger.data = []byte(data)
 			r.start([]*cloud{c})
-			m := r.order(c, "w")
+			m := r.order(c)
 			r.reports("error", problem, "scales on from memory")
 			equal(r, "the ledger", r.ledger.text(), data)
 			r.ledger.with(func() { r.ledger.data = nil })
@@ -61,7 +61,7 @@ func TestLedger(t *testing.T) {
 		c := newCloud("c", pool("w", 0, 5))
 		r.ledger.saveErr = errors.New("forbidden")
 		r.start([]*cloud{c})
-		r.must(r.delete("w", fake(r.order(c, "w").ID)))
+		r.must(r.delete("w", fake(r.order(c).ID)))
 		r.deleted(c, "c://1")
 		r.reports("warning", "the ledger cannot be kept", "forbidden")
 	})
@@ -69,7 +69,7 @@ func TestLedger(t *testing.T) {
 	inCluster(t, "one that cannot be read at the takeover is taken in later", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		r.start([]*cloud{c})
-		m := r.order(c, "w")
+		m := r.order(c)
 		r.ledger.with(func() { r.ledger.loadErr = errAway })
 		r.restart(c)
 		r.loop()
@@ -155,7 +155,7 @@ func TestTrial(t *testing.T) {
 
 func TestALogThatIsNotReadStallsNothing(t *testing.T) {
 	unread, log := io.Pipe()
-	defer unread.Close()
+	t.Cleanup(func() { _ = unread.Close() }) // It cannot fail.
 	p := New(Config{Clock: clock.RealClock{}, Log: slog.New(slog.NewTextHandler(log, nil))})
 	defer p.Close()
 	c := newCloud("c", pool("w", 6, 9))

@@ -116,10 +116,10 @@ func (r *rig) leave(n abi.Node) {
 	r.syncView()
 }
 
-// order has Motley create one machine, and returns it once it is listed as running.
-func (r *rig) order(c *cloud, group string) (m *machine) {
+// order has Motley create one machine in the group w, and returns it once it is listed as running.
+func (r *rig) order(c *cloud) (m *machine) {
 	r.t.Helper()
-	r.must(r.IncreaseSize(group, 1))
+	r.must(r.IncreaseSize("w", 1))
 	c.with(func() {
 		m = c.machines[len(c.machines)-1]
 		m.State = abi.Running

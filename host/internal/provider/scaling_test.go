@@ -152,7 +152,7 @@ func TestScaleUp(t *testing.T) {
 	inBubble(t, "a machine that ever joined gets no create error, also after a restart", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		r.start([]*cloud{c})
-		joined, never := r.order(c, "w"), r.order(c, "w")
+		joined, never := r.order(c), r.order(c)
 		joined.Error, never.Error = &abi.Error{Kind: abi.Failed}, &abi.Error{Kind: abi.Failed}
 		r.restart(c)
 		r.must(r.Refresh())
@@ -197,7 +197,7 @@ func TestScaleDown(t *testing.T) {
 		c := newCloud("c", pool("w", 2, 5))
 		n := c.add("w").node()
 		r.start([]*cloud{c}, n)
-		unregistered := r.order(c, "w")
+		unregistered := r.order(c)
 		r.refuses(r.delete("w", n), "minimum")
 		r.must(r.delete("w", fake(unregistered.ID)))
 	})
@@ -237,7 +237,7 @@ func TestScaleDown(t *testing.T) {
 	inBubble(t, "a machine that joins while its deletion as unregistered is retried stays", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		r.start([]*cloud{c})
-		m := r.order(c, "w")
+		m := r.order(c)
 		mend := c.failing("delete", abi.Transient)
 		r.must(r.delete("w", fake(m.ID)))
 		r.nodes = []abi.Node{m.node()}
@@ -252,7 +252,7 @@ func TestScaleDown(t *testing.T) {
 		adopted := c.add("w")
 		adopted.Adopted = true
 		r.start([]*cloud{c})
-		own := r.order(c, "w")
+		own := r.order(c)
 		r.refuses(r.delete("w", fake(adopted.ID), fake(own.ID)), "another cluster")
 		equal(r, "deleted", strings.Join(c.deleted, " "), own.ID)
 	})

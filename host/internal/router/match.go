@@ -213,10 +213,9 @@ func (r *Router) bind(n *Node, in *inventory.Instance, how MatchKind) {
 		}
 	}
 	n.Instance, n.Match = in, how
-	nodes := append(r.nodesOf[in], n)
-	r.nodesOf[in] = nodes
-	for _, each := range nodes {
-		each.shared = len(nodes) > 1
+	r.nodesOf[in] = append(r.nodesOf[in], n)
+	for _, each := range r.nodesOf[in] {
+		each.shared = len(r.nodesOf[in]) > 1
 	}
 	in.Join(how != ByName, n.ProviderID)
 	if n.ProviderID != "" {
