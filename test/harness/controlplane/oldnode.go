@@ -3,6 +3,7 @@ package controlplane
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -32,6 +33,7 @@ func (c *Cluster) CreateOldNode(tb testing.TB, node *corev1.Node, age time.Durat
 		tb.Fatal(err)
 	}
 	defer reply.Body.Close()
+	_, _ = io.Copy(io.Discard, reply.Body) // Then the connection serves the next Node too.
 	if reply.StatusCode != http.StatusOK {
 		tb.Fatalf("writing Node %s to etcd: %s", node.Name, reply.Status)
 	}

@@ -57,10 +57,19 @@ func (r *busyRig) compile() (end func()) {
 	return r.keepWriting("busy.wasm", func(int64) []byte { return distinct(r.faulty) })
 }
 
-func (r *busyRig) misbehave(how string) (end func()) {
-	return r.keepWriting("busy.yaml", func(serial int64) []byte {
+func (r *busyRig) misbehave(plugin, how string) (end func()) {
+	return r.keepWriting(plugin+".yaml", func(serial int64) []byte {
 		return fmt.Appendf(nil, "module: faulty\nconfig: {whenListing: %s, at: %d}\nlimits: {callTimeout: 2s}", how, serial)
 	})
+}
+
+// spinInTwoPlugins occupies every core.
+func (r *busyRig) spinInTwoPlugins() (end func()) {
+	endFirst, endSecond := r.misbehave("busy", "loop"), r.misbehave("busier", "loop")
+	return func() {
+		endFirst()
+		endSecond()
+	}
 }
 
 // spinInCreates orders as many machines as a plugin may make at a time, from one whose create never returns.
@@ -90,11 +99,12 @@ func (r *busyRig) spinInCreates() (end func()) {
 func BenchmarkBusyLoop(b *testing.B) {
 	api := controlplane.Start(b)
 	for name, disturb := range map[string]func(*busyRig) (end func()){
-		"listing":     (*busyRig).list,
-		"compiling":   (*busyRig).compile,
-		"spinning":    func(r *busyRig) func() { return r.misbehave("loop") },
-		"flooding":    func(r *busyRig) func() { return r.misbehave("flood") },
-		"spinning-16": (*busyRig).spinInCreates,
+		"listing":      (*busyRig).list,
+		"compiling":    (*busyRig).compile,
+		"spinning":     func(r *busyRig) func() { return r.misbehave("busy", "loop") },
+		"flooding":     func(r *busyRig) func() { return r.misbehave("busy", "flood") },
+		"two-spinning": (*busyRig).spinInTwoPlugins,
+		"spinning-16":  (*busyRig).spinInCreates,
 	} {
 		b.Run(name, func(b *testing.B) {
 			r := &busyRig{cluster: newCluster(b, nodes), faulty: modules.Build(b, "test/harness/fixtures/faulty")}

@@ -22,7 +22,9 @@ func claims(b *testing.B, motley *motleyproc.Process) (total float64) {
 func BenchmarkSteadyLoop(b *testing.B) {
 	const pairs = 11
 	c, idle := newCluster(b, nodes), startIdleServer(b)
-	motley, ca := c.startRouted(controlplane.Start(b))
+	api := c.register()
+	motley, ca := c.startRouted(api)
+	c.sendHeartbeats(api)
 	c.loop(idle)
 	claimed, cpu := claims(b, motley), cpuSeconds(b, motley)
 	ratio := paired.Compare(b, pairs, func() time.Duration { return c.loop(ca) }, func() time.Duration { return c.loop(idle) })

@@ -95,8 +95,13 @@ type cluster struct {
 	plugins          string
 }
 
+// newCluster returns one whose cloud never changes.
 func newCluster(b *testing.B, nodes int) *cluster {
-	c := &cluster{Project: project.Start(hetznersim.Options{RateLimit: 1 << 30}, hetznersim.Replay), b: b, plugins: b.TempDir()}
+	return newClusterIn(b, project.Start(hetznersim.Options{RateLimit: 1 << 30}, hetznersim.Replay), nodes)
+}
+
+func newClusterIn(b *testing.B, cloud *project.Project, nodes int) *cluster {
+	c := &cluster{Project: cloud, b: b, plugins: b.TempDir()}
 	b.Cleanup(c.Close)
 	for i := range nodes / 2 {
 		server := c.AddPoolServer(fmt.Sprint("pool", i%pools))
@@ -178,8 +183,18 @@ func (c *cluster) loop(ca *autoscaler.Client) time.Duration {
 
 // routeAll loops until every node has had its turn to be claimed.
 func (c *cluster) routeAll(motley *motleyproc.Process, ca *autoscaler.Client) {
+	c.repeatUntilRouted(motley, func() { c.loop(ca) })
+}
+
+// askOnce asks about each node once, which takes a sixth of a loop's calls.
+func (c *cluster) askOnce(ca *autoscaler.Client) {
+	_, err := ca.Loop(c.b.Context(), slices.Concat(c.managed, c.outside)...)
+	must(c.b, err)
+}
+
+func (c *cluster) repeatUntilRouted(motley *motleyproc.Process, ask func()) {
 	await(c.b, "every node to be claimed", func() bool {
-		c.loop(ca)
+		ask()
 		return allClaimed(c.b, motley)
 	})
 	if status, err := motley.Status(); err != nil || status.Nodes.Managed != len(c.managed) {

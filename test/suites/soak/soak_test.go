@@ -26,7 +26,6 @@ const (
 	killingPhase = 4 * time.Minute
 	livingPhase  = 6 * time.Minute
 	scanInterval = 100 * time.Millisecond
-	largestPool  = 30
 	// bystanders is how many servers the project starts with, none of them in this cluster's pools.
 	bystanders = 2
 )
@@ -52,6 +51,7 @@ type soak struct {
 	random  *rand.Rand
 	cloud   *project.Project
 	plugins string
+	state   string
 	motley  *motleyproc.Process
 	ca      *autoscaler.Client
 
@@ -64,7 +64,7 @@ type soak struct {
 
 func TestSoak(t *testing.T) {
 	s := &soak{
-		T: t, random: rand.New(rand.NewPCG(7, 7)), plugins: t.TempDir(), known: map[string]hetznersim.Server{}, mayDelete: map[string]bool{},
+		T: t, random: rand.New(rand.NewPCG(7, 7)), plugins: t.TempDir(), state: t.TempDir(), known: map[string]hetznersim.Server{}, mayDelete: map[string]bool{},
 		cloud: project.Start(hetznersim.Options{RateLimit: 1 << 30, CreateTime: 300 * time.Millisecond, ActionTime: 100 * time.Millisecond}),
 	}
 	defer s.cloud.Close()
@@ -100,7 +100,7 @@ func (s *soak) must(errs ...error) {
 
 func (s *soak) start() {
 	var err error
-	s.motley, err = motleyproc.Start(modules.Binary(s), s.cloud.Env, "--plugins", s.plugins, "--cluster-name=soak", "--cache-dir", modules.CacheDir())
+	s.motley, err = motleyproc.Start(modules.Binary(s), s.cloud.Env, "--plugins", s.plugins, "--state-dir", s.state, "--cluster-name=soak", "--cache-dir", modules.CacheDir())
 	s.must(err)
 	s.ca, err = autoscaler.Dial(s.motley.GRPC)
 	s.must(err)
@@ -146,7 +146,7 @@ func (s *soak) nodes() []autoscaler.Node {
 func (s *soak) churn(kill bool) {
 	view, pool := s.loop(), pools[s.random.IntN(len(pools))]
 	members := slices.DeleteFunc(s.nodes(), func(n autoscaler.Node) bool { return view.Nodes[n.Name].ID != pool })
-	grow := view.Groups[pool].Target+4 <= largestPool && (len(members) == 0 || s.random.IntN(2) == 0)
+	grow := view.Groups[pool].Target+4 <= view.Groups[pool].Max && (len(members) == 0 || s.random.IntN(2) == 0)
 	if !grow && len(members) == 0 {
 		return
 	}
