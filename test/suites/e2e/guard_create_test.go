@@ -43,12 +43,12 @@ func TestEmptyListingsBuyNothing(t *testing.T) {
 	cloud.expect(5, 5)
 
 	cloud.SetFaults(liarsim.Faults{EmptyListings: 1000})
-	w.await("the group is frozen", func() bool { return w.group(liarGroup).Frozen != "" })
+	w.await("the group is frozen", func() bool { return cloud.group().Frozen != "" })
 	w.awaitLoops(provisionLoops)
 	cloud.expect(5, 5)
 
 	cloud.SetFaults(liarsim.Faults{})
-	w.await("the group thaws by itself", func() bool { return w.group(liarGroup).Frozen == "" })
+	w.await("the group thaws by itself", func() bool { return cloud.group().Frozen == "" })
 	w.awaitLoops(3)
 	cloud.expect(5, 5)
 	w.expectNoFailedCall()
@@ -67,7 +67,7 @@ func TestOnlyTheReplicaWithTheLeaseBuys(t *testing.T) {
 			standby := w.addStandby()
 
 			awaitOrders := func() {
-				w.await("ten machines are ordered", func() bool { return w.group(liarGroup).Target == 10 })
+				w.await("ten machines are ordered", func() bool { return cloud.group().Target == 10 })
 			}
 			awaitOrders()
 			standby = w.moveLease(standby)
@@ -110,7 +110,7 @@ func TestLoweredMaximumStopsCreatesThatHaveNotBegun(t *testing.T) {
 	held := make(chan struct{})
 	cloud.SetFaults(liarsim.Faults{HoldCreates: held})
 	w.start()
-	w.await("120 machines are ordered", func() bool { return w.group(liarGroup).Target == 120 })
+	w.await("120 machines are ordered", func() bool { return cloud.group().Target == 120 })
 	w.awaitLoops(3)
 
 	cloud.push(liarsim.Revision{Version: "small", MaxSize: 5})
@@ -124,7 +124,7 @@ func TestLoweredMaximumStopsCreatesThatHaveNotBegun(t *testing.T) {
 	w.await("those machines are managed", func() bool { return w.motley.Status().Nodes.Managed >= begun })
 	w.awaitLoops(5)
 	cloud.expect(begun, begun)
-	if group := w.group(liarGroup); group.Frozen != "" || group.Target != begun {
+	if group := cloud.group(); group.Frozen != "" || group.Target != begun {
 		t.Errorf("want a target of %d and no freeze: %+v", begun, group)
 	}
 }
@@ -167,7 +167,7 @@ func TestMachineThatIsDeletedByHandIsReplaced(t *testing.T) {
 	w.awaitRoute("node-3", "managed")
 	w.awaitLoops(5)
 	cloud.expect(3, 2)
-	if frozen := w.group(liarGroup).Frozen; frozen != "" {
+	if frozen := cloud.group().Frozen; frozen != "" {
 		t.Errorf("the group is frozen: %s", frozen)
 	}
 }

@@ -143,7 +143,7 @@ func TestListingThatGainsUnrelatedMachinesFreezesTheGroup(t *testing.T) {
 	cloud.fill(1)
 
 	cloud.SetFaults(liarsim.Faults{IgnoreFilter: true})
-	w.await("the group is frozen", func() bool { return w.group(liarGroup).Frozen != "" })
+	w.await("the group is frozen", func() bool { return cloud.group().Frozen != "" })
 	w.awaitProblem(liarGroup, "motley thaw "+liarGroup)
 	w.awaitGuardEvent(liarGroup)
 	w.restartAutoscaler() // It would remember the group's instances for two minutes.
@@ -152,7 +152,7 @@ func TestListingThatGainsUnrelatedMachinesFreezesTheGroup(t *testing.T) {
 
 	// A thaw is no evidence that the machines are this cluster's.
 	w.run("thaw", liarGroup)
-	w.await("the group thaws", func() bool { return w.group(liarGroup).Frozen == "" })
+	w.await("the group thaws", func() bool { return cloud.group().Frozen == "" })
 	w.awaitProblem("kept", "motley release "+liarGroup)
 	cloud.expect(41, 41)
 

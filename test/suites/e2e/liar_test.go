@@ -84,6 +84,17 @@ func (l *liar) status() motleyproc.Plugin {
 	return l.w.plugin("liar")
 }
 
+// group returns its group's entry in status, which is empty if it has none.
+func (l *liar) group() motleyproc.Group {
+	l.w.t.Helper()
+	for _, group := range l.w.motley.Status().Groups {
+		if group.ID == liarGroup {
+			return group
+		}
+	}
+	return motleyproc.Group{}
+}
+
 func (l *liar) awaitServing(version string) {
 	l.w.t.Helper()
 	l.w.await("revision "+version+" serves", func() bool {

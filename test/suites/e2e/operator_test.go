@@ -36,17 +36,6 @@ func (w *world) plugin(name string) motleyproc.Plugin {
 	return motleyproc.Plugin{}
 }
 
-// group returns a group's entry in status, which is empty if it has none.
-func (w *world) group(id string) motleyproc.Group {
-	w.t.Helper()
-	for _, group := range w.motley.Status().Groups {
-		if group.ID == id {
-			return group
-		}
-	}
-	return motleyproc.Group{}
-}
-
 // awaitProblem waits until Motley's status has one problem whose fields hold all of the words.
 func (w *world) awaitProblem(words ...string) (found motleyproc.Problem) {
 	w.t.Helper()
