@@ -53,7 +53,7 @@ func TestTheABIPageNamesEveryImportAndKey(t *testing.T) {
 		"host/internal/wasm/sandbox/imports.go": `(?m)^\t\{"(\w+)", `,
 		"sdk/abi/abi.go":                        key,
 		"sdk/abi/listing.go":                    key,
-		"sdk/abi/error.go":                      `(?:json:|Kind = )"([\w-]+)`,
+		"sdk/abi/error.go":                      `(?:json:|Kind = )"(\w[\w-]*)`,
 	} {
 		names := regexp.MustCompile(pattern).FindAllStringSubmatch(s.read(inCheckout(file)), -1)
 		if len(names) == 0 {
