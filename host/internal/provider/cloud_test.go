@@ -238,8 +238,10 @@ func (c *cloud) Delete(ctx context.Context, ref abi.InstanceRef) error {
 		}
 		c.drop(ref.ID)
 		c.deleted = append(c.deleted, ref.ID)
-		if g := c.group(m.group); g.Size != nil {
-			*g.Size--
+		for _, g := range c.groups {
+			if g.Name == m.group && g.Size != nil {
+				*g.Size--
+			}
 		}
 		return nil
 	})

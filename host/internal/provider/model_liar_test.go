@@ -173,17 +173,20 @@ func (p plugin) Delete(ctx context.Context, ref abi.InstanceRef) error {
 	m := p.model
 	ref.ID = strings.TrimSuffix(ref.ID, respelled)
 	var t *truth
-	var stopped bool
+	var stopped, protected bool
 	m.with(func() {
 		m.tellLocked("the plugin is asked to delete %s", ref.ID)
 		p.with(func() {
 			if machine := p.find(ref.ID); machine != nil {
 				t = m.truthOf(machine.Name)
-				stopped = t.stopped
+				stopped, protected = t.stopped, m.protecting && !t.stopped && len(t.ordered) > 0
 				m.checkDeleteLocked(p.replica, ref.ID, t)
 			}
 		})
 	})
+	if protected {
+		return &abi.Error{Kind: abi.Failed, Message: "it is protected"}
+	}
 	if t == nil || stopped || !p.slowDeletes {
 		return p.cloud.Delete(ctx, ref)
 	}

@@ -169,6 +169,12 @@ func (m *model) checkGroup(r *replica, id string, holder map[string]string) {
 
 // settle ends the trouble, and then expects each group to list exactly the cloud's machines, and no taint to be left.
 func (m *model) settle() {
+	if m.oneIn(2) {
+		m.tell("the machines of drained Nodes are protected from now on")
+		m.with(func() { m.protecting = true })
+		m.ca.drain()
+		m.ca.drain()
+	}
 	m.tell("all is well again")
 	m.with(func() {
 		for _, c := range m.clouds {

@@ -58,6 +58,8 @@ type model struct {
 	gates  []chan fate       // plugin calls that wait for the model
 	steady bool              // no call waits or fails
 	truths map[string]*truth // by machine name
+	// protecting is set while the clouds refuse to delete the machines of drained Nodes.
+	protecting bool
 	// ledgerDown is set while the ledger cannot be used.
 	ledgerDown bool
 	increases  int
