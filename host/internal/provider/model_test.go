@@ -244,6 +244,9 @@ func (m *model) step() {
 		m.cloudMoves(c, group)
 	case roll < 175:
 		c.changeLie(group)
+		if c.lie != honest && m.oneIn(4) {
+			m.keepAsking(group.Name)
+		}
 	case roll < 179:
 		pause := time.Duration(m.random.IntN(400)) * time.Second
 		m.tell("pause %v", pause)
@@ -266,6 +269,16 @@ func (m *model) step() {
 		m.tell("the API server is away: %v", m.api.isAway())
 	}
 	m.syncViews()
+}
+
+// keepAsking plays pods that stay pending, so that a group reaches its maximum while a lie lasts.
+func (m *model) keepAsking(group string) {
+	for range 8 {
+		m.ca.loop()
+		m.ca.increase(group, 2)
+		m.openGates()
+		m.openGates()
+	}
 }
 
 func (m *model) syncViews() {
