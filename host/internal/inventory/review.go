@@ -24,7 +24,7 @@ type Nodes interface {
 	Strays() iter.Seq[Stray]
 }
 
-// Presence is what a machine's Nodes say about it. Nodes that opted out say nothing.
+// Presence is what a machine's Nodes say about it. Nodes that opted out set only Spared.
 type Presence struct {
 	// Ready is the API server's word. Asked is set for a Node that only CA knows, and still asks about.
 	Ready, Asked bool
@@ -33,6 +33,8 @@ type Presence struct {
 	// Name and Born are the oldest one's. Born is zero if there is none.
 	Name string
 	Born time.Time
+	// Spared is set if it has a working Node that is ignored or pinned.
+	Spared bool
 }
 
 // Stray is a Node in no group.
@@ -113,14 +115,28 @@ func (in *Instance) failIfLate(now time.Time) {
 
 // doubtLaunches is for the Nodes whose machines have left the listing. A machine that seems newly launched may be one of those, respelled.
 func (g *Group) doubtLaunches(now time.Time, nodes Nodes) {
-	oldest := now
+	oldest, spared := now, false
 	for _, in := range g.Instances {
-		if in.Missing() && in.Joined && !nodes.Of(in).Born.IsZero() {
-			oldest = earlier(oldest, nodes.Of(in).Born.Add(-time.Second))
+		if !in.Missing() || !in.Joined {
+			continue
+		}
+		node := nodes.Of(in)
+		spared = spared || node.Spared
+		if !node.Born.IsZero() {
+			oldest = earlier(oldest, node.Born.Add(-time.Second))
 		}
 	}
+	if spared {
+		// Such a machine is about to leave the inventory, and may be what fills its own place later.
+		g.noteUnfilled(g.size, time.Time{}, now)
+		g.unfilledSince = time.Time{}
+	}
 	for _, in := range g.Instances {
-		if in.Evidence == guard.Launched {
+		switch {
+		case in.Evidence != guard.Launched:
+		case spared:
+			in.Evidence = guard.NoEvidence
+		default:
 			in.Since = earlier(in.Since, oldest)
 		}
 	}

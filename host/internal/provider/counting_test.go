@@ -326,6 +326,21 @@ func TestMachinesThatGoAstray(t *testing.T) {
 		r.refuses(r.IncreaseSize("w", 1), "maximum")
 	})
 
+	for name, hiddenFor := range map[string]time.Duration{"at once": 0, "after it was left out": 20 * time.Minute} {
+		inCluster(t, "an ignored Node keeps a machine that is respelled "+name, func(r *rig) {
+			e := r.startFull(sizedPool("w", 5), 2)
+			r.join(labelled(e.add("w").node(), guard.IgnoreKey, "true"))
+			r.loopFor(5 * time.Minute)
+			e.lie(func(l *backend.Listing) { l.Groups[0].Instances = l.Groups[0].Instances[:2] })
+			r.loopFor(hiddenFor)
+			e.lie(func(l *backend.Listing) { l.Groups[0].Instances[2] = abi.Instance{ID: "cc://3"} })
+			r.loopFor(5 * time.Minute)
+			r.restartWith(e)
+			r.refuses(r.delete("w", fake("cc://3")), "refusing")
+			equal(r, "deletes", e.count("delete"), 0)
+		})
+	}
+
 	inCluster(t, "a respelled machine cannot be released while its Node is up", func(r *rig) {
 		e := r.startFull(pool("w", 0, 5), 2)
 		e.lie(func(l *backend.Listing) { l.Groups[0].Instances = []abi.Instance{{ID: "cc://1"}, {ID: "cc://2"}} })
@@ -434,6 +449,16 @@ func TestMaximum(t *testing.T) {
 		r.target(maxGroupChanges)
 		r.reports("scale-up refused", "maximum of 5")
 		r.unfrozen()
+	})
+
+	inBubble(t, "a plugin that has been removed grows nothing, though CA has yet to hear of it", func(r *rig) {
+		e := r.startFull(sizedPool("w", 9), 1)
+		mend := e.failing("resize", abi.Transient)
+		r.must(r.IncreaseSize("w", 2))
+		r.Remove("c")
+		mend()
+		time.Sleep(time.Minute)
+		equal(r, "the size", *e.group("w").Size, 1)
 	})
 
 	inBubble(t, "creates that return one ID are errors", func(r *rig) {

@@ -115,10 +115,14 @@ func (p *Provider) unblockLocked(plugin *inventory.PluginState) {
 
 // upcomingLocked returns the newest listing that is not published yet, or nil.
 func (p *Provider) upcomingLocked(plugin *inventory.PluginState) *inventory.Fetched {
-	if t := p.staged[plugin.Name]; t != nil {
+	switch t, staged := p.staged[plugin.Name]; {
+	case !staged:
+		return plugin.Arrived()
+	case t == nil:
+		return &inventory.Fetched{} // A plugin that has been removed lists no group.
+	default:
 		return t.Listing
 	}
-	return plugin.Arrived()
 }
 
 // tickLocked ends a charge that has gone idle, and keeps a standby's inventory near enough to show in status.

@@ -26,6 +26,7 @@ func (r *Router) works(n *Node) bool { return r.exists(n) && (n.Object == nil ||
 // Of implements inventory.Nodes.
 func (r *Router) Of(in *inventory.Instance) (p inventory.Presence) {
 	for _, n := range r.nodesOf[in] {
+		p.Spared = p.Spared || (r.works(n) && (n.Ignored || n.Route.Pinned))
 		if n.Ignored {
 			continue
 		}

@@ -69,7 +69,7 @@ func (s *Scaler) Cancel(g *inventory.Group, unwanted func(*inventory.Placeholder
 	}
 }
 
-// capacity is the group as the guard counts it now. A lower maximum holds as soon as any listing has it.
+// capacity is the group as the guard counts it now. A lower maximum, or the end of the group, holds as soon as any listing says so.
 func (s *Scaler) capacity(g *inventory.Group) guard.Group {
 	facts := guard.Group{Count: g.Count(), Max: g.Entry.MaxSize, Frozen: g.FrozenCause()}
 	if g.Frozen != nil && g.Frozen.Kind == inventory.TakingOver {
@@ -81,10 +81,12 @@ func (s *Scaler) capacity(g *inventory.Group) guard.Group {
 		}
 	}
 	if upcoming := s.Upcoming(g.Plugin); upcoming != nil {
-		for _, e := range upcoming.Entries {
-			if e.Name == g.Entry.Name && e.Invalid == nil {
-				facts.Max = min(facts.Max, e.MaxSize)
-			}
+		i := slices.IndexFunc(upcoming.Entries, func(e backend.Entry) bool { return e.Name == g.Entry.Name })
+		switch {
+		case i < 0:
+			facts.Frozen = "it is about to be withdrawn"
+		case upcoming.Entries[i].Invalid == nil:
+			facts.Max = min(facts.Max, upcoming.Entries[i].MaxSize)
 		}
 	}
 	return facts
