@@ -25,6 +25,7 @@ import (
 // AWS signs requests with SigV4. The credential chain is looked up at the first request,
 // so a plugin that nobody has configured never touches the metadata service.
 type AWS struct {
+	plainTransport
 	Service string
 	// Region defaults to the chain's.
 	Region string
@@ -100,4 +101,9 @@ func (a *AWS) attach(req *http.Request, body []byte) (secrets, error) {
 		return secrets{}, unauthorized(err)
 	}
 	return secrets{keys.SecretAccessKey, []string{keys.SecretAccessKey, keys.SessionToken, keys.AccessKeyID}}, nil
+}
+
+// Describe implements Credential.
+func (a *AWS) Describe() Description {
+	return Description{Destination: "AWS " + a.Service, Credential: "the host's AWS identity"}
 }

@@ -45,6 +45,7 @@ type Client struct {
 
 type route struct {
 	Grant
+	guarded   *http.Transport
 	transport http.RoundTripper
 	allowance *allowance
 }
@@ -52,9 +53,7 @@ type route struct {
 // Close drops the client's idle connections.
 func (c *Client) Close() {
 	for _, r := range c.routes {
-		if _, shared := r.Credential.(Kubernetes); !shared {
-			r.transport.(*http.Transport).CloseIdleConnections()
-		}
+		r.guarded.CloseIdleConnections()
 	}
 }
 

@@ -155,7 +155,7 @@ func TestAddressesAreCheckedBeforeDialling(t *testing.T) {
 		grant := r.grant("https://"+c.host, nil)
 		grant.Operator = c.operator
 		client := r.client(grant)
-		client.routes[0].transport.(*http.Transport).Proxy = nil
+		client.routes[0].guarded.Proxy = nil
 		_, err := r.get(client, "grant://api/")
 		want := "[]"
 		if c.refusal == "" {
@@ -180,7 +180,7 @@ func TestEachRedirectIsCheckedAndGetsOnlyItsOwnCredential(t *testing.T) {
 	})
 	open := r.grant(other+"/open", nil)
 	open.Name = ""
-	client := r.client(r.grant(base, Bearer{fixed(token)}), open)
+	client := r.client(r.grant(base, Bearer{Token: fixed(token)}), open)
 	if res, err := r.get(client, base+"/?to="+other+"/open"); err != nil || string(res.Body) != `authorization=""` {
 		t.Errorf("got %s, %v", res.Body, err)
 	}
@@ -210,7 +210,7 @@ func TestThePluginNeverSeesTheCredential(t *testing.T) {
 		}
 		fmt.Fprintf(w, "<%s>", sent)
 	})
-	for scheme, credential := range map[string]Credential{"Bearer": Bearer{fixed(" " + token + "\r\n")}, "Basic": Basic{fixed("user\n"), fixed(token + "\n")}} {
+	for scheme, credential := range map[string]Credential{"Bearer": Bearer{Token: fixed(" " + token + "\r\n")}, "Basic": Basic{Username: fixed("user\n"), Password: fixed(token + "\n")}} {
 		// A right and a wrong guess at the next letter must look the same.
 		for _, path := range []string{"/whole", "/?quote=" + token[:18], "/?quote=" + token[:17] + "X"} {
 			res, err := r.client(r.grant(base, credential)).Do(t.Context(),
@@ -220,7 +220,7 @@ func TestThePluginNeverSeesTheCredential(t *testing.T) {
 			}
 		}
 	}
-	_, err := r.get(r.client(r.grant(base, Bearer{fixed("abc\u200bdef")})), base)
+	_, err := r.get(r.client(r.grant(base, Bearer{Token: fixed("abc\u200bdef")})), base)
 	r.wantError(err, abi.Unauthorized, "position 4")
 }
 
@@ -304,7 +304,7 @@ func TestOneFailedLoginStopsAGrantUntilTheCredentialChanges(t *testing.T) {
 	r := newRig(t)
 	password := "wrong"
 	grant := r.grant(r.serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }),
-		Basic{fixed("user"), func() (string, error) { return password, nil }})
+		Basic{Username: fixed("user"), Password: func() (string, error) { return password, nil }})
 	grant.StopOnUnauthorized = true
 	for want, next := range []string{"wrong", "also wrong"} {
 		password = next

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/client-go/rest"
 )
 
 // Gateway holds what the clients of one plugin share from revision to revision.
@@ -26,20 +25,26 @@ type Gateway struct {
 func (g *Gateway) Client(plugin string, grants []Grant, limits Limits) (*Client, error) {
 	c := &Client{gateway: g, plugin: plugin, limits: limits}
 	for i, grant := range grants {
-		// With the URL in the key, what a revision on trial hears from another server cannot pause the running one.
-		r := &route{Grant: grant, allowance: g.allowance(plugin, fmt.Sprint(grant.Name, " ", grant.URL))}
-		var err error
-		if cluster, ok := grant.Credential.(Kubernetes); ok {
-			r.transport, err = rest.TransportFor(cluster.Config)
-		} else {
-			r.transport, err = g.Network.transport(grant)
-		}
+		r, err := g.route(plugin, grant)
 		if err != nil {
 			return nil, fmt.Errorf("http[%d]: %w", i, err)
 		}
 		c.routes = append(c.routes, r)
 	}
 	return c, nil
+}
+
+func (g *Gateway) route(plugin string, grant Grant) (*route, error) {
+	guarded, err := g.Network.transport(grant)
+	if err != nil {
+		return nil, err
+	}
+	// With the URL in the key, what a revision on trial hears from another server cannot pause the running one.
+	r := &route{Grant: grant, guarded: guarded, transport: guarded, allowance: g.allowance(plugin, fmt.Sprint(grant.Name, " ", grant.URL))}
+	if grant.Credential != nil {
+		r.transport, err = grant.Credential.transport(guarded)
+	}
+	return r, err
 }
 
 func (g *Gateway) allowance(plugin, grant string) *allowance {

@@ -117,10 +117,8 @@ func withinBudget(b, outer egress.Budget) bool {
 }
 
 func (g grant) String() string {
-	where := "no URL"
+	where := cmp.Or(g.ownDestination(), "no URL")
 	switch {
-	case g.Kubernetes:
-		where = "the API server"
 	case g.URL != nil && g.URL.literal == "":
 		where = "the URL in " + g.URL.describe()
 	case g.URL != nil:
@@ -128,8 +126,6 @@ func (g grant) String() string {
 		if parsed, err := egress.ParsePrefix(g.URL.literal); err == nil {
 			where = parsed.String()
 		}
-	case g.AWS != nil:
-		where = "AWS " + g.AWS.Service
 	}
 	parts := []string{fmt.Sprintf("%s: %s %s", cmp.Or(g.Name, "unnamed"), strings.Join(g.Methods, ", "), where)}
 	add := func(applies bool, format string, args ...any) {
@@ -138,11 +134,9 @@ func (g grant) String() string {
 		}
 	}
 	add(len(g.Paths) > 0, "only %s", strings.Join(g.Paths, " "))
-	add(g.Bearer != nil, "with a token from %s", g.Bearer.describe())
-	if g.Basic != nil {
-		add(true, "with a user name from %s and a password from %s", g.Basic.Username.describe(), g.Basic.Password.describe())
+	for _, c := range g.credentials() {
+		parts = append(parts, "with "+c.describe().Credential)
 	}
-	add(g.AWS != nil || g.Kubernetes, "with Motley's own identity")
 	add(g.CABundle != nil, "trusting the certificates in %s", g.CABundle.describe())
 	add(g.Budget.PerHour > 0, "at most %d an hour and %d at once", g.Budget.PerHour, burst(g.Budget))
 	add(g.Budget.ReservePercent > 0, "leaving %d%% of the rate limit", g.Budget.ReservePercent)

@@ -12,8 +12,6 @@ import (
 
 	goyaml "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
-
-	"github.com/motley/motley/host/internal/egress"
 )
 
 // Largest is the size limit of a manifest, and of each file or Secret key that it names.
@@ -33,26 +31,6 @@ type Manifest struct {
 	Config      json.RawMessage `json:"config"`
 	Limits      limits          `json:"limits"`
 	HTTP        []grant         `json:"http"`
-}
-
-type grant struct {
-	Name    string   `json:"name"`
-	URL     *value   `json:"url"`
-	Paths   []string `json:"paths"`
-	Methods []string `json:"methods"`
-	Bearer  *value   `json:"bearer"`
-	Basic   *struct {
-		Username value `json:"username"`
-		Password value `json:"password"`
-	} `json:"basic"`
-	AWS *struct {
-		Service string `json:"service"`
-		Region  *value `json:"region"`
-	} `json:"aws"`
-	Kubernetes         bool          `json:"kubernetes"`
-	CABundle           *value        `json:"caBundle"`
-	Budget             egress.Budget `json:"budget"`
-	StopOnUnauthorized bool          `json:"stopOnUnauthorized"`
 }
 
 var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)

@@ -72,15 +72,9 @@ func (c *checker) readManifest(files *push.Plugin, digest, packedDigest string) 
 
 func describeGrant(g egress.Grant) string {
 	var where, credential string
-	switch with := g.Credential.(type) {
-	case egress.Bearer:
-		credential = "a bearer token"
-	case egress.Basic:
-		credential = "a user name and password"
-	case *egress.AWS:
-		where, credential = "AWS "+with.Service, "the host's AWS identity"
-	case egress.Kubernetes:
-		where, credential = "the API server", "the host's Kubernetes identity"
+	if g.Credential != nil {
+		described := g.Credential.Describe()
+		where, credential = described.Destination, described.Credential
 	}
 	if g.URL != nil {
 		where = g.URL.String()
