@@ -42,7 +42,7 @@ func exportDescribe() int32 {
 	exports = appendIf[Finisher](exports, abi.ExportFinish)
 	exports = appendIf[Resizer](exports, abi.ExportResize)
 	exports = appendIf[Deleter](exports, abi.ExportDelete)
-	return reply(abi.Description{ABI: abi.Version, Name: info.Name, Version: info.Version, Prefixes: info.Prefixes, Exports: exports})
+	return reply(abi.Description{ABI: abi.Version, Name: info.Name, Version: info.Version, Prefixes: info.Prefixes, GPULabel: info.GPULabel, Exports: exports})
 }
 
 func appendIf[Interface any](exports []string, export string) []string {

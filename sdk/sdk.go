@@ -32,6 +32,8 @@ type Info struct {
 	// Prefixes limits Claim to provider IDs that start with one of them.
 	// Without any, the plugin is asked about every node.
 	Prefixes []string
+	// GPULabel is the label that GPU Nodes have on this cloud, if there is a usual one.
+	GPULabel string
 }
 
 // Plugin says which nodes belong to a cloud.

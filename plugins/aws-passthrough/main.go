@@ -15,5 +15,5 @@ type plugin struct {
 }
 
 func (*plugin) Describe() sdk.Info {
-	return sdk.Info{Name: "aws-passthrough", Version: "0.1.0", Prefixes: []string{awsScheme, hybridScheme, instancePrefix}}
+	return sdk.Info{Name: "aws-passthrough", Version: "0.1.0", GPULabel: "k8s.amazonaws.com/accelerator", Prefixes: []string{awsScheme, hybridScheme, instancePrefix}}
 }

@@ -29,7 +29,7 @@ func init() { sdk.Register(&plugin{}) }
 func main() {}
 
 func (*plugin) Describe() sdk.Info {
-	return sdk.Info{Name: "hetzner", Version: version, Prefixes: []string{idPrefix}}
+	return sdk.Info{Name: "hetzner", Version: version, GPULabel: "hcloud/gpu-node", Prefixes: []string{idPrefix}}
 }
 
 func (*plugin) Claim(_ context.Context, node sdk.Node) sdk.Claim {

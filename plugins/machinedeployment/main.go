@@ -31,7 +31,9 @@ type plugin struct {
 	pauses []time.Duration
 }
 
-func (*plugin) Describe() sdk.Info { return sdk.Info{Name: "machinedeployment", Version: "0.1.0"} }
+func (*plugin) Describe() sdk.Info {
+	return sdk.Info{Name: "machinedeployment", Version: "0.1.0", GPULabel: "cluster-api/accelerator"}
+}
 
 // Claim goes by the annotation that machine controllers put on a Node, as a Machine may have no provider ID.
 func (p *plugin) Claim(_ context.Context, node sdk.Node) sdk.Claim {

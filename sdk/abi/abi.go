@@ -32,6 +32,8 @@ type Description struct {
 	// Prefixes limits claim to provider IDs that start with one of them.
 	// Without any, the plugin is asked about every node.
 	Prefixes []string `json:"prefixes,omitempty"`
+	// GPULabel is the label that GPU Nodes have on this cloud. It is the default of the host's --gpu-label.
+	GPULabel string `json:"gpuLabel,omitempty"`
 	// Exports names the exports that work, for modules that also export stubs.
 	// When it is absent, all do.
 	Exports []string `json:"exports,omitempty"`

@@ -70,6 +70,9 @@ type Revision struct {
 	GroupPrefix string
 	ListEvery   time.Duration
 	PriceFactor float64
+	GPULabel    string
+	// Configured is set if the operator has given any setting that its manifest refers to.
+	Configured bool
 }
 
 // AskedAbout reports whether a plugin that declares these prefixes is asked about a provider ID.

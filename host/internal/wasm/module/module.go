@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/manifest"
@@ -148,6 +150,8 @@ func (m *Module) introduce(ctx context.Context) error {
 		return fmt.Errorf("it is written for ABI %d, and this Motley speaks ABI %d", d.ABI, abi.Version)
 	case len(d.Prefixes) > mostPrefixes || len(strings.Join(d.Prefixes, "")) > prefixBytes:
 		return fmt.Errorf("it declares more than %d prefixes, or %d bytes of them", mostPrefixes, prefixBytes)
+	case d.GPULabel != "" && len(validation.IsQualifiedName(d.GPULabel)) > 0:
+		return fmt.Errorf("its gpuLabel %.80q is not a valid Kubernetes name", d.GPULabel)
 	}
 	const longestName = 63
 	d.Name, d.Version = text.Line(m.sanitizer.clean(d.Name), longestName), text.Line(m.sanitizer.clean(d.Version), longestName)
@@ -209,5 +213,6 @@ func (m *Module) Revision(family string, spec manifest.Spec) backend.Revision {
 	return backend.Revision{
 		Plugin: m, Name: m.name, Family: family, Prefixes: m.Description.Prefixes, Exports: m.Description.Exports,
 		Order: spec.Order, GroupPrefix: spec.GroupPrefix, ListEvery: spec.ListEvery, PriceFactor: spec.PriceFactor,
+		GPULabel: m.Description.GPULabel, Configured: spec.Configured,
 	}
 }
