@@ -1,5 +1,7 @@
 MODULE  := github.com/motley/motley
 PLUGINS := $(patsubst plugins/%/plugin.yaml,%,$(wildcard plugins/*/plugin.yaml))
+# These must each fit one ConfigMap. `motley plugin push` may split the others.
+MUST_FIT := aws-passthrough hetzner robot
 GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) -name '*.go' ! -name '*_test.go')
 # Packages that are compiled to WASM.
 GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/harness/fixtures/... $(if $(wildcard examples),./examples/...)
@@ -27,7 +29,8 @@ plugins: bin/plugins/.built
 bin/plugins/.built: $(GUEST_SOURCES)
 	rm -rf bin/plugins plugins/packed/*.wasm*
 	mkdir -p bin/plugins
-	cd bin/plugins && CGO_ENABLED=0 go run -trimpath ../../host/cmd/motley plugin build --must-fit $(addprefix $(MODULE)/plugins/,$(PLUGINS))
+	cd bin/plugins && CGO_ENABLED=0 go run -trimpath ../../host/cmd/motley plugin build --must-fit $(addprefix $(MODULE)/plugins/,$(MUST_FIT))
+	cd bin/plugins && CGO_ENABLED=0 go run -trimpath ../../host/cmd/motley plugin build $(addprefix $(MODULE)/plugins/,$(filter-out $(MUST_FIT),$(PLUGINS)))
 	cp bin/plugins/*.wasm* plugins/packed/
 	touch $@
 

@@ -50,3 +50,9 @@ func KindOf(err error) Kind {
 	}
 	return abi.ErrorFrom(err).Kind
 }
+
+// ProblemOf describes what err prevents, for a listing's warnings: "EFFECT: ERROR", with the error's Fix.
+func ProblemOf(effect string, err error) Problem {
+	flat := abi.ErrorFrom(err)
+	return Problem{Cause: effect + ": " + flat.Message, Fix: flat.Fix}
+}

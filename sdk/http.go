@@ -44,6 +44,9 @@ func Do(ctx context.Context, req Request) (Response, error) {
 	return Response(res), err
 }
 
+// StatusText is what follows the number in the status line. It is empty where that is the usual text, such as "Not Found".
+func (r Response) StatusText() string { return r.Header[abi.StatusTextHeader] }
+
 // Err returns nil for a 2xx status, and otherwise an error whose kind follows from the status.
 //
 // A 404 is NotFound, though a proxy or a wrong URL gives one too. So when Delete returns this error,
@@ -52,7 +55,14 @@ func (r Response) Err() error {
 	if r.Status/100 == 2 {
 		return nil
 	}
+	return r.failure()
+}
+
+func (r Response) failure() *Error {
 	err := &Error{Kind: Failed, Message: fmt.Sprintf("HTTP %d: %.200s", r.Status, r.Body)}
+	if text := r.StatusText(); text != "" {
+		err.Message = fmt.Sprintf("HTTP %d %.200s: %.200s", r.Status, text, r.Body)
+	}
 	switch {
 	case r.Status == 400 || r.Status == 422:
 		err.Kind = Misconfigured

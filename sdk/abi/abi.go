@@ -24,6 +24,9 @@ const (
 // TimeoutKey is the Extism config key that holds the milliseconds left to the current call.
 const TimeoutKey = "motley.timeout"
 
+// StatusTextHeader is added to a reply's headers by the host, if the status line has a text of the server's own.
+const StatusTextHeader = "motley-status-text"
+
 // Description is the output of describe.
 type Description struct {
 	ABI     int    `json:"abi"`

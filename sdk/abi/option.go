@@ -31,6 +31,9 @@ func (o *Options) set(name, value string) error {
 	case "scaledownunreadytime":
 		return setDuration(&o.ScaleDownUnreadyTime, value)
 	case "maxnodeprovisiontime":
+		if duration, err := time.ParseDuration(value); err == nil && duration < time.Minute {
+			return fmt.Errorf("%q is less than a minute, in which no machine joins", value)
+		}
 		return setDuration(&o.MaxNodeProvisionTime, value)
 	case "ignoredaemonsetsutilization":
 		ignore, err := strconv.ParseBool(value)
