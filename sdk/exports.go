@@ -42,7 +42,10 @@ func exportDescribe() int32 {
 	exports = appendIf[Finisher](exports, abi.ExportFinish)
 	exports = appendIf[Resizer](exports, abi.ExportResize)
 	exports = appendIf[Deleter](exports, abi.ExportDelete)
-	return reply(abi.Description{ABI: abi.Version, Name: info.Name, Version: info.Version, Prefixes: info.Prefixes, GPULabel: info.GPULabel, Exports: exports})
+	return reply(abi.Description{
+		ABI: abi.Version, Name: info.Name, Version: info.Version, Prefixes: info.Prefixes, Exports: exports,
+		GPULabel: info.GPULabel, Config: info.Config, Grants: info.Grants,
+	})
 }
 
 func appendIf[Interface any](exports []string, export string) []string {

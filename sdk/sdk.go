@@ -20,6 +20,7 @@ package sdk
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/motley/motley/sdk/abi"
 )
@@ -34,6 +35,11 @@ type Info struct {
 	Prefixes []string
 	// GPULabel is the label that GPU Nodes have on this cloud, if there is a usual one.
 	GPULabel string
+	// Config is a JSON Schema of the manifest's config, usually from [SchemaOf].
+	// The host checks a manifest against it before Configure, and `motley plugin check` prints it.
+	Config json.RawMessage
+	// Grants lists the named grants that the plugin uses. The host refuses a manifest that lacks one, unless it is Optional.
+	Grants []Grant
 }
 
 // Plugin says which nodes belong to a cloud.
@@ -113,6 +119,8 @@ type Deleter interface {
 type (
 	// Settings is what a Configurer gets: see [abi.Settings].
 	Settings = abi.Settings
+	// Grant describes a grant that the plugin uses: see [abi.Grant].
+	Grant = abi.Grant
 	// Node is what Claim is asked about: see [abi.Node].
 	Node = abi.Node
 	// Claim is its answer: see [abi.Claim].

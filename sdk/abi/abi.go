@@ -40,6 +40,21 @@ type Description struct {
 	// Exports names the exports that work, for modules that also export stubs.
 	// When it is absent, all do.
 	Exports []string `json:"exports,omitempty"`
+	// Config is a JSON Schema. The host refuses a manifest whose config breaks it.
+	Config json.RawMessage `json:"config,omitempty"`
+	// Grants lists the named HTTP grants that the plugin uses.
+	Grants []Grant `json:"grants,omitempty"`
+}
+
+// Grant describes a grant that a plugin reaches as grant://NAME.
+type Grant struct {
+	Name string `json:"name"`
+	// Description tells an operator which URL and credential it takes.
+	Description string `json:"description,omitempty"`
+	// Methods lists those that the plugin sends. A manifest may allow fewer, so that it can only read.
+	Methods []string `json:"methods,omitempty"`
+	// Optional lets the plugin start without the grant.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Settings is the input of configure, which runs once in every new instance of a module.

@@ -38,7 +38,7 @@ const (
 
 var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
 
-// ErrSettings marks a module that started, and whose configure failed.
+// ErrSettings marks a module that started, and does not take its manifest.
 var ErrSettings = errors.New("its settings are refused")
 
 // Module is one revision of a plugin: compiled code with its settings. It implements backend.Plugin.
@@ -88,7 +88,7 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 	m.makePools()
 	code.Retain()
 
-	if err := m.introduce(ctx); err != nil {
+	if err := m.introduce(ctx, spec); err != nil {
 		m.Close()
 		if failure := (*abi.Error)(nil); errors.As(err, &failure) && failure.Fix == fixShortage {
 			return nil, fmt.Errorf("it does not start: %s; %w", failure.Message, backend.ErrTryAgain)
@@ -133,7 +133,7 @@ func extismConfig(config json.RawMessage) map[string]string {
 	return flat
 }
 
-func (m *Module) introduce(ctx context.Context) error {
+func (m *Module) introduce(ctx context.Context, spec manifest.Spec) error {
 	env := m.env
 	env.Account = m.claims.share.NewAccount()
 	in, err := m.code.Instantiate(ctx, env, startTimeout)
@@ -159,8 +159,11 @@ func (m *Module) introduce(ctx context.Context) error {
 	d.Exports = slices.DeleteFunc(slices.Clone(optionalExports), func(export string) bool {
 		return !m.code.Exports(export) || (declared != nil && !slices.Contains(declared, export))
 	})
+	if err := m.checkManifest(spec); err != nil {
+		return err
+	}
 	if err := m.configure(ctx, in); err != nil {
-		return fmt.Errorf("%w: %w", ErrSettings, err)
+		return &SettingsError{*d, err}
 	}
 	return m.reserveShares(in)
 }
