@@ -56,8 +56,8 @@ resources:
 autoscaler:
   image:
     repository: registry.k8s.io/autoscaling/cluster-autoscaler
-    # Match the cluster's minor version.
-    tag: v1.36.1
+    # Empty picks the release for the cluster's version, which `helm template` takes from --kube-version.
+    tag: ""
     pullPolicy: IfNotPresent
   # Cluster Autoscaler's flags, without the dashes. A list repeats a flag, and null removes one.
   flags:

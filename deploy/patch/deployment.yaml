@@ -21,7 +21,8 @@ spec:
               valueFrom: {secretKeyRef: {name: hcloud, key: clusterConfig}}
             - name: MOTLEY_MEMORY_LIMIT # Keep this one. Plugins are held to the container's limit.
               valueFrom: {resourceFieldRef: {containerName: motley, resource: limits.memory}}
-          startupProbe: {httpGet: {path: /healthz, port: 8087}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60}
+          # Cluster Autoscaler must not start before Motley knows its groups, or a node that was left mid-drain stays tainted.
+          startupProbe: {httpGet: {path: /readyz, port: 8087}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /healthz, port: 8087}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: 8087}, timeoutSeconds: 5}
           resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
@@ -40,6 +41,14 @@ spec:
             - --cloud-config=/etc/motley/cloud-config.yaml
             - --enforce-node-group-min-size=true
             - --max-total-unready-percentage=100
+            # Cluster Autoscaler ignores these by itself only under --cloud-provider=aws. Remove them if you set --balancing-label.
+            - --balancing-ignore-label=alpha.eksctl.io/instance-id
+            - --balancing-ignore-label=alpha.eksctl.io/nodegroup-name
+            - --balancing-ignore-label=eks.amazonaws.com/nodegroup
+            - --balancing-ignore-label=k8s.amazonaws.com/eniConfig
+            - --balancing-ignore-label=lifecycle
+            - --balancing-ignore-label=topology.ebs.csi.aws.com/zone
+            - --balancing-ignore-label=topology.k8s.aws/zone-id
           volumeMounts:
             - {name: motley-cloud-config, mountPath: /etc/motley, readOnly: true}
       volumes:

@@ -80,9 +80,10 @@ spec:
           {{- end }}
           ports:
             - {name: motley-http, containerPort: 8087}
-          # /healthz answers while modules compile, however long that takes. Only readiness waits for them.
+          # Cluster Autoscaler lifts leftover taints once, as it starts, and only from nodes whose group Motley knows by then.
+          # /readyz waits for the plugins, but for 30 seconds at most.
           startupProbe:
-            httpGet: {path: /healthz, port: 8087}
+            httpGet: {path: /readyz, port: 8087}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 60
@@ -103,7 +104,8 @@ spec:
             {{- end }}
       containers:
         - name: cluster-autoscaler
-          image: {{ printf "%s:%s" .Values.autoscaler.image.repository .Values.autoscaler.image.tag | quote }}
+          # Rendered for Kubernetes {{ .Capabilities.KubeVersion.Version }}. Without a cluster, Helm takes that from --kube-version or guesses it.
+          image: {{ include "motley.autoscalerImage" . | quote }}
           imagePullPolicy: {{ .Values.autoscaler.image.pullPolicy }}
           command: [/cluster-autoscaler]
           args:
@@ -114,6 +116,7 @@ spec:
             - --namespace={{ .Release.Namespace }}
             # Two active autoscalers would each buy machines for the same pods.
             - --leader-elect=true
+            {{- include "motley.balancingFlags" . | nindent 12 }}
             - --address=:8085
             {{- include "motley.flags" .Values.autoscaler.flags | trim | nindent 12 }}
           ports:

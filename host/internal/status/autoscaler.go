@@ -3,6 +3,8 @@ package status
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -19,26 +21,46 @@ func AutoscalerHalt(ctx context.Context, configMaps typedv1.ConfigMapInterface) 
 	if err != nil {
 		return nil
 	}
-	var reported struct {
-		ClusterWide struct {
-			Health struct {
-				Status     string
-				NodeCounts struct {
-					Registered struct {
-						Total   int
-						Unready struct{ Total int }
-					}
-				}
-			}
-		}
-	}
-	if yaml.Unmarshal([]byte(configMap.Data["status"]), &reported) != nil || reported.ClusterWide.Health.Status != "Unhealthy" {
+	health := readHealth(configMap.Data["status"])
+	if health.Status != "Unhealthy" {
 		return nil
 	}
-	nodes := reported.ClusterWide.Health.NodeCounts.Registered
+	nodes := health.NodeCounts.Registered
 	return &diagnose.Problem{
 		Severity: diagnose.Error,
 		Cause:    fmt.Sprintf("Cluster Autoscaler has halted all scaling: %d of %d nodes are unready, and it counts those in no group too", nodes.Unready.Total, nodes.Total),
 		Fix:      diagnose.UnreadyFlagsFix,
 	}
+}
+
+// clusterHealth is the part of the status that covers all nodes.
+type clusterHealth struct {
+	Status     string
+	NodeCounts struct {
+		Registered struct {
+			Total   int
+			Unready struct{ Total int }
+		}
+	}
+}
+
+// textHealth matches the status of release 1.29. Later ones write YAML.
+var textHealth = regexp.MustCompile(`(?m)^Cluster-wide:\s+Health:\s+(\w+) \(ready=\d+ unready=(\d+) .* registered=(\d+)`)
+
+// readHealth has no Status if the text is in neither format.
+func readHealth(status string) clusterHealth {
+	if match := textHealth.FindStringSubmatch(status); match != nil {
+		health := clusterHealth{Status: match[1]}
+		// Both are digits.
+		health.NodeCounts.Registered.Unready.Total, _ = strconv.Atoi(match[2])
+		health.NodeCounts.Registered.Total, _ = strconv.Atoi(match[3])
+		return health
+	}
+	var reported struct {
+		ClusterWide struct{ Health clusterHealth }
+	}
+	if yaml.Unmarshal([]byte(status), &reported) != nil {
+		return clusterHealth{}
+	}
+	return reported.ClusterWide.Health
 }

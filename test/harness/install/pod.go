@@ -1,6 +1,7 @@
 package install
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -52,6 +53,19 @@ func (p *Pod) Address(port string) string {
 		p.addresses[port] = controlplane.FreeAddress(p.tb)
 	}
 	return p.addresses[port]
+}
+
+// Probe returns a function that tries an HTTP probe once.
+func (p *Pod) Probe(probe *corev1.Probe) func() bool {
+	url := "http://" + p.Address(probe.HTTPGet.Port.String()) + probe.HTTPGet.Path
+	return func() bool {
+		reply, err := http.Get(url)
+		if err != nil {
+			return false
+		}
+		defer reply.Body.Close()
+		return reply.StatusCode == http.StatusOK
+	}
 }
 
 // Container returns a container's arguments, without the program, and its environment.

@@ -2,7 +2,6 @@ package install_test
 
 import (
 	"fmt"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -78,18 +77,6 @@ func providerAddress(t *testing.T, pod *install.Pod) string {
 	return config.Address
 }
 
-func passes(pod *install.Pod, probe *corev1.Probe) func() bool {
-	url := "http://" + pod.Address(probe.HTTPGet.Port.String()) + probe.HTTPGet.Path
-	return func() bool {
-		reply, err := http.Get(url)
-		if err != nil {
-			return false
-		}
-		defer reply.Body.Close()
-		return reply.StatusCode == http.StatusOK
-	}
-}
-
 func TestMotleyRunsAsTheChartRunsIt(t *testing.T) {
 	cluster := controlplane.Shared(t)
 	namespace := cluster.Namespace(t)
@@ -107,7 +94,7 @@ func TestMotleyRunsAsTheChartRunsIt(t *testing.T) {
 
 	pod := install.NewPod(t, cluster, namespace, namespace)
 	sidecar := pod.ContainerSpec("motley")
-	started, alive, ready := passes(pod, sidecar.StartupProbe), passes(pod, sidecar.LivenessProbe), passes(pod, sidecar.ReadinessProbe)
+	started, alive, ready := pod.Probe(sidecar.StartupProbe), pod.Probe(sidecar.LivenessProbe), pod.Probe(sidecar.ReadinessProbe)
 	// The first listing waits until the probes have been tried, so Motley cannot be ready by then.
 	whileStarting := make(chan string, 1)
 	cloud.Inject(hetznersim.Fault{Times: 1, Before: func() {
@@ -115,8 +102,8 @@ func TestMotleyRunsAsTheChartRunsIt(t *testing.T) {
 	}})
 	motley := pod.StartMotley()
 	expectScaleUp(t, providerAddress(t, pod), cloud)
-	if got, want := <-whileStarting, "started true, alive true, ready false"; got != want || !ready() {
-		t.Errorf("while starting the probes said %q, want %q; ready now: %t", got, want, ready())
+	if got, want := <-whileStarting, "started false, alive true, ready false"; got != want || !started() || !ready() {
+		t.Errorf("while starting the probes said %q, want %q; now started %t, ready %t", got, want, started(), ready())
 	}
 
 	cluster.Apply(t, namespace, `{apiVersion: v1, kind: ConfigMap, metadata: {name: acme, labels: {motley/plugin: acme}}, data: {acme.wasm: "no module"}}`)
@@ -154,6 +141,12 @@ func TestPatchAddsMotleyToAnExistingDeployment(t *testing.T) {
 	pod := install.NewPod(t, cluster, namespace, deployment)
 	if kept := pod.ContainerSpec("cluster-autoscaler"); len(pod.Spec.Containers) != 1 || len(kept.VolumeMounts) != 2 || len(kept.Command) == 0 {
 		t.Errorf("the patch lost part of the Deployment: %+v", pod.Spec.Containers)
+	}
+	if path := pod.ContainerSpec("motley").StartupProbe.HTTPGet.Path; path != "/readyz" {
+		t.Errorf("Cluster Autoscaler starts once %s answers", path)
+	}
+	if got := ignoredLabels(strings.Join(pod.ContainerSpec("cluster-autoscaler").Args, "\n")); got != awsLabels {
+		t.Errorf("balancing ignores %s, want %s", got, awsLabels)
 	}
 	pod.StartMotley("--cache-dir=" + modules.CacheDir())
 	expectScaleUp(t, providerAddress(t, pod), cloud)
