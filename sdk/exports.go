@@ -44,7 +44,7 @@ func exportDescribe() int32 {
 	exports = appendIf[Deleter](exports, abi.ExportDelete)
 	return reply(abi.Description{
 		ABI: abi.Version, Name: info.Name, Version: info.Version, Prefixes: info.Prefixes, Exports: exports,
-		GPULabel: info.GPULabel, Config: info.Config, Grants: info.Grants,
+		GPULabel: info.GPULabel, Config: info.Config, Grants: info.Grants, MaxParallelChanges: info.MaxParallelChanges,
 	})
 }
 

@@ -33,6 +33,9 @@ type Info struct {
 	// Prefixes limits Claim to provider IDs that start with one of them.
 	// Without any, the plugin is asked about every node.
 	Prefixes []string
+	// MaxParallelChanges limits how many calls of Create, Finish, Resize and Delete run side by side, in all groups together.
+	// Set it to 1 for a cloud whose changes race, such as for the next free ID. Zero leaves it to the host.
+	MaxParallelChanges int
 	// GPULabel is the label that GPU Nodes have on this cloud, if there is a usual one.
 	GPULabel string
 	// Config is a JSON Schema of the manifest's config, usually from [SchemaOf].

@@ -37,6 +37,8 @@ type Description struct {
 	Prefixes []string `json:"prefixes,omitempty"`
 	// GPULabel is the label that GPU Nodes have on this cloud. It is the default of the host's --gpu-label.
 	GPULabel string `json:"gpuLabel,omitempty"`
+	// MaxParallelChanges limits how many creates, finishes, resizes and deletes run side by side. Zero leaves that to the host.
+	MaxParallelChanges int `json:"maxParallelChanges,omitempty"`
 	// Exports names the exports that work, for modules that also export stubs.
 	// When it is absent, all do.
 	Exports []string `json:"exports,omitempty"`

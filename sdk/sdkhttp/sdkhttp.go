@@ -6,6 +6,7 @@ package sdkhttp
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -42,7 +43,7 @@ func (Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		header.Set(name, value)
 	}
 	return &http.Response{
-		Status: fmt.Sprintf("%d %s", res.Status, http.StatusText(res.Status)), StatusCode: res.Status,
+		Status: fmt.Sprintf("%d %s", res.Status, cmp.Or(res.StatusText(), http.StatusText(res.Status))), StatusCode: res.Status,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: header, Request: req,
 		Body: io.NopCloser(bytes.NewReader(res.Body)), ContentLength: int64(len(res.Body)),
 	}, nil

@@ -20,6 +20,7 @@ import (
 //
 // For grant://NAME/path the handler sees the host NAME and the path /path.
 // The manifest plays no part here: `motley plugin check` finds a request that it does not grant.
+// A handler gives a status text of its own by setting the header [abi.StatusTextHeader].
 // A handler that panics with [http.ErrAbortHandler] loses its reply, as a broken connection would.
 func Context(t testing.TB, cloud http.Handler) context.Context {
 	return host.With(t.Context(), &standIn{t: t, cloud: cloud, vars: map[string][]byte{}})

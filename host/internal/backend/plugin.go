@@ -15,7 +15,7 @@ import (
 // Only the host assigns it.
 const Crashed abi.Kind = "crashed"
 
-// MaxChanges is how many creates, finishes, resizes and deletes of one plugin run side by side.
+// MaxChanges is the most creates, finishes, resizes and deletes of one plugin that run side by side.
 const MaxChanges = 16
 
 // FixPlugin is the next step for a fault that only the plugin's author can mend.
@@ -70,6 +70,8 @@ type Revision struct {
 	GroupPrefix string
 	ListEvery   time.Duration
 	PriceFactor float64
+	// MaxParallelChanges, unless zero, takes the place of MaxChanges.
+	MaxParallelChanges int
 	GPULabel    string
 	// Configured is set if the operator has given any setting that its manifest refers to.
 	Configured bool

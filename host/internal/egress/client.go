@@ -214,6 +214,11 @@ func (c *Client) read(ctx context.Context, res *http.Response, hidden secrets) (
 	if hidden.identity != "" {
 		res.Header.Del("Set-Cookie")
 	}
+	// Some APIs give the cause of an error nowhere but in the status line.
+	res.Header.Del(abi.StatusTextHeader)
+	if _, text, _ := strings.Cut(res.Status, " "); text != "" && !strings.EqualFold(text, http.StatusText(res.StatusCode)) {
+		res.Header.Set(abi.StatusTextHeader, text)
+	}
 	for name, values := range res.Header {
 		reply.Header[strings.ToLower(name)] = string(hidden.mask([]byte(strings.Join(values, ",")), failed))
 	}

@@ -82,7 +82,7 @@ func (s *Scaler) attempt(w *groupWork, c change) {
 		then(s.Runner.Now())
 		w.Recount()
 		s.Ledger.Changed()
-		s.startDueWorkOf(w.Plugin)
+		s.startDueWorkAfter(w.Plugin, w.Group)
 	}
 	call := func() {
 		if s.term != t || w.Leaving != "" || !c.allowed(s.Runner.Now()) {

@@ -4,6 +4,7 @@
 package scaler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -139,19 +140,24 @@ func (s *Scaler) StartDueWork() {
 	s.startLifts()
 }
 
-func (s *Scaler) startDueWorkOf(p *inventory.PluginState) {
-	if s.term == nil || !s.term.started || p.Removed {
+func (s *Scaler) startDueWorkOf(p *inventory.PluginState) { s.startDueWorkAfter(p, nil) }
+
+// startDueWorkAfter goes round the groups from the one after last, whose change has just ended.
+// Work past the plugin's limit is not begun, so it holds no timeout, and the guard is asked only when its turn comes.
+func (s *Scaler) startDueWorkAfter(p *inventory.PluginState, last *inventory.Group) {
+	if s.term == nil || !s.term.started || p.Removed || len(p.Groups) == 0 {
 		return
 	}
 	changing := 0
 	for _, g := range p.Groups {
 		changing += g.Changing()
 	}
+	limit, first := cmp.Or(p.Rev.MaxParallelChanges, backend.MaxChanges), slices.Index(p.Groups, last)+1
 	// One start for each group in turn, so that a large order does not hold up a small one.
 	for started := true; started; {
 		started = false
-		for _, g := range p.Groups {
-			if changing < backend.MaxChanges && s.startOne(s.workOf(g)) {
+		for i := range p.Groups {
+			if changing < limit && s.startOne(s.workOf(p.Groups[(first+i)%len(p.Groups)])) {
 				started = true
 				changing++
 			}

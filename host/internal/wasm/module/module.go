@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,7 +44,7 @@ var ErrSettings = errors.New("its settings are refused")
 
 // Module is one revision of a plugin: compiled code with its settings. It implements backend.Plugin.
 type Module struct {
-	// Description has Exports filled in with those that work.
+	// Description has Exports filled in with those that work, and MaxParallelChanges with the limit that applies.
 	Description abi.Description
 
 	host      *Host
@@ -148,6 +149,8 @@ func (m *Module) introduce(ctx context.Context, spec manifest.Spec) error {
 	switch {
 	case d.ABI != abi.Version:
 		return fmt.Errorf("it is written for ABI %d, and this Motley speaks ABI %d", d.ABI, abi.Version)
+	case d.MaxParallelChanges < 0:
+		return fmt.Errorf("it declares a maxParallelChanges of %d", d.MaxParallelChanges)
 	case len(d.Prefixes) > mostPrefixes || len(strings.Join(d.Prefixes, "")) > prefixBytes:
 		return fmt.Errorf("it declares more than %d prefixes, or %d bytes of them", mostPrefixes, prefixBytes)
 	case d.GPULabel != "" && len(validation.IsQualifiedName(d.GPULabel)) > 0:
@@ -155,6 +158,8 @@ func (m *Module) introduce(ctx context.Context, spec manifest.Spec) error {
 	}
 	const longestName = 63
 	d.Name, d.Version = text.Line(m.sanitizer.clean(d.Name), longestName), text.Line(m.sanitizer.clean(d.Version), longestName)
+	// A manifest can only lower the plugin's limit, which may guard against a race.
+	d.MaxParallelChanges = min(cmp.Or(d.MaxParallelChanges, backend.MaxChanges), cmp.Or(m.limits.MaxParallelChanges, backend.MaxChanges))
 	declared := d.Exports
 	d.Exports = slices.DeleteFunc(slices.Clone(optionalExports), func(export string) bool {
 		return !m.code.Exports(export) || (declared != nil && !slices.Contains(declared, export))
@@ -216,6 +221,7 @@ func (m *Module) Revision(family string, spec manifest.Spec) backend.Revision {
 	return backend.Revision{
 		Plugin: m, Name: m.name, Family: family, Prefixes: m.Description.Prefixes, Exports: m.Description.Exports,
 		Order: spec.Order, GroupPrefix: spec.GroupPrefix, ListEvery: spec.ListEvery, PriceFactor: spec.PriceFactor,
-		GPULabel: m.Description.GPULabel, Configured: spec.Configured,
+		MaxParallelChanges: m.Description.MaxParallelChanges,
+		GPULabel:           m.Description.GPULabel, Configured: spec.Configured,
 	}
 }
