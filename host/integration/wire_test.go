@@ -76,7 +76,7 @@ func TestOldAndNewReleasesAreAnsweredAlikeOverAUnixSocket(t *testing.T) {
 		{"name":"tuned","hourlyPrice":0.25,"options":{"scaleDownUnneededTime":"1m"},"instances":[{"id":"acme://7"},{"id":"acme://8","state":"deleting"}],`+template+`},
 		{"name":"plain",`+template+`}]}`)}}
 	options.Server.Listen, options.Server.GPULabel = "unix://"+filepath.Join(t.TempDir(), "s"), "gpu"
-	hosttest.Start(t, options).WantProblem("acme/tuned", "booting nodes count as unready")
+	hosttest.Start(t, options)
 	conn, err := grpc.NewClient(options.Server.Listen, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{})))
 	must(t, err)
 	t.Cleanup(func() { must(t, conn.Close()) })

@@ -38,7 +38,7 @@ func serveCommand() *cobra.Command {
 	flags.StringArrayVar(&opts.AllowOverride, "allow-override", nil, "let a ConfigMap replace the module of the plugin `NAME`, and keep its grants and config (repeatable)")
 	flags.StringArrayVar(&opts.AllowURLs, "allow-url", nil, "let manifests in ConfigMaps grant this plain HTTP or loopback `URL` (repeatable)")
 	flags.StringVar(&opts.StateDir, "state-dir", "", "keep the ledger in this `folder`, and not in the ConfigMap motley-state")
-	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes")
+	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes (default: the configured cloud's)")
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")

@@ -35,10 +35,11 @@ const PlaceholderScheme = "motley://"
 // Entry is one group of a listing, checked. Its instances are those fit to use.
 type Entry struct {
 	abi.Group
-	// Invalid is the first fault in it.
-	Invalid      error
-	TemplateNode *corev1.Node
-	Overrides    *Options
+	// Invalid is the first fault in its sizes or its instances.
+	Invalid       error
+	TemplateNode  *corev1.Node
+	ParsedOptions *Options
+	dropped       Dropped
 }
 
 // Checked is a listing that is within the limits.
@@ -77,7 +78,8 @@ func Check(listing Listing) (Checked, error) {
 			continue
 		}
 		e := Entry{Group: g}
-		e.Invalid = cmp.Or(listing.Undecoded[i], e.checkInstances(groupOf), e.checkSizes(), e.checkTemplate(), e.checkOptions())
+		e.Invalid = cmp.Or(listing.Undecoded[i], e.checkInstances(groupOf), e.checkSizes())
+		e.checkDetails(listing.Dropped[i], listing.Mask)
 		if twin := slices.IndexFunc(f.Entries, func(other Entry) bool { return other.Name == g.Name }); twin >= 0 {
 			f.Entries[twin].Invalid = errors.New("the listing has two groups of this name")
 			continue
@@ -87,7 +89,7 @@ func Check(listing Listing) (Checked, error) {
 	return f, nil
 }
 
-// Faults returns what is wrong with a listing: each fault that would freeze a group, leave one out or fail the whole.
+// Faults returns what is wrong with a listing: each fault that would freeze a group, leave out one or an entry of one, or fail the whole.
 func (l Listing) Faults() (faults []error) {
 	f, err := Check(l)
 	if err != nil {
@@ -99,6 +101,9 @@ func (l Listing) Faults() (faults []error) {
 	for _, e := range f.Entries {
 		if e.Invalid != nil {
 			faults = append(faults, fmt.Errorf("group %s: %w", e.Name, e.Invalid))
+		}
+		for _, entry := range e.dropped {
+			faults = append(faults, fmt.Errorf("group %s: %s", e.Name, entry))
 		}
 	}
 	return faults
@@ -177,26 +182,29 @@ func (e *Entry) checkSizes() error {
 		return fmt.Errorf("minSize %d and maxSize %d are not a range of sizes", e.MinSize, e.MaxSize)
 	case e.Size != nil && (*e.Size < 0 || *e.Size > len(e.Instances)+MaxPlaceholders):
 		return fmt.Errorf("size %d is negative, or more than %d above its instances", *e.Size, MaxPlaceholders)
-	case e.HourlyPrice < 0:
-		return fmt.Errorf("hourlyPrice %v is negative", e.HourlyPrice)
 	}
 	return nil
 }
 
-func (e *Entry) checkTemplate() (err error) {
+// checkDetails leaves out each bad entry of the template, the options and the price, with a warning.
+func (e *Entry) checkDetails(undecoded Dropped, mask func(string) string) {
+	e.dropped = slices.Clone(undecoded)
+	dropInvalid(&e.Group, &e.dropped)
+	if e.Template != nil && (e.Template.Capacity["cpu"] == "" || e.Template.Capacity["memory"] == "") {
+		e.dropped.add("template", "its capacity needs cpu and memory")
+		e.Template = nil
+	}
 	if e.Template != nil {
-		if e.TemplateNode, err = templateNode(e.Template); err != nil {
-			return fmt.Errorf("template: %w", err)
-		}
+		e.TemplateNode = templateNode(e.Template)
 	}
-	return nil
-}
-
-func (e *Entry) checkOptions() (err error) {
 	if e.Options != nil {
-		if e.Overrides, err = parseOptions(e.Options); err != nil {
-			return fmt.Errorf("options: %w", err)
-		}
+		e.ParsedOptions = parseOptions(e.Options)
 	}
-	return nil
+	e.Warnings = slices.Clip(e.Warnings)
+	for i := range e.dropped {
+		if mask != nil {
+			e.dropped[i] = mask(e.dropped[i])
+		}
+		e.Warnings = append(e.Warnings, abi.Problem{Cause: e.dropped[i], Fix: "Correct it in the group's settings, or in the plugin that lists it."})
+	}
 }

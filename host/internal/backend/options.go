@@ -1,8 +1,6 @@
 package backend
 
 import (
-	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/motley/motley/sdk/abi"
@@ -21,34 +19,49 @@ type Options struct {
 // minProvisionTime keeps a slip such as "10s" for "10m" from deleting every machine while it boots.
 const minProvisionTime = time.Minute
 
-func parseOptions(in *abi.Options) (*Options, error) {
-	var first error
-	share := func(name string, value *float64) *float64 {
-		if value != nil && (*value < 0 || *value > 1) {
-			first = cmp.Or(first, fmt.Errorf("%s %v is not between 0 and 1", name, *value))
+// BearsOnScaleDown reports whether they say anything but the provision time.
+func (o *Options) BearsOnScaleDown() bool {
+	return *o != Options{MaxNodeProvisionTime: o.MaxNodeProvisionTime}
+}
+
+func validOptions(o abi.Options, dropped *Dropped) *abi.Options {
+	share := func(name string, value **float64) {
+		if *value != nil && (**value < 0 || **value > 1) {
+			dropped.add("options."+name, "%v is not between 0 and 1", **value)
+			*value = nil
 		}
-		return value
 	}
-	duration := func(name, text string, least time.Duration) *time.Duration {
-		if text == "" {
-			return nil
+	duration := func(name string, text *string, least time.Duration) {
+		if d, err := time.ParseDuration(*text); *text != "" && (err != nil || d < least) {
+			dropped.add("options."+name, "%.40q is not a duration such as 10m, of at least %v", *text, least)
+			*text = ""
 		}
-		d, err := time.ParseDuration(text)
-		if err != nil || d < least {
-			first = cmp.Or(first, fmt.Errorf("%s %.40q is not a duration such as 10m, of at least %v", name, text, least))
-		}
-		return &d
 	}
-	out := Options{
-		UtilizationThreshold:    share("scaleDownUtilizationThreshold", in.ScaleDownUtilizationThreshold),
-		GPUUtilizationThreshold: share("scaleDownGpuUtilizationThreshold", in.ScaleDownGPUUtilizationThreshold),
-		UnneededTime:            duration("scaleDownUnneededTime", in.ScaleDownUnneededTime, 0),
-		UnreadyTime:             duration("scaleDownUnreadyTime", in.ScaleDownUnreadyTime, 0),
-		MaxNodeProvisionTime:    duration("maxNodeProvisionTime", in.MaxNodeProvisionTime, minProvisionTime),
+	share("scaleDownUtilizationThreshold", &o.ScaleDownUtilizationThreshold)
+	share("scaleDownGpuUtilizationThreshold", &o.ScaleDownGPUUtilizationThreshold)
+	duration("scaleDownUnneededTime", &o.ScaleDownUnneededTime, 0)
+	duration("scaleDownUnreadyTime", &o.ScaleDownUnreadyTime, 0)
+	duration("maxNodeProvisionTime", &o.MaxNodeProvisionTime, minProvisionTime)
+	if o == (abi.Options{}) {
+		return nil
+	}
+	return &o
+}
+
+// parseOptions takes what validOptions has left.
+func parseOptions(in *abi.Options) *Options {
+	duration := func(text string) *time.Duration {
+		if d, err := time.ParseDuration(text); err == nil {
+			return &d
+		}
+		return nil
+	}
+	return &Options{
+		UtilizationThreshold:    in.ScaleDownUtilizationThreshold,
+		GPUUtilizationThreshold: in.ScaleDownGPUUtilizationThreshold,
+		UnneededTime:            duration(in.ScaleDownUnneededTime),
+		UnreadyTime:             duration(in.ScaleDownUnreadyTime),
+		MaxNodeProvisionTime:    duration(in.MaxNodeProvisionTime),
 		IgnoreDaemonSets:        in.IgnoreDaemonSetsUtilization,
 	}
-	if first != nil || out == (Options{}) {
-		return nil, first
-	}
-	return &out, nil
 }

@@ -52,6 +52,10 @@ type Listing struct {
 	abi.Listing
 	// Undecoded holds, by index, why an entry of Groups could be read only in part.
 	Undecoded map[int]error
+	// Dropped holds, by index, the details of a group that had the wrong type.
+	Dropped map[int]Dropped
+	// Mask, if set, makes text that quotes the listing fit for logs.
+	Mask func(string) string
 }
 
 // Revision is a Plugin with what its manifest and description say.

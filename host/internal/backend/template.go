@@ -1,11 +1,11 @@
 package backend
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -36,56 +36,95 @@ func BlankNode() *corev1.Node {
 	return node
 }
 
-func templateNode(t *abi.Template) (*corev1.Node, error) {
-	if len(t.Capacity)+len(t.Allocatable)+len(t.Labels)+len(t.Taints) > maxTemplateItems {
-		return nil, fmt.Errorf("it has more than %d resources, labels and taints", maxTemplateItems)
-	}
-	if t.Capacity["cpu"] == "" || t.Capacity["memory"] == "" {
-		return nil, errors.New("capacity needs cpu and memory")
-	}
-	node := BlankNode()
-	node.Status.Capacity[corev1.ResourcePods] = resource.MustParse(defaultPods)
-	if err := addResources(node.Status.Capacity, t.Capacity); err != nil {
-		return nil, fmt.Errorf("capacity: %w", err)
-	}
-	node.Status.Allocatable = node.Status.Capacity.DeepCopy()
-	if err := addResources(node.Status.Allocatable, t.Allocatable); err != nil {
-		return nil, fmt.Errorf("allocatable: %w", err)
-	}
-	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
-		if err := checkLabel(key, t.Labels[key]); err != nil {
-			return nil, fmt.Errorf("label %w", err)
-		}
-		node.Labels[key] = t.Labels[key]
-	}
-	for _, taint := range t.Taints {
-		if err := checkLabel(taint.Key, taint.Value); err != nil {
-			return nil, fmt.Errorf("taint %w", err)
-		}
-		effect := corev1.TaintEffect(taint.Effect)
-		if effect != corev1.TaintEffectNoSchedule && effect != corev1.TaintEffectPreferNoSchedule && effect != corev1.TaintEffectNoExecute {
-			return nil, fmt.Errorf("taint %s: the effect %.40q is not NoSchedule, PreferNoSchedule or NoExecute", taint.Key, taint.Effect)
-		}
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: effect})
-	}
-	return node, nil
+// gpuResources are those that Cluster Autoscaler takes for GPUs.
+var gpuResources = []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx"}
+
+// HasGPUs reports whether a node with these resources offers any.
+func HasGPUs(resources corev1.ResourceList) bool {
+	return slices.ContainsFunc(gpuResources, func(name corev1.ResourceName) bool { return !resources.Name(name, resource.DecimalSI).IsZero() })
 }
 
-func addResources(list corev1.ResourceList, quantities map[string]string) error {
-	for _, name := range slices.Sorted(maps.Keys(quantities)) {
-		if err := checkLabel(name, ""); err != nil {
-			return fmt.Errorf("resource %w", err)
-		}
-		text := quantities[name]
-		if plainQuantity.MatchString(text) {
-			if quantity, err := resource.ParseQuantity(text); err == nil {
-				list[corev1.ResourceName(name)] = quantity
-				continue
-			}
-		}
-		return fmt.Errorf("%s: %.40q is not a quantity such as 2, 500m or 4Gi", name, text)
+// dropInvalid takes out of g's template, options and price what Kubernetes or Cluster Autoscaler would not take. It changes nothing that g points to.
+func dropInvalid(g *abi.Group, dropped *Dropped) {
+	if g.HourlyPrice < 0 {
+		dropped.add("hourlyPrice", "%v is negative", g.HourlyPrice)
+		g.HourlyPrice = 0
 	}
-	return nil
+	if g.Options != nil {
+		g.Options = validOptions(*g.Options, dropped)
+	}
+	switch t := g.Template; {
+	case t == nil:
+	case len(t.Capacity)+len(t.Allocatable)+len(t.Labels)+len(t.Taints) > maxTemplateItems:
+		dropped.add("template", "it has more than %d resources, labels and taints", maxTemplateItems)
+		g.Template = nil
+	default:
+		g.Template = &abi.Template{
+			Capacity:    validEntries(t.Capacity, "template.capacity", checkResource, dropped),
+			Allocatable: validEntries(t.Allocatable, "template.allocatable", checkResource, dropped),
+			Labels:      validEntries(t.Labels, "template.labels", checkLabel, dropped),
+			Taints:      validTaints(t.Taints, dropped),
+		}
+	}
+}
+
+func validEntries(entries map[string]string, where string, check func(key, value string) error, dropped *Dropped) map[string]string {
+	valid := make(map[string]string, len(entries))
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		value := strings.TrimSpace(entries[key])
+		if err := check(key, value); err != nil {
+			dropped.add(where+"."+key, "%v", err)
+			continue
+		}
+		valid[key] = value
+	}
+	return valid
+}
+
+func validTaints(taints []abi.Taint, dropped *Dropped) (valid []abi.Taint) {
+	effects := []string{string(corev1.TaintEffectNoSchedule), string(corev1.TaintEffectPreferNoSchedule), string(corev1.TaintEffectNoExecute)}
+	for _, taint := range taints {
+		i := slices.IndexFunc(effects, func(effect string) bool { return strings.EqualFold(effect, taint.Effect) })
+		switch err := checkLabel(taint.Key, taint.Value); {
+		case err != nil:
+			dropped.add("template.taints."+taint.Key, "%v", err)
+		case i < 0:
+			dropped.add("template.taints."+taint.Key, "the effect %.40q is not NoSchedule, PreferNoSchedule or NoExecute", taint.Effect)
+		default:
+			taint.Effect = effects[i]
+			valid = append(valid, taint)
+		}
+	}
+	return valid
+}
+
+// templateNode takes a template that dropInvalid has seen.
+func templateNode(t *abi.Template) *corev1.Node {
+	node := BlankNode()
+	node.Status.Capacity[corev1.ResourcePods] = resource.MustParse(defaultPods)
+	addResources(node.Status.Capacity, t.Capacity)
+	node.Status.Allocatable = node.Status.Capacity.DeepCopy()
+	addResources(node.Status.Allocatable, t.Allocatable)
+	maps.Copy(node.Labels, t.Labels)
+	for _, taint := range t.Taints {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+	}
+	return node
+}
+
+func addResources(list corev1.ResourceList, quantities map[string]string) {
+	for name, text := range quantities {
+		list[corev1.ResourceName(name)] = resource.MustParse(text)
+	}
+}
+
+func checkResource(name, text string) error {
+	if plainQuantity.MatchString(text) {
+		if _, err := resource.ParseQuantity(text); err == nil {
+			return checkLabel(name, "")
+		}
+	}
+	return fmt.Errorf("%.40q is not a quantity such as 2, 500m or 4Gi", text)
 }
 
 func checkLabel(key, value string) error {
@@ -93,7 +132,7 @@ func checkLabel(key, value string) error {
 		return fmt.Errorf("%.80q is not a valid Kubernetes name", key)
 	}
 	if len(validation.IsValidLabelValue(value)) > 0 {
-		return fmt.Errorf("%s: %.80q is not a valid Kubernetes label value", key, value)
+		return fmt.Errorf("%.80q is not a valid Kubernetes label value", value)
 	}
 	return nil
 }

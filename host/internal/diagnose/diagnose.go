@@ -77,6 +77,7 @@ func (s *Sources) Problems(now time.Time) []Problem {
 		}
 	}
 	s.findInNodes(&list, now)
+	s.findGPULabelChoice(&list)
 	s.findRefusals(&list)
 	s.findInCluster(&list)
 	return sumUp(list)

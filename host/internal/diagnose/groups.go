@@ -29,10 +29,12 @@ func (s *Sources) findInGroup(f findings, g *inventory.Group) {
 	if why != nil && (g.Frozen == nil || why != inventory.NoTemplate) {
 		f.add(Error, "group cannot grow", why.Cause, "cannot grow: "+why.Cause, why.Fix)
 	}
-	if g.Options != nil {
-		f.add(Notice, "group has options", "",
-			"it overrides autoscaling options, and the protocol cannot carry the start-up time with them: from Cluster Autoscaler 1.35 on, its booting nodes count as unready",
-			"Drop the options if that slows scale-ups.")
+	if s.Router.WithholdsOptions(g) {
+		f.add(Notice, "options suspended", "",
+			"its options are suspended while a Node boots, or Cluster Autoscaler would buy another; it is not scaled down by the defaults meanwhile", "")
+	}
+	if g.HasGPUs() {
+		s.findInGPUGroup(f, g)
 	}
 	f.warnings(g.Entry.Warnings...)
 }

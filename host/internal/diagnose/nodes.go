@@ -25,10 +25,12 @@ const UnreadyFlagsFix = "Run Cluster Autoscaler with --max-total-unready-percent
 func (s *Sources) findInNodes(list *[]Problem, now time.Time) {
 	all, outside := 0, 0
 	for n := range s.Router.All() {
-		s.findInNode(findings{list, Problem{Node: cmp.Or(n.Name, n.ProviderID)}}, n, now)
+		f := findings{list, Problem{Node: cmp.Or(n.Name, n.ProviderID)}}
+		s.findInNode(f, n, now)
 		all++
 		if n.Instance == nil {
 			outside++
+			s.findGPUsAwaited(f, n, now)
 		}
 	}
 	if outside > okUnreadyCount && outside*100 > all*maxUnreadyPercent {

@@ -34,7 +34,7 @@ type Server struct {
 func (s Server) Serve(l net.Listener) error { return s.Server.Serve(listener{l, s.provider}) }
 
 // NewServer serves p. With certs it requires mutual TLS.
-func NewServer(p *provider.Provider, gpuLabel string, certs *Certificates) Server {
+func NewServer(p *provider.Provider, certs *Certificates) Server {
 	codec := newNodeCodec()
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec),
@@ -47,7 +47,7 @@ func NewServer(p *provider.Provider, gpuLabel string, certs *Certificates) Serve
 		options = append(options, grpc.Creds(credentials.NewTLS(certs.serverConfig())))
 	}
 	server := grpc.NewServer(options...)
-	pb.RegisterCloudProviderServer(server, &service{provider: p, codec: codec, gpuLabel: gpuLabel})
+	pb.RegisterCloudProviderServer(server, &service{provider: p, codec: codec})
 	return Server{server, p}
 }
 

@@ -34,7 +34,6 @@ type service struct {
 	pb.UnimplementedCloudProviderServer
 	provider *provider.Provider
 	codec    *nodeCodec
-	gpuLabel string
 }
 
 func rpcError(err error) error {
@@ -44,6 +43,8 @@ func rpcError(err error) error {
 		return nil
 	case errors.Is(err, provider.ErrNotReady):
 		return status.Error(codes.Unavailable, err.Error())
+	case errors.Is(err, provider.ErrNoTemplate):
+		return status.Error(codes.Unimplemented, err.Error())
 	case errors.As(err, &unknown):
 		return status.Error(codes.NotFound, err.Error())
 	default:
@@ -89,7 +90,8 @@ func (s *service) NodeGroupForNode(ctx context.Context, req *pb.NodeRequest) (*p
 }
 
 func (s *service) GPULabel(context.Context, *pb.Empty) (*pb.Label, error) {
-	return &pb.Label{Label: s.gpuLabel}, nil
+	label, err := s.provider.GPULabel()
+	return &pb.Label{Label: label}, rpcError(err)
 }
 
 // GetAvailableGPUTypes names none: CA uses them only to label its metrics.
@@ -189,7 +191,8 @@ func (s *service) NodeGroupTemplateNodeInfo(_ context.Context, req *pb.GroupRequ
 var noOptions = &pb.OptionsReply{}
 
 func (s *service) NodeGroupGetOptions(_ context.Context, req *pb.OptionsRequest) (*pb.OptionsReply, error) {
-	overrides, err := s.provider.Options(req.GetId(), duration(req.GetDefaults().GetOldProvisionTime(), req.GetDefaults().GetNewProvisionTime(), 0))
+	oldForm, newForm := req.GetDefaults().GetOldProvisionTime(), req.GetDefaults().GetNewProvisionTime()
+	overrides, err := s.provider.Options(req.GetId(), provider.Defaults{ProvisionTime: duration(oldForm, newForm, 0), OldForm: oldForm != nil && newForm == nil})
 	if overrides == nil {
 		return noOptions, rpcError(err)
 	}

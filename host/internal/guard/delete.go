@@ -79,6 +79,8 @@ func withoutNode(o Order, m Machine) *Refusal {
 		return Refuse(OnEvidence, "its plugin says that it may belong to another cluster")
 	case m.Evidence == NoEvidence:
 		return Refuse(OnEvidence, "Motley has no record that it ordered this machine, or that it was a Node here")
+	case m.Provisioning:
+		return Refuse(OnEvidence, "its group's own provision time has not ended, so it may join yet")
 	case m.CouldBe != "":
 		return Refuse(OnEvidence, "the Node %s could be this machine: it is Ready, it is new enough, and no plugin knows it as another", m.CouldBe)
 	}

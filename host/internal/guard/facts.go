@@ -39,7 +39,16 @@ type Node struct {
 	Created               time.Time
 	Ready, Ignored        bool
 	// Taint is DeletionTaint as key=value, or empty.
-	Taint string
+	Taint   string
+	Startup Startup
+}
+
+// Startup is what Cluster Autoscaler goes by, beside the Ready condition, to tell whether a Node has started.
+type Startup struct {
+	// Held is set by a condition or a taint that always counts as unready.
+	Held, HasGPUs bool
+	// OtherTaints has, with spaces between them, the keys of those that a flag could make count.
+	OtherTaints string
 }
 
 // Drain is one drain of one Node. It has no UID where only Cluster Autoscaler knows of the Node.
@@ -74,6 +83,8 @@ type Machine struct {
 	Adopted, ListedDeleting bool
 	// Replaced is set if the listing gives its ID another name than when the order was given.
 	Replaced bool
+	// Provisioning is set if its group gives it longer to join than Cluster Autoscaler has.
+	Provisioning bool
 	// UnlistedFor is how long listings have lacked it, if one had it before.
 	UnlistedFor time.Duration
 	// Frozen says why its group's listing is not to be acted on.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -22,6 +23,11 @@ type Group struct {
 	// Promised holds the labels that the plugin put in the template.
 	Promised map[string]string
 	Options  *backend.Options
+	// Copied stands in for a Template. It is made from one of the group's Nodes.
+	Copied struct {
+		Template *corev1.Node
+		TriedAt  time.Time
+	}
 
 	// Leaving says why it is being withdrawn.
 	Leaving string
@@ -41,6 +47,7 @@ type Group struct {
 
 	// target is what CA is told it has, and beside is what else counts against its maximum.
 	target, beside int
+	awaited        int // machines in the target that have yet to join
 	changing       int // changes under way
 	changedSeq     Seq
 
@@ -57,12 +64,15 @@ type Bounds struct {
 // Recount derives the target from what CA is shown. Were the two to differ, CA
 // would try to mend the difference in every loop instead of scaling.
 func (g *Group) Recount() {
-	g.target, g.beside = len(g.Placeholders), 0
+	g.target, g.beside, g.awaited = len(g.Placeholders), 0, 0
 	for _, in := range g.Instances {
 		switch {
 		case in.ShadowedBy != nil:
 		case !in.ShownDeleting():
 			g.target++
+			if !in.Joined && in.Evidence != guard.NoEvidence {
+				g.awaited++
+			}
 		case in.countsWhileShownDeleting():
 			g.beside++
 		}
@@ -76,6 +86,9 @@ func (g *Group) Recount() {
 
 // Target is the number of machines and placeholders that CA does not hear as deleting.
 func (g *Group) Target() int { return g.target }
+
+// Growing reports whether a Node is expected to join.
+func (g *Group) Growing() bool { return g.awaited+len(g.Placeholders) > 0 }
 
 // Count is what is held against the maximum: the target, and what CA cannot be shown as part of it.
 func (g *Group) Count() int { return g.target + g.beside }

@@ -31,11 +31,16 @@ type Inventory struct {
 	Plugins []*PluginState
 	// ProvisionTime is how long CA gives a machine to join, in a group without a time of its own.
 	ProvisionTime time.Duration
+	// OldAutoscaler is set once CA has spoken as its releases before 1.35 do.
+	OldAutoscaler bool
+	// GPULabelFlag is the operator's choice, or empty.
+	GPULabelFlag string
 
-	seq       Seq
-	groups    map[string]*Group // by ID
-	withdrawn map[string]Withdrawal
-	departed  map[string]departure // by provider ID
+	toldGPULabel *string
+	seq          Seq
+	groups       map[string]*Group // by ID
+	withdrawn    map[string]Withdrawal
+	departed     map[string]departure // by provider ID
 	// absent holds the records of groups that no plugin lists now.
 	absent map[groupKey]ledger.Group
 }

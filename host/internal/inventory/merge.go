@@ -90,7 +90,7 @@ func (inv *Inventory) applyEntry(p *PluginState, e backend.Entry, now time.Time)
 		g.Template, g.Promised = e.TemplateNode, e.Template.Labels
 	}
 	if e.Invalid == nil {
-		g.Options = e.Overrides
+		g.Options = e.ParsedOptions
 	}
 	if g.ID == "" {
 		inv.assignID(g)

@@ -12,6 +12,8 @@ import (
 
 	goyaml "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
+
+	"github.com/motley/motley/host/internal/backend"
 )
 
 // Largest is the size limit of a manifest, and of each file or Secret key that it names.
@@ -19,18 +21,19 @@ const Largest = 4 << 20
 
 // Manifest is a manifest as written. The zero value is that of a module without one.
 type Manifest struct {
-	Name        string          `json:"name"`
-	Module      string          `json:"module"`
-	Order       *int            `json:"order"`
-	Disabled    bool            `json:"disabled"`
-	When        *value          `json:"when"`
-	SHA256      string          `json:"sha256"`
-	GroupPrefix *string         `json:"groupPrefix"`
-	ListEvery   string          `json:"listEvery"`
-	PriceFactor *float64        `json:"priceFactor"`
-	Config      json.RawMessage `json:"config"`
-	Limits      limits          `json:"limits"`
-	HTTP        []grant         `json:"http"`
+	Name        string                             `json:"name"`
+	Module      string                             `json:"module"`
+	Order       *int                               `json:"order"`
+	Disabled    bool                               `json:"disabled"`
+	When        *value                             `json:"when"`
+	SHA256      string                             `json:"sha256"`
+	GroupPrefix *string                            `json:"groupPrefix"`
+	ListEvery   string                             `json:"listEvery"`
+	PriceFactor *float64                           `json:"priceFactor"`
+	Config      json.RawMessage                    `json:"config"`
+	Limits      limits                             `json:"limits"`
+	Overrides   map[string]backend.WrittenOverride `json:"overrides"`
+	HTTP        []grant                            `json:"http"`
 }
 
 var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)

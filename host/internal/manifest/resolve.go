@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
+	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -51,6 +52,7 @@ type Spec struct {
 	ListEvery   time.Duration
 	PriceFactor float64
 	Limits      Limits
+	Overrides   backend.Overrides
 	Settings    abi.Settings
 	Grants      []egress.Grant
 	// Sensitive holds the values in Settings that must not be shown.
@@ -114,6 +116,7 @@ func (m *Manifest) Resolve(host *Host, plugin string, operator bool) (Spec, erro
 		r.problem("priceFactor", "%v is not positive", s.PriceFactor)
 	}
 	s.Limits = m.Limits.resolve(r)
+	s.Overrides = r.overrides(m.Overrides)
 	s.Settings = abi.Settings{Config: r.config(m.Config), ClusterName: host.ClusterName}
 	r.grants(m.HTTP)
 

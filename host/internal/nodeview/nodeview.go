@@ -78,6 +78,7 @@ func trim(node *corev1.Node) guard.Node {
 		Ready: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}),
+		Startup: startupOf(node),
 	}
 	for _, taint := range node.Spec.Taints {
 		if taint.Key == guard.DeletionTaint {

@@ -72,6 +72,7 @@ func (c *Connection) Refresh(ctx context.Context) error {
 	p.router.BeginLoop(now)
 	p.publishLocked()
 	p.startDueListingsLocked()
+	p.copyTemplatesLocked(now)
 	p.router.CatchUp(now)
 	p.scaler.StartDueWork()
 	return nil

@@ -10,6 +10,9 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/ledger"
 	"github.com/motley/motley/sdk/abi"
@@ -136,6 +139,16 @@ func (c *cluster) Get(_ context.Context, name string) (*guard.Node, error) {
 		return &object, nil
 	}
 	return nil, nil
+}
+
+func (c *cluster) Template(ctx context.Context, name string) (*corev1.Node, error) {
+	object, err := c.Get(ctx, name)
+	if object == nil {
+		return nil, err
+	}
+	template := backend.BlankNode()
+	template.Labels["copy-of"] = name
+	return template, nil
 }
 
 func (c *cluster) Lift(_ context.Context, drain guard.Drain) (lifted bool, _ error) {

@@ -104,7 +104,7 @@ func TestCounting(t *testing.T) {
 
 	inCluster(t, "an ordered machine that is neither listed nor joined is deleted by ID after the provision time", func(r *rig) {
 		e := r.startFull(pool("w", 0, 3), 0)
-		_, err := r.Options("w", 5*time.Minute)
+		_, err := r.Options("w", Defaults{ProvisionTime: 5 * time.Minute})
 		r.must(err)
 		e.lie(listNothing)
 		r.must(r.IncreaseSize("w", 1))

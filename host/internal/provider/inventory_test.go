@@ -175,17 +175,10 @@ func TestInvalidEntryFreezesOnlyItsGroup(t *testing.T) {
 		"not a range":        func(g *abi.Group, _ *machine) { g.MinSize = 9 },
 		"maxSize 9999999999": func(g *abi.Group, _ *machine) { g.MaxSize = 9999999999 },
 		"is negative":        func(g *abi.Group, _ *machine) { g.Size = new(-1) },
-		"not a quantity": func(g *abi.Group, _ *machine) {
-			g.Template.Capacity = map[string]string{"cpu": "1e999999999", "memory": "1"}
-		},
-		"cpu and memory": func(g *abi.Group, _ *machine) { g.Template.Capacity = nil },
-		"label value":    func(g *abi.Group, _ *machine) { g.Template.Labels = map[string]string{"a": "™"} },
-		"the effect":     func(g *abi.Group, _ *machine) { g.Template.Taints = []abi.Taint{{Key: "a"}} },
-		"at least 1m":    func(g *abi.Group, _ *machine) { g.Options = &abi.Options{MaxNodeProvisionTime: "10s"} },
-		"ID is empty":    func(_ *abi.Group, m *machine) { m.ID = "" },
-		"listed twice":   func(_ *abi.Group, m *machine) { m.ID = "c://1" },
-		"reserved":       func(_ *abi.Group, m *machine) { m.ID = "motley://w/1" },
-		"has the state":  func(_ *abi.Group, m *machine) { m.State = "melting" },
+		"ID is empty":        func(_ *abi.Group, m *machine) { m.ID = "" },
+		"listed twice":       func(_ *abi.Group, m *machine) { m.ID = "c://1" },
+		"reserved":           func(_ *abi.Group, m *machine) { m.ID = "motley://w/1" },
+		"has the state":      func(_ *abi.Group, m *machine) { m.State = "melting" },
 	} {
 		inBubble(t, cause, func(r *rig) {
 			c := newCloud("c", pool("good", 0, 5), pool("w", 0, 5))

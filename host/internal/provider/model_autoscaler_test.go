@@ -140,7 +140,7 @@ func (ca *autoscaler) noteProven(r *replica) {
 func (ca *autoscaler) cleanUp(r *replica, registered map[string]bool) {
 	unregistered, refusals := map[string]time.Time{}, map[string]int{}
 	for _, g := range r.NodeGroups() {
-		_, _ = r.Options(g.ID, provisionTime) // check has seen that these do not fail.
+		_, _ = r.Options(g.ID, Defaults{ProvisionTime: provisionTime}) // check has seen that these do not fail.
 		instances, _ := r.Instances(g.ID)
 		for _, in := range instances {
 			if registered[in.ID] || in.State == abi.Deleting {

@@ -143,7 +143,7 @@ func (m *model) checkGroup(r *replica, id string, holder map[string]string) {
 	target, sizeErr := r.TargetSize(id)
 	instances, listErr := r.Instances(id)
 	_, templateErr := r.TemplateNode(id)
-	_, optionsErr := r.Options(id, provisionTime)
+	_, optionsErr := r.Options(id, Defaults{ProvisionTime: provisionTime})
 	if err := cmp.Or(sizeErr, listErr, templateErr, optionsErr); err != nil {
 		m.broken(ruleStall, "a read fails: %v", err)
 	}

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/inventory"
@@ -33,6 +35,13 @@ type Clock interface {
 	After(time.Duration) <-chan time.Time
 }
 
+// Cluster is the API server.
+type Cluster interface {
+	scaler.Cluster
+	// Template returns what a new Node like the named one would be, or nil.
+	Template(ctx context.Context, name string) (*corev1.Node, error)
+}
+
 // Config is what a provider works with.
 type Config struct {
 	Clock Clock
@@ -40,7 +49,9 @@ type Config struct {
 	// Replica names this process in the ledger.
 	Replica string
 	// Cluster is nil without an API server. With one, the provider must be told of the Nodes, as a nodeview.Observer.
-	Cluster scaler.Cluster
+	Cluster Cluster
+	// GPULabel is empty for the clouds' own.
+	GPULabel string
 	// Ledger is nil where there is nowhere to keep one.
 	Ledger   ledger.Store
 	Commands diagnose.Commands
@@ -50,12 +61,13 @@ type Config struct {
 
 // Provider is the cloud provider that CA talks to.
 type Provider struct {
-	clock Clock
-	log   *slog.Logger
-	lines *journal.Queue
-	ctx   context.Context // ends background work
-	stop  context.CancelFunc
-	work  sync.WaitGroup
+	clock   Clock
+	cluster Cluster
+	log     *slog.Logger
+	lines   *journal.Queue
+	ctx     context.Context // ends background work
+	stop    context.CancelFunc
+	work    sync.WaitGroup
 	// verdictsRead is set once the ledger's have been, or cannot ever be.
 	verdictsRead     atomic.Bool
 	verdictsFailedAt atomic.Pointer[time.Time]
@@ -88,10 +100,11 @@ type Provider struct {
 // New returns a provider without plugins. Close it when done.
 func New(config Config) *Provider {
 	p := &Provider{
-		clock: config.Clock, lines: &journal.Queue{Handler: config.Log.Handler()},
+		clock: config.Clock, cluster: config.Cluster, lines: &journal.Queue{Handler: config.Log.Handler()},
 		inventory: inventory.New(), verdicts: trial.NewVerdicts(), claimBudget: claimBudget,
 		staged: map[string]*trial.Trial{}, objections: map[string]string{}, calls: map[*backend.Revision]*sync.WaitGroup{},
 	}
+	p.inventory.GPULabelFlag = config.GPULabel
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.log = slog.New(p.lines)
 	p.problems.Log = p.log

@@ -1,10 +1,9 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/guard"
@@ -13,12 +12,8 @@ import (
 	"github.com/motley/motley/sdk/abi"
 )
 
-const (
-	// claimBudget is how long one CA loop waits for claims in all.
-	claimBudget = 2 * time.Second
-	// groupAnnotation lets a price request name the group: CA keeps a template's annotations.
-	groupAnnotation = "motley/group"
-)
+// claimBudget is how long one CA loop waits for claims in all.
+const claimBudget = 2 * time.Second
 
 // Instance is a machine or a placeholder as CA hears it.
 type Instance struct {
@@ -57,7 +52,7 @@ func (p *Provider) NodeGroupForNode(ctx context.Context, asked abi.Node) (invent
 	switch {
 	case n.Instance == nil:
 		return inventory.Bounds{}, false
-	case p.router.WhyPinned(n) != "":
+	case p.router.WhyPinned(n) != "" || p.router.HoldsScaleDown(n.Instance.Group):
 		return n.Instance.Group.PinnedBounds(), true
 	default:
 		return n.Instance.Group.Bounds(), true
@@ -132,24 +127,32 @@ func (p *Provider) showsFailureLocked(in *inventory.Instance) bool {
 		in.Undeletable == nil && !plugin.Removed && plugin.Rev.Has(abi.ExportDelete)
 }
 
-// TemplateNode describes a node that the group would add. A group without a template gets one that fits no pod.
-func (p *Provider) TemplateNode(id string) (*corev1.Node, error) {
-	return read(p, id, func(g *inventory.Group) *corev1.Node {
-		node := backend.BlankNode()
-		if g.Template != nil {
-			node = g.Template.DeepCopy()
-		}
-		node.Annotations = map[string]string{groupAnnotation: id}
-		return node
-	})
+// Defaults is what CA says of itself when it asks for options.
+type Defaults struct {
+	// ProvisionTime is zero if it did not say.
+	ProvisionTime time.Duration
+	// OldForm is set if it speaks as its releases before 1.35 do.
+	OldForm bool
 }
 
-// Options returns the group's overrides, or nil if it has none. provisionTime is CA's own flag, or zero if it did not say.
-func (p *Provider) Options(id string, provisionTime time.Duration) (*backend.Options, error) {
+// Options returns the group's overrides, or nil if it has none that CA may hear now.
+func (p *Provider) Options(id string, defaults Defaults) (*backend.Options, error) {
 	return read(p, id, func(g *inventory.Group) *backend.Options {
-		if provisionTime > 0 {
-			p.inventory.ProvisionTime = provisionTime
+		p.inventory.ProvisionTime = cmp.Or(max(defaults.ProvisionTime, 0), p.inventory.ProvisionTime)
+		p.inventory.OldAutoscaler = defaults.OldForm
+		if p.router.WithholdsOptions(g) {
+			return nil
 		}
 		return g.Options
 	})
+}
+
+// GPULabel names the label of GPU Nodes. CA keeps the first answer, so there is none until the plugins have loaded.
+func (p *Provider) GPULabel() (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.ready && p.inventory.GPULabelFlag == "" {
+		return "", ErrNotReady
+	}
+	return p.inventory.TellGPULabel(), nil
 }

@@ -113,7 +113,7 @@ func (r *Router) Facts(in *inventory.Instance, drain *guard.Drain, sameCaller bo
 		m.OtherNode = r.otherNode(in, drain.Node)
 		return m
 	}
-	m.OtherNode = r.NodeOrNamesake(in)
+	m.OtherNode, m.Provisioning = r.NodeOrNamesake(in), r.stillProvisioning(in)
 	if m.OtherNode == "" && in.Evidence != guard.NoEvidence {
 		m.CouldBe = r.couldBe(in)
 	}

@@ -218,6 +218,7 @@ func (r *Router) bind(n *Node, in *inventory.Instance, how MatchKind) {
 		each.shared = len(r.nodesOf[in]) > 1
 	}
 	in.Join(how != ByName, n.ProviderID)
+	r.noteBooting(n, in.Group)
 	if n.ProviderID != "" {
 		r.instanceByID[n.ProviderID] = in
 	}

@@ -44,6 +44,8 @@ type Node struct {
 	lastClaim Route
 	// shared is set if its machine may have another Node.
 	shared bool
+	// arrived is set if it was not there when this replica first knew every Node.
+	arrived bool
 	// outlived is set once Motley has deleted its machine.
 	outlived bool
 }

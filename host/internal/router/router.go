@@ -40,7 +40,8 @@ type Router struct {
 	instanceByID       map[string]*inventory.Instance // by provider ID
 	instanceByName     map[string]*inventory.Instance
 	catchingUp         map[*inventory.PluginState]bool
-	unidentified       []*Node // youngest first; nil when it has to be worked out again
+	bootingInLoop      map[*inventory.Group]int // the last in which a Node of the group was
+	unidentified       []*Node                  // youngest first; nil when it has to be worked out again
 	earlierFirstSights map[string]time.Time
 }
 
@@ -57,6 +58,7 @@ func New(inv *inventory.Inventory, run backend.Runner, watched bool) *Router {
 		instanceByID:   map[string]*inventory.Instance{},
 		instanceByName: map[string]*inventory.Instance{},
 		catchingUp:     map[*inventory.PluginState]bool{},
+		bootingInLoop:  map[*inventory.Group]int{},
 	}
 }
 
@@ -67,6 +69,7 @@ func (r *Router) TakeOver() { r.takeoverLoop = r.loop }
 func (r *Router) BeginLoop(now time.Time) {
 	r.loop++
 	r.loopAt, r.unidentified = now, nil
+	maps.DeleteFunc(r.bootingInLoop, func(_ *inventory.Group, last int) bool { return r.loop-last > lateLoops })
 	if r.Known() {
 		r.earlierFirstSights = nil // A Node of such a name that comes now is another.
 	}
@@ -119,7 +122,7 @@ func equalMaps(a, b map[string]string) bool {
 
 func (r *Router) add(name, providerID string) *Node {
 	now := r.run.Now()
-	n := &Node{Node: abi.Node{Name: name, ProviderID: providerID}, FirstSeen: now, Born: now}
+	n := &Node{Node: abi.Node{Name: name, ProviderID: providerID}, FirstSeen: now, Born: now, arrived: r.Known()}
 	if seen, ok := r.earlierFirstSights[name]; ok {
 		n.Born = seen
 	}

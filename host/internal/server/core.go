@@ -107,7 +107,7 @@ func (c *core) start(ctx context.Context, config provider.Config) {
 	if c.cluster != nil {
 		events = status.NewEvents(ctx, c.cluster.Events(c.opts.Namespace), c.opts.Namespace, c.opts.Replica)
 	}
-	config.Clock, config.Log, config.Replica = c.opts.Clock, c.opts.Log, c.opts.Replica
+	config.Clock, config.Log, config.Replica, config.GPULabel = c.opts.Clock, c.opts.Log, c.opts.Replica, c.opts.GPULabel
 	config.Refused = func(r journal.Refusal) {
 		c.metrics.ObserveRefusal(r)
 		events.Refused(r)

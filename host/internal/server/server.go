@@ -68,7 +68,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 		c.work.Go(func() { s.nodes.Watch(ctx, c.provider) })
 	}
 	c.manager.Cache = source.NewCache(opts.CacheDir, opts.Namespace, opts.PluginsDir)
-	grpcServer := externalgrpc.NewServer(c.provider, opts.GPULabel, s.certs)
+	grpcServer := externalgrpc.NewServer(c.provider, s.certs)
 	httpServer := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute}
 	c.work.Go(func() { stop(listenError{grpcServer.Serve(grpcListener)}) })
 	c.work.Go(func() { stop(listenError{httpServer.Serve(httpListener)}) })

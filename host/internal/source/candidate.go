@@ -127,8 +127,10 @@ func (c *Candidate) drawOn(from layer, d *delivery) {
 }
 
 func (c *Candidate) resolve(written *manifestFile, opts *Options) {
-	var err error
-	c.Spec, err = written.parsed.Resolve(&opts.Host, c.Name, written.layer.trusted)
+	whole, err := written.parsed.OverBundled(opts.Bundled, c.Name, written.layer.trusted)
+	if err == nil {
+		c.Spec, err = whole.Resolve(&opts.Host, c.Name, written.layer.trusted)
+	}
 	switch {
 	case err != nil:
 		c.Err = cmp.Or(c.Err, fmt.Errorf("the manifest in %s: %w", written.Origin, err))

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/motley/motley/internal/externalgrpcpb"
@@ -156,6 +158,9 @@ func (c *Client) group(ctx context.Context, listed *pb.Group) (Group, error) {
 		}
 	}
 	template, err := c.RPC.NodeGroupTemplateNodeInfo(ctx, id)
+	if status.Code(err) == codes.Unimplemented && len(g.Instances) > 0 {
+		return g, nil // Cluster Autoscaler copies a Node.
+	}
 	if err != nil {
 		return g, err
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ type machine struct {
 	labels, annotations map[string]string
 	cpu, memory         string
 	unready             bool
+	taints              []corev1.Taint
 }
 
 func (m machine) node() *corev1.Node {
@@ -34,7 +36,7 @@ func (m machine) node() *corev1.Node {
 		corev1.ResourcePods:   resource.MustParse("110"),
 	}
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
-	var taints []corev1.Taint
+	taints := slices.Clone(m.taints)
 	if m.unready {
 		ready.Status = corev1.ConditionFalse
 		taints = append(taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})

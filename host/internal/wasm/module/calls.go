@@ -83,7 +83,9 @@ func (m *Module) Groups(ctx context.Context) (backend.Listing, error) {
 	if err := m.call(ctx, m.workers.Call, call, struct{}{}, &decoded); err != nil {
 		return backend.Listing{}, err
 	}
+	m.overrides.Apply(&decoded.Listing, m.groupPrefix)
 	m.sanitizer.cleanListing(&decoded.Listing)
+	decoded.Mask = m.sanitizer.clean
 	return backend.Listing(decoded), nil
 }
 

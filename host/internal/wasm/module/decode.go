@@ -63,12 +63,32 @@ func (l *listing) UnmarshalJSON(data []byte) error {
 	if len(groups) > backend.MaxGroups {
 		return fmt.Errorf("it lists %d groups, over the limit of %d", len(groups), backend.MaxGroups)
 	}
-	l.Listing, l.Undecoded = outer.Listing, map[int]error{}
+	l.Listing, l.Undecoded, l.Dropped = outer.Listing, map[int]error{}, map[int]backend.Dropped{}
 	l.Groups = make([]abi.Group, len(groups))
 	for i, group := range groups {
-		if err := json.Unmarshal(group, &l.Groups[i]); err != nil {
-			l.Undecoded[i] = plainError(err)
+		if json.Unmarshal(group, &l.Groups[i]) != nil {
+			l.Groups[i], l.Dropped[i], l.Undecoded[i] = decodeLoosely(group)
 		}
 	}
 	return nil
+}
+
+// decodeLoosely is for a group with a wrong type somewhere. It is an error only outside the group's details.
+func decodeLoosely(data []byte) (abi.Group, backend.Dropped, error) {
+	var essentials struct {
+		abi.Group
+		Template    json.RawMessage `json:"template"`
+		Options     json.RawMessage `json:"options"`
+		HourlyPrice json.RawMessage `json:"hourlyPrice"`
+	}
+	if err := json.Unmarshal(data, &essentials); err != nil {
+		return essentials.Group, nil, plainError(err)
+	}
+	var details backend.Details
+	err := json.Unmarshal(data, &details)
+	dropped := details.Decode(&essentials.Group)
+	if err != nil {
+		dropped = append(dropped, plainError(err).Error()+", and is left out")
+	}
+	return essentials.Group, dropped, nil
 }

@@ -66,6 +66,9 @@ func FuzzAnswers(f *testing.F) {
 			target, sizeErr := p.TargetSize(g.ID)
 			instances, listErr := p.Instances(g.ID)
 			_, templateErr := p.TemplateNode(g.ID)
+			if errors.Is(templateErr, provider.ErrNoTemplate) {
+				templateErr = nil
+			}
 			for _, in := range instances {
 				if ids[in.ID] || in.ID == "" {
 					t.Errorf("the instance %q is empty or listed twice", in.ID)

@@ -47,14 +47,16 @@ type Module struct {
 	// Description has Exports filled in with those that work, and MaxParallelChanges with the limit that applies.
 	Description abi.Description
 
-	host      *Host
-	name      string
-	code      *sandbox.Module
-	limits    manifest.Limits
-	settings  []byte
-	env       sandbox.Env
-	sanitizer *sanitizer
-	client    *egress.Client
+	host        *Host
+	name        string
+	code        *sandbox.Module
+	limits      manifest.Limits
+	settings    []byte
+	overrides   backend.Overrides
+	groupPrefix string
+	env         sandbox.Env
+	sanitizer   *sanitizer
+	client      *egress.Client
 	// Claims have instances of their own, so that a slow cloud never delays routing.
 	claims, workers pool
 	// cache counts the variables that the workers share.
@@ -75,6 +77,7 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 		}
 	}
 	m := &Module{host: h, name: name, code: code, limits: spec.Limits, sanitizer: newSanitizer(h.Log.With("plugin", name), spec, h.Now)}
+	m.overrides, m.groupPrefix = spec.Overrides, spec.GroupPrefix
 	var err error
 	if m.settings, err = json.Marshal(spec.Settings); err != nil {
 		return nil, err

@@ -1,0 +1,52 @@
+package manifest
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+
+	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/text"
+)
+
+// OverBundled returns the plugin's bundled manifest with m's overrides, if m has nothing else. Otherwise it returns m.
+func (m *Manifest) OverBundled(bundled fs.FS, plugin string, operator bool) (*Manifest, error) {
+	if m.Overrides == nil || !reflect.DeepEqual(m, &Manifest{Name: m.Name, Overrides: m.Overrides}) {
+		return m, nil
+	}
+	data, err := fs.ReadFile(bundled, path.Join(plugin, "plugin.yaml"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return m, nil
+	case err != nil:
+		return m, err
+	case !operator:
+		return m, errors.New("it has only overrides, and a ConfigMap cannot keep the bundled settings and grants; put it in --plugins, or in the chart's manifests")
+	}
+	base, err := Parse(data)
+	if err != nil {
+		return m, err
+	}
+	base.Name, base.Overrides = m.Name, m.Overrides
+	return base, nil
+}
+
+func (r *resolver) overrides(written map[string]backend.WrittenOverride) backend.Overrides {
+	if len(written) > backend.MaxGroups {
+		r.problem("overrides", "it names more than %d groups", backend.MaxGroups)
+		return nil
+	}
+	checked := backend.Overrides{}
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		where := "overrides." + text.Line(name, 260)
+		override, err := written[name].Check(where)
+		if err != nil {
+			r.problem(where, "%w", err)
+		}
+		checked[name] = override
+	}
+	return checked
+}
