@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -58,25 +56,6 @@ func (a *AWS) load(ctx context.Context) (*aws.Config, error) {
 	}
 	a.config.CompareAndSwap(nil, &loaded)
 	return a.config.Load(), nil
-}
-
-func (a *AWS) endpoint(ctx context.Context) (*url.URL, error) {
-	loaded, err := a.load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	address := fmt.Sprintf("https://%s.%s.amazonaws.com", a.Service, loaded.Region)
-	if strings.HasPrefix(loaded.Region, "cn-") {
-		address += ".cn"
-	}
-	if loaded.BaseEndpoint != nil {
-		address = *loaded.BaseEndpoint
-	}
-	endpoint, err := ParsePrefix(address)
-	if err != nil {
-		return nil, denied("the AWS endpoint: %v", err)
-	}
-	return endpoint, nil
 }
 
 func (a *AWS) attach(req *http.Request, body []byte) (secrets, error) {
