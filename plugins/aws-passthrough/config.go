@@ -9,6 +9,11 @@ import (
 	"github.com/motley/motley/sdk"
 )
 
+type config struct {
+	Nodes     []string `doc:"Auto Scaling groups by name, each as MIN:MAX:NAME."`
+	Discovery []string `doc:"Each is asg:tag=KEY,KEY=VALUE. A group is discovered if it has all the tags of all."`
+}
+
 // namedGroup is a --nodes spec.
 type namedGroup struct {
 	name     string
@@ -20,9 +25,9 @@ type namedGroup struct {
 type tag struct{ key, value string }
 
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
-	var config struct{ Nodes, Discovery []string }
+	var config config
 	if err := sdk.DecodeConfig(settings, &config); err != nil {
-		return sdk.Errorf(sdk.Misconfigured, "%v; it takes the lists nodes and discovery", err)
+		return err
 	}
 	*p = plugin{}
 	for _, spec := range config.Nodes {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,21 +52,20 @@ func describeTagged(ctx context.Context, tags []tag) ([]autoScalingGroup, error)
 	if len(tags) == 0 {
 		return nil, nil // Without a filter AWS returns every group of the account.
 	}
-	params := url.Values{}
+	params := sdk.Form{}
 	for i, tag := range tags {
 		name, value := "tag:"+tag.key, tag.value
 		if value == "" {
 			name, value = "tag-key", tag.key
 		}
 		filter := "Filters.member." + strconv.Itoa(i+1)
-		params.Set(filter+".Name", name)
-		params.Set(filter+".Values.member.1", value)
+		params[filter+".Name"], params[filter+".Values.member.1"] = name, value
 	}
 	return describeGroups(ctx, params)
 }
 
-func describeGroups(ctx context.Context, params url.Values) ([]autoScalingGroup, error) {
-	params.Set("MaxRecords", "100")
+func describeGroups(ctx context.Context, params sdk.Form) ([]autoScalingGroup, error) {
+	params["MaxRecords"] = "100"
 	entries, err := allPages(ctx, autoScaling.call, "DescribeAutoScalingGroups", params, "AutoScalingGroups")
 	groups := make([]autoScalingGroup, len(entries))
 	for i, entry := range entries {
@@ -94,22 +92,35 @@ func (g autoScalingGroup) filled() (count int) {
 	return count
 }
 
-// size is above the desired capacity while the group has instances that it may not, or did not yet, take back.
-func (g autoScalingGroup) size() int { return max(g.desired, g.filled()) }
-
-func (g autoScalingGroup) overrides() []*element {
-	return g.list("MixedInstancesPolicy", "LaunchTemplate", "Overrides")
+// exposed reports whether a scale-in could pick one of its instances.
+func (g autoScalingGroup) exposed() bool {
+	return slices.ContainsFunc(g.members, func(m member) bool { return m.counts() && !m.protected })
 }
 
-// weighted says why the desired capacity is not a number of nodes, if it is not.
-func (g autoScalingGroup) weighted() *sdk.Problem {
+func (g autoScalingGroup) tag(key string) string {
+	for _, entry := range g.list("Tags") {
+		if entry.text("Key") == key {
+			return entry.text("Value")
+		}
+	}
+	return ""
+}
+
+// unscalable says why Motley cannot move the desired capacity by a number of nodes, if it cannot.
+func (g autoScalingGroup) unscalable() *sdk.Problem {
+	if operator := g.text("Operator", "Principal"); operator != "" {
+		return &sdk.Problem{
+			Cause: "the Auto Scaling group " + g.name + " has the operator " + operator + ", which alone may change it",
+			Fix:   "Leave it out of the nodes specs and the discovery tags.",
+		}
+	}
 	if unit := g.text("DesiredCapacityType"); unit != "" && unit != "units" {
 		return &sdk.Problem{
 			Cause: "the Auto Scaling group " + g.name + " is weighted: it counts its capacity in " + unit + ", not in instances",
 			Fix:   "Set its DesiredCapacityType to units.",
 		}
 	}
-	for _, override := range g.overrides() {
+	for _, override := range g.list("MixedInstancesPolicy", "LaunchTemplate", "Overrides") {
 		if weight := override.text("WeightedCapacity"); weight != "" && weight != "1" {
 			return &sdk.Problem{
 				Cause: "the Auto Scaling group " + g.name + " is weighted: an instance can count as " + weight,
@@ -120,6 +131,6 @@ func (g autoScalingGroup) weighted() *sdk.Problem {
 	return nil
 }
 
-func (g autoScalingGroup) launchSuspended() bool {
-	return slices.ContainsFunc(g.list("SuspendedProcesses"), func(process *element) bool { return process.text("ProcessName") == "Launch" })
+func (g autoScalingGroup) suspended(name string) bool {
+	return slices.ContainsFunc(g.list("SuspendedProcesses"), func(process *element) bool { return process.text("ProcessName") == name })
 }

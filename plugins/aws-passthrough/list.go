@@ -44,7 +44,7 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 		})
 	}
 	if err := nameInstances(ctx, listing.Groups); err != nil {
-		listing.Warnings = append(listing.Warnings, problem("a node that joins without its AWS provider ID cannot be recognised", err))
+		listing.Warnings = append(listing.Warnings, sdk.ProblemOf("a node that joins without its AWS provider ID cannot be recognised", err))
 	}
 	return listing, nil
 }
@@ -62,16 +62,16 @@ func (p *plugin) addGroup(ctx context.Context, listing *sdk.Listing, from autoSc
 		spec.bound(&group)
 	}
 	addTemplate(ctx, &group, from)
-	if from.launchSuspended() {
+	if from.suspended("Launch") {
 		group.CannotGrow = &sdk.Problem{Cause: "the group's Launch process is suspended", Fix: "Resume it with aws autoscaling resume-processes."}
 	}
-	switch weighted, status := from.weighted(), from.text("Status"); {
-	case weighted != nil:
-		group.Frozen = weighted
+	switch unscalable, status := from.unscalable(), from.text("Status"); {
+	case unscalable != nil:
+		group.Frozen = unscalable
 	case status == "Delete in progress":
 		group.Frozen = &sdk.Problem{Cause: "the Auto Scaling group is being deleted", Fix: "Remove its nodes spec, if it has one."}
 	default:
-		group.Size = new(from.size())
+		group.Size = new(from.size(ctx))
 		addFailure(ctx, &group, from)
 	}
 	listing.Groups = append(listing.Groups, group)
@@ -127,7 +127,7 @@ func lookUpNames(ctx context.Context, ids []string, names map[string]string) err
 	for batch := range slices.Chunk(ids[:min(len(ids), perListing)], perRequest) {
 		// Unlike InstanceId, a filter accepts instances that EC2 does not show yet.
 		params := numbered("Filter.1.Value", batch...)
-		params.Set("Filter.1.Name", "instance-id")
+		params["Filter.1.Name"] = "instance-id"
 		reservations, err := allPages(ctx, ec2.lookUp, "DescribeInstances", params, "reservationSet")
 		if err != nil {
 			return err

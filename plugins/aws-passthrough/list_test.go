@@ -118,6 +118,14 @@ func TestWeightedGroupsAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAGroupWithAnOperatorIsFrozen(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Max: 9, Desired: 1, Operator: "ecs.amazonaws.com"})
+	mentions(t, a.group("g").Frozen, "operator ecs.amazonaws.com")
+	_, err := a.resize(1, 2)
+	mentions(t, err, "operator")
+	mentions(t, a.delete(a.Instances()[0].ID), "operator")
+}
+
 func TestSuspendedLaunchStopsGrowth(t *testing.T) {
 	a := newAccount(t, awssim.Group{Name: "g", Suspended: []string{"Launch"}}, awssim.Group{Name: "h", Suspended: []string{"AZRebalance"}})
 	mentions(t, a.group("g").CannotGrow, "Launch process is suspended")

@@ -15,5 +15,15 @@ type plugin struct {
 }
 
 func (*plugin) Describe() sdk.Info {
-	return sdk.Info{Name: "aws-passthrough", Version: "0.1.0", GPULabel: "k8s.amazonaws.com/accelerator", Prefixes: []string{awsScheme, hybridScheme, instancePrefix}}
+	return sdk.Info{
+		Name: "aws-passthrough", Version: "0.1.0", GPULabel: "k8s.amazonaws.com/accelerator",
+		Prefixes: []string{awsScheme, hybridScheme, instancePrefix},
+		Config:   sdk.SchemaOf(config{}),
+		// A plugin without groups only claims, and needs no grant.
+		Grants: []sdk.Grant{
+			{Name: autoScaling.name, Methods: []string{"POST"}, Optional: true, Description: "aws: {service: autoscaling}. Every group needs it."},
+			{Name: ec2.name, Methods: []string{"POST"}, Optional: true, Description: "aws: {service: ec2}, for templates and the names of instances."},
+			{Name: eksGrant, Methods: []string{"GET"}, Optional: true, Description: "aws: {service: eks}, for the templates of managed node groups."},
+		},
+	}
 }

@@ -13,3 +13,7 @@ http:
     aws: {service: ec2}
     url: {$env: AWS_ENDPOINT_URL_EC2}
     methods: [POST]
+  - name: eks
+    aws: {service: eks}
+    url: {$env: AWS_ENDPOINT_URL_EKS}
+    paths: [/clusters/*/node-groups/*]

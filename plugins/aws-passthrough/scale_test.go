@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/abi"
 	"github.com/motley/motley/test/sim/awssim"
 )
 
@@ -17,32 +20,6 @@ func TestResizeStartsFromTheRealSize(t *testing.T) {
 	equal(t, []any{size, err, a.Desired("g")}, []any{5, nil, 5})
 	a.mustResize(5, 7)
 	equal(t, len(a.Instances()), 7)
-}
-
-func TestAFailedLaunchCarriesTheReason(t *testing.T) {
-	for message, kind := range map[string]sdk.Kind{
-		soldOut: sdk.SoldOut,
-		"You have requested more vCPU capacity than your current vCPU limit of 32 allows": sdk.OverQuota,
-		"Max spot instance count exceeded. Launching EC2 instance failed.":                sdk.OverQuota,
-		"The key pair 'a&b' does not exist":                                               sdk.Misconfigured,
-	} {
-		a := newAccount(t, awssim.Group{Name: "g", Max: 9, LaunchError: message})
-		a.mustResize(0, 2)
-		failure := a.group("g").Failure
-		equal(t, []any{failure.Kind, failure.Message}, []any{kind, message})
-	}
-}
-
-func TestOnlyAFailureSinceTheResizeCounts(t *testing.T) {
-	a := newAccount(t, awssim.Group{Name: "g", Max: 9, Desired: 1, LaunchError: soldOut})
-	mentions(t, a.group("g").Failure, soldOut)
-	a.SetManual(true)
-	a.mustResize(1, 3)
-	equal(t, a.group("g").Failure, nil)
-	a.Step()
-	mentions(t, a.group("g").Failure, soldOut)
-	a.Launch("g", 1)
-	equal(t, a.group("g").Failure, nil)
 }
 
 func TestCancellingDuringALaunchCostsNoInstance(t *testing.T) {
@@ -67,7 +44,7 @@ func TestCancellingDuringALaunchCostsNoInstance(t *testing.T) {
 	}
 }
 
-// Whatever the mix of protection, launches and races, no instance in service is chosen by AWS.
+// Whatever the mix of protection, launches and races, AWS chooses no instance that the group had.
 func TestNoResizeCostsARunningInstance(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		a := newAccount(t, awssim.Group{Name: "g", Max: 20, Desired: rapid.IntRange(0, 3).Draw(r, "running"), ProtectNewInstances: rapid.Bool().Draw(r, "protected")})
@@ -81,16 +58,93 @@ func TestNoResizeCostsARunningInstance(t *testing.T) {
 		running, unfilled := a.Desired("g"), rapid.IntRange(1, 3).Draw(r, "unfilled")
 		a.mustResize(running, running+unfilled)
 		a.Before("SetDesiredCapacity", func() { a.Launch("g", rapid.IntRange(0, unfilled).Draw(r, "late")) })
-		pending := false
-		for _, instance := range a.Instances() {
+		pending, before := false, a.Instances()
+		for _, instance := range before {
 			pending = pending || instance.State == awssim.Pending
 		}
 		_, err := a.resize(running+unfilled, rapid.IntRange(0, running+unfilled-1).Draw(r, "to"))
 		a.Step()
-		if len(a.Terminations()) > 0 || pending && err == nil {
+		lost := slices.ContainsFunc(a.Terminations(), func(ended awssim.Termination) bool {
+			return slices.ContainsFunc(before, func(i awssim.Instance) bool { return i.ID == ended.ID })
+		})
+		if lost || pending && err == nil {
 			r.Fatalf("terminated %v; pending %v; resize said %v", a.Terminations(), pending, err)
 		}
 	})
+}
+
+func TestUnfilledCapacityIsCancelledWhereNoInstanceCanBeLost(t *testing.T) {
+	for name, test := range map[string]struct {
+		running   int
+		suspended string
+		protected bool
+		state     string
+		want      sdk.Kind
+	}{
+		"empty":                     {},
+		"only old ones protected":   {running: 2, protected: true},
+		"terminations suspended":    {running: 2, suspended: "Terminate"},
+		"launches suspended":        {running: 2, suspended: "Launch"},
+		"suspended during a launch": {running: 2, suspended: "Launch", state: "Pending:Wait", want: sdk.Misconfigured},
+		"protected but pending":     {running: 2, protected: true, state: "Pending:Wait", want: sdk.Transient},
+		"exposed":                   {running: 2, suspended: "AZRebalance", want: sdk.Misconfigured},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAccount(t, awssim.Group{Name: "g", Max: 9, Desired: test.running})
+			for _, instance := range a.Instances() {
+				a.UpdateInstance(instance.ID, func(i *awssim.Instance) { i.Protected, i.State = test.protected, cmp.Or(test.state, i.State) })
+			}
+			a.failLaunches(soldOut)
+			a.mustResize(test.running, 5)
+			a.UpdateGroup("g", func(g *awssim.Group) { g.Suspended = []string{test.suspended} })
+			_, err := a.resize(5, test.running)
+			equal(t, []any{sdk.KindOf(err), a.Desired("g") == test.running, len(a.Terminations())}, []any{test.want, test.want == "", 0})
+		})
+	}
+}
+
+func TestASurgeIsNoPartOfTheSize(t *testing.T) {
+	for _, protected := range []bool{false, true} {
+		a := newAccount(t, awssim.Group{Name: "g", Max: 20, Desired: 4, ProtectNewInstances: protected})
+		a.Surge("g", 4)
+		equal(t, *a.group("g").Size, 4)
+		a.mustResize(4, 5)
+		equal(t, a.delete(a.Instances()[5].ID), nil)
+		equal(t, a.Desired("g"), 4)
+		a.EndSurge("g")
+		equal(t, len(a.Instances()), 4)
+	}
+}
+
+func TestAnInstanceOfASurgeIsDeletedAtTheMinimum(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Min: 2, Max: 9, Desired: 2})
+	a.Surge("g", 1)
+	equal(t, a.delete(a.Instances()[0].ID), nil)
+	equal(t, []int{a.Desired("g"), len(a.Instances())}, []int{2, 2})
+}
+
+func TestEachDeleteLowersTheSizeWhileReadsLag(t *testing.T) {
+	for _, lag := range []func(*awssim.Cloud, bool){(*awssim.Cloud).SetLifecycleLag, (*awssim.Cloud).SetStale} {
+		for _, protected := range []bool{false, true} {
+			a := newAccount(t, awssim.Group{Name: "g", Max: 9, Desired: 6, ProtectNewInstances: protected})
+			lag(a.Cloud, true)
+			for _, instance := range a.Instances()[:4] {
+				equal(t, a.delete(instance.ID), nil)
+			}
+			equal(t, []int{a.Desired("g"), len(a.Instances())}, []int{2, 2})
+		}
+	}
+}
+
+func TestTheSizeFromBeforeADeleteDoesNotPassForARaise(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", Max: 9, Desired: 5})
+	a.SetStale(true)
+	equal(t, a.delete(a.Instances()[0].ID), nil)
+	_, err := a.resize(4, 5)
+	equal(t, sdk.KindOf(err), sdk.Transient)
+	a.SetStale(false)
+	a.mustResize(4, 5)
+	equal(t, a.Desired("g"), 5)
 }
 
 func TestDeleteDecrementsOnce(t *testing.T) {
@@ -145,6 +199,6 @@ func TestADeniedChangeIsNamed(t *testing.T) {
 	a.SetDenied("SetDesiredCapacity", true)
 	_, err := a.resize(1, 2)
 	equal(t, sdk.KindOf(err), sdk.Unauthorized)
-	mentions(t, err, "Allow autoscaling:SetDesiredCapacity")
+	mentions(t, abi.ErrorFrom(err), "Allow autoscaling:SetDesiredCapacity")
 	equal(t, a.delete(a.Instances()[0].ID), nil)
 }

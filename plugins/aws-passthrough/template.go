@@ -1,40 +1,93 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"strconv"
 	"strings"
 
 	"github.com/motley/motley/sdk"
 )
 
-const templateTags = "k8s.io/cluster-autoscaler/node-template/"
+const (
+	templateTags = "k8s.io/cluster-autoscaler/node-template/"
+	osLabel      = "kubernetes.io/os"
+	storage      = "ephemeral-storage"
+)
 
 func addTemplate(ctx context.Context, group *sdk.Group, from autoScalingGroup) {
-	template := sdk.Template{Capacity: map[string]string{}, Labels: from.placeLabels()}
-	hardware, err := from.hardware(ctx)
-	if err == nil {
-		hardware.describe(&template)
+	template := &sdk.Template{Capacity: map[string]string{}, Labels: from.placeLabels()}
+	group.Template = template
+	spec, specErr := from.launchSpec(ctx)
+	image, imageErr := spec.image(ctx)
+	hardware, hardwareErr := spec.hardware(ctx, image)
+	if !spec.choosesType() {
+		hardwareErr, specErr = cmp.Or(specErr, hardwareErr), nil
+	}
+	managed, managedErr := from.nodeGroup(ctx)
+
+	if hardware.VCPUs > 0 {
+		hardware.describe(template)
+	}
+	if image.Windows {
+		template.Labels[osLabel] = "windows"
 	}
 	for _, entry := range from.list("Tags") {
-		tag := tag{entry.text("Key"), entry.text("Value")}
-		if err := tag.apply(&template, group); err != nil {
-			group.Warnings = append(group.Warnings, problem("the tag "+tag.key+" is ignored", err))
+		tag{entry.text("Key"), entry.text("Value")}.apply(group)
+	}
+	managed.apply(group)
+	if template.Capacity[storage] == "" {
+		addStorage(template, cmp.Or(spec.diskGiB(image), managed.DiskSize))
+	}
+
+	warn := func(effect string, err error) {
+		if err != nil {
+			group.Warnings = append(group.Warnings, sdk.ProblemOf(effect, err))
 		}
 	}
+	warn("the template lacks the labels, taints and resources that EKS holds", managedErr)
+	if template.Capacity[storage] == "" {
+		warn("the template has no ephemeral storage", cmp.Or(specErr, imageErr))
+	}
+	if spec.Type == "" && spec.Requirements != nil && template.Labels["kubernetes.io/arch"] == "" {
+		warn("the template is taken to be amd64", cmp.Or(specErr, imageErr))
+	}
+	sdk.DropIncompleteTemplate(group)
 	switch {
-	case template.Capacity["cpu"] != "" && template.Capacity["memory"] != "":
-		group.Template = &template
-		if err != nil {
-			group.Warnings = append(group.Warnings, problem("the template comes from tags alone", err))
-		}
+	case group.Template != nil && hardware.VCPUs > 0:
+		warn("the template has only the least that the group's requirements state", hardwareErr)
+	case group.Template != nil:
+		warn("the template comes from tags alone", hardwareErr)
 	case from.filled() == 0:
-		group.CannotGrow = new(problem("the group cannot grow from zero", err))
+		group.CannotGrow = new(sdk.ProblemOf("the group cannot grow from zero", cmp.Or(hardwareErr, errNoType)))
 	default:
 		// Cluster Autoscaler copies a running node instead.
-		group.Warnings = append(group.Warnings, problem("the group could not grow from zero", err))
+		warn("the group could not grow from zero", hardwareErr)
+	}
+}
+
+var errNoType error = &sdk.Error{
+	Kind:    sdk.Misconfigured,
+	Message: "the group names neither an instance type nor instance requirements",
+	Fix:     "Set one in its launch template or mixed instances policy.",
+}
+
+func (s launchSpec) hardware(ctx context.Context, from image) (hardware, error) {
+	switch {
+	case s.Type != "":
+		return ofInstanceType(ctx, s.Type)
+	case s.Requirements != nil:
+		return s.Requirements.hardware(ctx, from)
+	}
+	return hardware{}, errNoType
+}
+
+// addStorage leaves pods what EKS's images do: the volume, less a tenth for eviction and 1 GiB for the kubelet.
+func addStorage(template *sdk.Template, diskGiB int) {
+	if diskGiB > 1 {
+		template.Capacity[storage] = strconv.Itoa(diskGiB) + "Gi"
+		template.Allocatable = map[string]string{storage: strconv.Itoa(diskGiB*1024*9/10-1024) + "Mi"}
 	}
 }
 
@@ -51,42 +104,27 @@ func (g autoScalingGroup) placeLabels() map[string]string {
 	return labels
 }
 
-func (h hardware) describe(template *sdk.Template) {
-	template.Capacity["cpu"] = strconv.Itoa(h.VCPUs)
-	template.Capacity["memory"] = strconv.Itoa(h.MemoryMiB) + "Mi"
-	for resource, count := range h.GPUs {
-		template.Capacity[resource] = strconv.Itoa(count)
-	}
-	template.Labels["kubernetes.io/arch"] = h.Arch
-	template.Labels["node.kubernetes.io/instance-type"] = h.Type
-	maps.DeleteFunc(template.Labels, func(_, value string) bool { return value == "" })
-}
-
-func (t tag) apply(template *sdk.Template, group *sdk.Group) error {
+func (t tag) apply(group *sdk.Group) {
 	path, ok := strings.CutPrefix(t.key, templateTags)
 	if !ok {
-		return nil
+		return
 	}
-	kind, name, _ := strings.Cut(path, "/")
-	value := strings.TrimSpace(t.value)
-	switch {
-	case name == "":
-	case kind == "label":
-		template.Labels[name] = value
-		return nil
-	case kind == "resources" && value == "":
-		return errors.New("it has no value")
-	case kind == "resources":
-		template.Capacity[name] = value
-		return nil
-	case kind == "taint":
-		taint, err := sdk.ParseTaint(name + "=" + value)
-		if err == nil {
-			template.Taints = append(template.Taints, taint)
+	set := sdk.Set(group, "the tag "+t.key)
+	switch kind, name, _ := strings.Cut(path, "/"); kind {
+	case "label":
+		set.Label(name, t.value)
+	case "taint":
+		value, effect, hasEffect := strings.Cut(t.value, ":")
+		if !hasEffect {
+			set.Ignore(errors.New(strconv.Quote(t.value) + " is not VALUE:EFFECT, such as true:NoSchedule"))
+			return
 		}
-		return err
-	case kind == "autoscaling-options":
-		return group.SetOption(name, value)
+		set.Taint(sdk.Taint{Key: name, Value: value, Effect: effect})
+	case "resources":
+		set.Capacity(name, t.value)
+	case "autoscaling-options":
+		set.Option(name, t.value)
+	default:
+		set.Ignore(errors.New("it is none of label/KEY, taint/KEY, resources/NAME and autoscaling-options/NAME"))
 	}
-	return errors.New("it is none of label/KEY, taint/KEY, resources/NAME and autoscaling-options/NAME")
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,12 +72,51 @@ func TestABadTagIsNamed(t *testing.T) {
 	for key, value := range map[string]string{
 		"taint/a": "b", "labels/a": "b", "label/": "b", "autoscaling-options/scaledownunneededtime": "10", "autoscaling-options/typo": "1",
 		"resources/cpu": "", "resources/memory": " ", "resources/ephemeral-storage": "",
+		"label/tier": "night:NoSchedule", "label/no spaces": "b", "taint/a=b": "c:NoSchedule", "taint/b": "c d:NoSchedule", "taint/c": "d:Never",
+		"resources/pods": "many", "resources/a b": "1", "autoscaling-options/MaxNodeProvisionTime": "30s",
 	} {
 		group := newAccount(t, awssim.Group{Name: "g", Tags: map[string]string{templateTags + key: value}}).group("g")
 		mentions(t, group.Warnings, templateTags+key)
-		equal(t, []any{group.Options == nil, len(group.Template.Taints)}, []any{true, 0})
+		equal(t, []any{group.Options == nil, len(group.Template.Taints), len(group.Template.Labels)}, []any{true, 0, 5})
 		equal(t, group.Template.Capacity, map[string]string{"cpu": "2", "memory": "8192Mi"})
 	}
+}
+
+func TestEphemeralStorageIsThatOfThePodsVolume(t *testing.T) {
+	type volumes = map[string]int
+	for name, test := range map[string]struct {
+		image                 string
+		volumes               volumes
+		tag                   string
+		capacity, allocatable string
+	}{
+		"the image's":          {"ami-linux", volumes{"/dev/xvdb": 500}, "", "20Gi", "17408Mi"},
+		"the template's":       {"ami-linux", volumes{"/dev/xvda": 100}, "", "100Gi", "91136Mi"},
+		"Bottlerocket's data":  {"ami-rocket", volumes{"/dev/xvda": 4, "/dev/xvdb": 50}, "", "50Gi", "45056Mi"},
+		"an image that's gone": {"ami-gone", volumes{"/dev/xvda": 100}, "", "100Gi", "91136Mi"},
+		"either of two":        {"resolve:ssm:/image", volumes{"/dev/xvda": 4, "/dev/xvdb": 50}, "", "", ""},
+		"a tag":                {"ami-linux", nil, "300G", "300G", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			group := awssim.Group{Name: "g", LaunchTemplate: "lt", Overrides: []awssim.Override{{InstanceType: "m5.xlarge"}}, Tags: map[string]string{}}
+			if test.tag != "" {
+				group.Tags[templateTags+"resources/"+storage] = test.tag
+			}
+			a := newAccount(t, group)
+			a.AddImage(awssim.Image{ID: "ami-linux", Volumes: volumes{"/dev/xvda": 20}})
+			a.AddImage(awssim.Image{ID: "ami-rocket", Name: "bottlerocket-aws-k8s-1.34", Volumes: volumes{"/dev/xvda": 2, "/dev/xvdb": 20}})
+			a.AddLaunchTemplate(awssim.LaunchTemplate{Name: "lt", Versions: []string{""}, Image: test.image, Volumes: test.volumes})
+			listed := a.group("g")
+			equal(t, []any{listed.Template.Capacity[storage], listed.Template.Allocatable[storage], len(listed.Warnings)}, []any{test.capacity, test.allocatable, 0})
+		})
+	}
+}
+
+func TestAWindowsImageGivesAWindowsTemplate(t *testing.T) {
+	a := newAccount(t, awssim.Group{Name: "g", LaunchTemplate: "lt"})
+	a.AddImage(awssim.Image{ID: "ami-1", Platform: "windows"})
+	a.AddLaunchTemplate(awssim.LaunchTemplate{Name: "lt", Versions: []string{"m5.large"}, Image: "ami-1"})
+	equal(t, a.group("g").Template.Labels[osLabel], "windows")
 }
 
 func TestAnEmptyGroupWithoutATemplateCannotGrow(t *testing.T) {
@@ -97,8 +138,7 @@ func TestTheLastHardwareServesThroughAnOutageOfEC2(t *testing.T) {
 		a.ctx = sdktest.Context(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if down && r.Host == ec2.name {
 				refused++
-				w.WriteHeader(http.StatusServiceUnavailable)
-				return
+				panic(http.ErrAbortHandler)
 			}
 			a.Unsigned().ServeHTTP(w, r)
 		}))
@@ -108,4 +148,19 @@ func TestTheLastHardwareServesThroughAnOutageOfEC2(t *testing.T) {
 		equal(t, []sdk.Group{a.group("g"), a.group("g")}, []sdk.Group{before, before})
 		equal(t, refused, 1)
 	})
+}
+
+func TestAnActionThatKeepsFailingCostsNoOther(t *testing.T) {
+	a := attributeBased(t, "x86_64", awssim.Requirements{VCPUs: 2})
+	a.add(awssim.Group{Name: "plain"})
+	a.ctx = sdktest.Context(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("Action") == "GetInstanceTypesFromInstanceRequirements" {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		r.Body = io.NopCloser(strings.NewReader(r.PostForm.Encode()))
+		a.Unsigned().ServeHTTP(w, r)
+	}))
+	mentions(t, a.group("g").Warnings, "HTTP 500")
+	equal(t, a.group("plain").Template.Capacity, map[string]string{"cpu": "2", "memory": "8192Mi"})
 }

@@ -23,11 +23,13 @@ type groupXML struct {
 	LaunchTemplate                   *templateXML `xml:",omitempty"`
 	MixedInstancesPolicy             *policyXML   `xml:"MixedInstancesPolicy>LaunchTemplate,omitempty"`
 	NewInstancesProtectedFromScaleIn bool
+	Operator                         *operatorXML `xml:",omitempty"`
 	SuspendedProcesses               []processXML `xml:"SuspendedProcesses>member"`
 	Tags                             []tagXML     `xml:"Tags>member"`
 }
 
 type (
+	operatorXML struct{ Principal string }
 	processXML  struct{ ProcessName string }
 	tagXML      struct{ ResourceType, Key, Value string }
 	templateXML struct {
@@ -59,6 +61,7 @@ type (
 		MemoryMiB     int      `xml:"MemoryMiB>Min"`
 		Accelerators  int      `xml:"AcceleratorCount>Min"`
 		Manufacturers []string `xml:"AcceleratorManufacturers>member"`
+		Excluded      []string `xml:"ExcludedInstanceTypes>member"`
 	}
 	activity struct {
 		ID          string `xml:"ActivityId"`
@@ -67,6 +70,8 @@ type (
 		StartTime   time.Time
 		StatusCode  string
 		Message     string `xml:"StatusMessage,omitempty"`
+
+		launched *Instance
 	}
 )
 
@@ -102,7 +107,7 @@ func (c *Cloud) describeGroups(form url.Values) (any, *failure) {
 			return nil, fault
 		}
 		if matches && (names == nil || slices.Contains(names, group.Name)) {
-			groups = append(groups, c.groupXML(group))
+			groups = append(groups, c.read(group))
 		}
 	}
 	groups, next, fault := page(c, groups, form, "MaxRecords", 50, 100)
@@ -136,6 +141,14 @@ func (g *Group) matches(form url.Values) (bool, *failure) {
 	}
 }
 
+// read is the group as DescribeAutoScalingGroups has it, which may be the past.
+func (c *Cloud) read(group *Group) groupXML {
+	if past, ok := c.stale[group.Name]; ok {
+		return past
+	}
+	return c.groupXML(group)
+}
+
 func (c *Cloud) groupXML(group *Group) groupXML {
 	out := groupXML{
 		AutoScalingGroupName:             group.Name,
@@ -149,7 +162,10 @@ func (c *Cloud) groupXML(group *Group) groupXML {
 		LaunchTemplate:                   templateRef(group.LaunchTemplate, group.TemplateVersion),
 		NewInstancesProtectedFromScaleIn: group.ProtectNewInstances,
 	}
-	for _, i := range c.instances {
+	if group.Operator != "" {
+		out.Operator = &operatorXML{group.Operator}
+	}
+	for _, i := range c.shownInstances() {
 		if i.Group == group.Name {
 			out.Instances = append(out.Instances, memberXML{i.ID, i.Type, i.Zone, i.State, "Healthy", out.LaunchTemplate, i.Protected})
 		}
@@ -160,7 +176,7 @@ func (c *Cloud) groupXML(group *Group) groupXML {
 	for _, override := range group.Overrides {
 		entry := overrideXML{override.InstanceType, override.Weight, templateRef(override.LaunchTemplate, ""), nil}
 		if r := override.Requirements; r != nil {
-			entry.InstanceRequirements = &requirementsXML{r.VCPUs, r.MemoryMiB, r.NvidiaGPUs, r.manufacturers()}
+			entry.InstanceRequirements = &requirementsXML{r.VCPUs, r.MemoryMiB, r.NvidiaGPUs, r.manufacturers(), r.ExcludedTypes}
 		}
 		out.MixedInstancesPolicy.Overrides = append(out.MixedInstancesPolicy.Overrides, entry)
 	}
@@ -171,6 +187,18 @@ func (c *Cloud) groupXML(group *Group) groupXML {
 		out.Tags = append(out.Tags, tagXML{"auto-scaling-group", key, group.Tags[key]})
 	}
 	return out
+}
+
+func (c *Cloud) shownInstances() (shown []Instance) {
+	for _, id := range slices.Sorted(maps.Keys(c.lagging)) {
+		shown = append(shown, c.lagging[id])
+	}
+	for _, instance := range c.instances {
+		if _, lags := c.lagging[instance.ID]; !lags {
+			shown = append(shown, *instance)
+		}
+	}
+	return shown
 }
 
 func (c *Cloud) describeLaunchConfigurations(form url.Values) (any, *failure) {
@@ -186,8 +214,18 @@ func (c *Cloud) describeLaunchConfigurations(form url.Values) (any, *failure) {
 	return result, nil
 }
 
+// describeActivities puts those in progress first, whatever their age.
 func (c *Cloud) describeActivities(form url.Values) (any, *failure) {
-	activities, next, fault := page(c, c.activities[form.Get("AutoScalingGroupName")], form, "MaxRecords", 100, 100)
+	var inProgress, ended []activity
+	for _, entry := range c.activities[form.Get("AutoScalingGroupName")] {
+		if entry.launched != nil && strings.HasPrefix(entry.launched.State, Pending) {
+			entry.StatusCode = "PreInService"
+			inProgress = append(inProgress, entry)
+		} else {
+			ended = append(ended, entry)
+		}
+	}
+	activities, next, fault := page(c, append(inProgress, ended...), form, "MaxRecords", 100, 100)
 	return struct {
 		Activities []activity `xml:"Activities>member"`
 		NextToken  string     `xml:",omitempty"`
@@ -200,6 +238,8 @@ func (c *Cloud) setDesiredCapacity(form url.Values) (any, *failure) {
 	switch {
 	case group == nil:
 		return nil, invalid("ValidationError", "AutoScalingGroup name not found - null")
+	case group.Operator != "":
+		return nil, invalid("ValidationError", "The group is managed by %s", group.Operator)
 	case err != nil || desired < group.Min || desired > group.Max:
 		return nil, invalid("ValidationError", "New SetDesiredCapacity value %s is outside the bounds %d to %d of the AutoScalingGroup.", form.Get("DesiredCapacity"), group.Min, group.Max)
 	}

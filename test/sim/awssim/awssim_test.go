@@ -18,6 +18,7 @@ import (
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"github.com/google/go-cmp/cmp"
@@ -124,6 +125,59 @@ func TestClientReadsWhatAGroupLaunches(t *testing.T) {
 	equal(t, []any{len(found), *found[0].Instances[0].InstanceId, *found[0].Instances[0].PrivateDnsName}, []any{1, second.ID, second.PrivateDNSName})
 }
 
+func TestClientReadsImagesAndMatchingTypes(t *testing.T) {
+	cloud, config := start(t)
+	cloud.AddImage(awssim.Image{ID: "ami-1", Name: "n", Architecture: "arm64", Platform: "windows", Volumes: map[string]int{"/dev/xvda": 20}})
+	cloud.AddLaunchTemplate(awssim.LaunchTemplate{Name: "lt", Versions: []string{""}, Image: "ami-1", Volumes: map[string]int{"/dev/xvdb": 50}})
+	client := ec2.NewFromConfig(config)
+
+	data := must(client.DescribeLaunchTemplateVersions(t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateName: new("lt"), Versions: []string{"1"}})).LaunchTemplateVersions[0].LaunchTemplateData
+	equal(t, []any{*data.BlockDeviceMappings[0].DeviceName, *data.BlockDeviceMappings[0].Ebs.VolumeSize}, []any{"/dev/xvdb", int32(50)})
+	image := must(client.DescribeImages(t.Context(), &ec2.DescribeImagesInput{ImageIds: []string{*data.ImageId}})).Images[0]
+	equal(t, []any{*image.Name, string(image.Architecture), string(image.Platform), *image.RootDeviceName, *image.BlockDeviceMappings[0].Ebs.VolumeSize}, []any{"n", "arm64", "windows", "/dev/xvda", int32(20)})
+
+	matches := must(client.GetInstanceTypesFromInstanceRequirements(t.Context(), &ec2.GetInstanceTypesFromInstanceRequirementsInput{
+		ArchitectureTypes: []ec2types.ArchitectureType{"x86_64"}, VirtualizationTypes: []ec2types.VirtualizationType{image.VirtualizationType},
+		InstanceRequirements: &ec2types.InstanceRequirementsRequest{
+			VCpuCount: &ec2types.VCpuCountRangeRequest{Min: new(int32(4))}, MemoryMiB: &ec2types.MemoryMiBRequest{Min: new(int32(0))},
+			ExcludedInstanceTypes: []string{"m5.xlarge", "g4dn.12xlarge"},
+		},
+	})).InstanceTypes
+	equal(t, []any{len(matches), *matches[0].InstanceType}, []any{1, "g4ad.xlarge"})
+}
+
+func TestClientReadsAManagedNodeGroup(t *testing.T) {
+	cloud, config := start(t)
+	cloud.AddNodeGroup(awssim.NodeGroup{
+		Cluster: "c", Name: "n", CapacityType: "SPOT", AMIType: "CUSTOM", DiskGiB: 40,
+		Labels: map[string]string{"a": "b"}, Taints: []awssim.Taint{{Key: "k", Value: "v", Effect: "NO_EXECUTE"}}, Tags: map[string]string{"t": "u"},
+	})
+	client, input := eks.NewFromConfig(config), &eks.DescribeNodegroupInput{ClusterName: new("c"), NodegroupName: new("n")}
+	n := must(client.DescribeNodegroup(t.Context(), input)).Nodegroup
+	equal(t, []any{*n.NodegroupName, string(n.CapacityType), string(n.AmiType), *n.DiskSize, n.Labels["a"], *n.Taints[0].Key, *n.Taints[0].Value, string(n.Taints[0].Effect), n.Tags["t"]},
+		[]any{"n", "SPOT", "CUSTOM", int32(40), "b", "k", "v", "NO_EXECUTE", "u"})
+	cloud.SetDenied("DescribeNodegroup", true)
+	_, err := client.DescribeNodegroup(t.Context(), input)
+	equal(t, code(err), "AccessDeniedException")
+}
+
+func TestClientSeesReadsLag(t *testing.T) {
+	cloud, config := start(t)
+	cloud.AddGroup(awssim.Group{Name: "g", Max: 5, Desired: 2})
+	read := func() []int {
+		g := must(autoscaling.NewFromConfig(config).DescribeAutoScalingGroups(t.Context(), nil)).AutoScalingGroups[0]
+		return []int{int(*g.DesiredCapacity), len(g.Instances)}
+	}
+	cloud.SetStale(true)
+	cloud.SetLifecycleLag(true)
+	cloud.UpdateGroup("g", func(g *awssim.Group) { g.Desired = 1 })
+	equal(t, read(), []int{2, 2})
+	cloud.SetStale(false)
+	equal(t, read(), []int{1, 2})
+	cloud.SetLifecycleLag(false)
+	equal(t, read(), []int{1, 1})
+}
+
 func TestScaling(t *testing.T) {
 	cloud, config := start(t)
 	cloud.AddGroup(awssim.Group{Name: "g", Min: 1, Max: 5, Desired: 2})
@@ -156,6 +210,8 @@ func TestScaling(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	cloud, config := start(t)
+	cloud.Throttle("DescribeAutoScalingGroups", 1)
+	equal(t, code(describe(t, config)), "Throttling")
 	cloud.SetDenied("DescribeAutoScalingGroups", true)
 	cloud.SetDenied("DescribeInstanceTypes", true)
 	_, err := ec2.NewFromConfig(config).DescribeInstanceTypes(t.Context(), nil)

@@ -1,10 +1,8 @@
-// Package awssim simulates one AWS region: EC2 Auto Scaling, the EC2 calls that
-// describe instances, and the two services that hand credentials to pods.
+// Package awssim simulates one AWS region: EC2 Auto Scaling, the EC2 calls that describe
+// instances, EKS's managed node groups, and the two services that hand credentials to pods.
 package awssim
 
 import (
-	"fmt"
-	"hash/crc32"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +22,8 @@ type Group struct {
 	CapacityType        string
 	ProtectNewInstances bool
 	Suspended           []string
+	// Operator is the service that alone may change the group.
+	Operator string
 	// LaunchError, while set, fails every launch with this message.
 	LaunchError string
 }
@@ -37,13 +37,19 @@ type Override struct {
 }
 
 // Requirements selects instance types by their least resources.
-type Requirements struct{ VCPUs, MemoryMiB, NvidiaGPUs int }
+type Requirements struct {
+	VCPUs, MemoryMiB, NvidiaGPUs int
+	ExcludedTypes                []string
+}
 
 // LaunchTemplate has one instance type for each version, from version 1, which is the default.
 type LaunchTemplate struct {
 	Name         string
 	Versions     []string
 	Requirements *Requirements
+	Image        string
+	// Volumes holds GiB by device name.
+	Volumes map[string]int
 }
 
 // Instance is a member of a group.
@@ -52,6 +58,9 @@ type Instance struct {
 	// State is the lifecycle state, such as Pending or InService.
 	State     string
 	Protected bool
+
+	// replaced is set while a surge runs its successor beside it.
+	replaced bool
 }
 
 // ProviderID is how the AWS cloud controller spells the instance.
@@ -83,6 +92,8 @@ type Cloud struct {
 	activities           map[string][]activity
 	launchTemplates      map[string]LaunchTemplate
 	launchConfigurations map[string]string
+	images               map[string]Image
+	nodeGroups           map[string]NodeGroup
 	terminations         []Termination
 	serial               int
 	manual               bool
@@ -98,7 +109,9 @@ func New(region string, now func() time.Time) *Cloud {
 		activities:           map[string][]activity{},
 		launchTemplates:      map[string]LaunchTemplate{},
 		launchConfigurations: map[string]string{},
-		faults:               faults{pageSize: 100, denied: map[string]bool{}, before: map[string]func(){}, lose: map[string]bool{}},
+		images:               map[string]Image{},
+		nodeGroups:           map[string]NodeGroup{},
+		faults:               faults{pageSize: 100, denied: map[string]bool{}, before: map[string]func(){}, lose: map[string]bool{}, throttled: map[string]int{}},
 		identities:           identities{keys: map[string]key{AccessKeyID: {secret: SecretAccessKey, source: "static"}}},
 	}
 }
@@ -194,6 +207,41 @@ func (c *Cloud) Launch(group string, n int) {
 	})
 }
 
+// Surge launches successors for a group's n oldest instances, as capacity rebalancing and an
+// instance refresh do. The desired capacity stays, and the old instances run on until EndSurge.
+func (c *Cloud) Surge(group string, n int) {
+	c.locked(func() {
+		for _, old := range c.members(c.group(group))[:n] {
+			old.replaced = true
+			c.launch(c.group(group)).State = InService
+		}
+	})
+}
+
+// EndSurge terminates the instances that Surge replaced.
+func (c *Cloud) EndSurge(group string) {
+	c.locked(func() {
+		for _, instance := range c.instances {
+			if instance.Group == group && instance.replaced && instance.State != Terminating {
+				c.terminate(instance, false)
+			}
+		}
+		c.changed(c.group(group))
+	})
+}
+
+// Warm launches an instance into a group's warm pool, which shows only among the activities. With a message, the launch fails.
+func (c *Cloud) Warm(group, message string) {
+	const description = "Launching a new EC2 instance into warm pool"
+	c.locked(func() {
+		if message == "" {
+			c.record(c.group(group), "Successful", description+": i-0fffffff", "")
+			return
+		}
+		c.record(c.group(group), "Failed", description+".  Status Reason: "+message, message)
+	})
+}
+
 func (c *Cloud) group(name string) *Group {
 	return find(c.groups, func(group *Group) bool { return group.Name == name })
 }
@@ -207,103 +255,4 @@ func find[T any](items []*T, match func(*T) bool) *T {
 		return items[i]
 	}
 	return nil
-}
-
-func (c *Cloud) changed(group *Group) {
-	if !c.manual {
-		c.settle(group)
-	}
-}
-
-func (c *Cloud) settle(group *Group) {
-	c.scale(group)
-	c.finishTransitions(group)
-}
-
-func (c *Cloud) finishTransitions(group *Group) {
-	c.instances = slices.DeleteFunc(c.instances, func(i *Instance) bool { return i.Group == group.Name && i.State == Terminating })
-	for _, instance := range c.instances {
-		if instance.Group == group.Name && instance.State == Pending {
-			instance.State = InService
-		}
-	}
-}
-
-func (c *Cloud) scale(group *Group) {
-	members := slices.DeleteFunc(slices.Clone(c.instances), func(i *Instance) bool {
-		return i.Group != group.Name || i.State == Terminating || i.State == Standby
-	})
-	surplus := len(members) - group.Desired
-	switch {
-	case surplus > 0:
-		c.scaleIn(group, members, surplus)
-	case surplus == 0 || slices.Contains(group.Suspended, "Launch"):
-	case group.LaunchError != "":
-		c.record(group, "Failed", "Launching a new EC2 instance.  Status Reason: "+group.LaunchError, group.LaunchError)
-	default:
-		for range -surplus {
-			c.launch(group)
-		}
-	}
-}
-
-// scaleIn takes the oldest instances, which are the likeliest to be busy. Protection begins at InService.
-func (c *Cloud) scaleIn(group *Group, members []*Instance, surplus int) {
-	for _, instance := range members {
-		if surplus > 0 && (!instance.Protected || instance.State == Pending) {
-			c.terminate(instance, true)
-			surplus--
-		}
-	}
-	if surplus > 0 {
-		const refusal = "Could not scale to desired capacity because all remaining instances are protected from scale-in."
-		c.record(group, "Cancelled", refusal, refusal)
-	}
-}
-
-func (c *Cloud) launch(group *Group) *Instance {
-	c.serial++
-	instance := &Instance{
-		// The region keeps IDs apart between two simulators.
-		ID:             fmt.Sprintf("i-0%08x%08x", crc32.ChecksumIEEE([]byte(c.region)), c.serial),
-		Group:          group.Name,
-		Zone:           group.Zones[len(c.instances)%len(group.Zones)],
-		Type:           c.launchType(group),
-		PrivateDNSName: fmt.Sprintf("ip-10-0-%d-%d.%s.compute.internal", c.serial/256, c.serial%256, c.region),
-		State:          Pending,
-		Protected:      group.ProtectNewInstances,
-	}
-	c.instances = append(c.instances, instance)
-	c.record(group, "Successful", "Launching a new EC2 instance: "+instance.ID, "")
-	return instance
-}
-
-func (c *Cloud) launchType(group *Group) string {
-	if len(group.Overrides) > 0 && group.Overrides[0].InstanceType != "" {
-		return group.Overrides[0].InstanceType
-	}
-	if group.LaunchConfiguration != "" {
-		return c.launchConfigurations[group.LaunchConfiguration]
-	}
-	instanceType, _ := c.launchTemplates[group.LaunchTemplate].version(group.TemplateVersion)
-	return instanceType
-}
-
-func (c *Cloud) terminate(instance *Instance, scaleIn bool) activity {
-	instance.State = Terminating
-	c.terminations = append(c.terminations, Termination{ID: instance.ID, ScaleIn: scaleIn})
-	return c.record(c.group(instance.Group), "Successful", "Terminating EC2 instance: "+instance.ID, "")
-}
-
-func (c *Cloud) record(group *Group, status, description, message string) activity {
-	entry := activity{
-		ID:          fmt.Sprintf("%s-%d", group.Name, len(c.activities[group.Name])),
-		Group:       group.Name,
-		Description: description,
-		StartTime:   c.now().UTC().Truncate(time.Millisecond),
-		StatusCode:  status,
-		Message:     message,
-	}
-	c.activities[group.Name] = slices.Insert(c.activities[group.Name], 0, entry)
-	return entry
 }

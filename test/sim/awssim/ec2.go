@@ -46,6 +46,35 @@ func (c *Cloud) describeInstanceTypes(form url.Values) (any, *failure) {
 	}{types, next}, fault
 }
 
+func (c *Cloud) matchInstanceTypes(form url.Values) (any, *failure) {
+	const needs = "InstanceRequirements."
+	vCPUs, vCPUErr := strconv.Atoi(form.Get(needs + "VCpuCount.Min"))
+	memory, memoryErr := strconv.Atoi(form.Get(needs + "MemoryMiB.Min"))
+	architectures := list(form, "ArchitectureType")
+	if vCPUErr != nil || memoryErr != nil || architectures == nil || list(form, "VirtualizationType") == nil {
+		return nil, invalid("MissingParameter", "The request needs architectures, virtualization types, and least vCPUs and memory")
+	}
+	gpus, _ := strconv.Atoi(form.Get(needs + "AcceleratorCount.Min")) // It is optional.
+	type match struct {
+		Name string `xml:"instanceType"`
+	}
+	var matches []match
+	for _, t := range instanceTypes {
+		runs := slices.ContainsFunc(t.Architectures, func(name string) bool { return slices.Contains(architectures, name) })
+		accelerated := gpus == 0 || slices.ContainsFunc(t.GPUs, func(gpu gpuXML) bool {
+			return gpu.Count >= gpus && slices.Contains(list(form, needs+"AcceleratorManufacturer"), strings.ToLower(gpu.Manufacturer))
+		})
+		if runs && accelerated && t.VCPUs >= vCPUs && t.MemoryMiB >= memory && !slices.Contains(list(form, needs+"ExcludedInstanceType"), t.Name) {
+			matches = append(matches, match{t.Name})
+		}
+	}
+	matches, next, fault := page(c, matches, form, "MaxResults", 1000, 1000)
+	return struct {
+		Types []match `xml:"instanceTypeSet>item"`
+		Next  string  `xml:"nextToken,omitempty"`
+	}{matches, next}, fault
+}
+
 func (t LaunchTemplate) version(version string) (instanceType string, ok bool) {
 	number, _ := strconv.Atoi(version) // Anything else is version 0, which never exists.
 	switch version {
@@ -74,11 +103,14 @@ func (c *Cloud) describeLaunchTemplateVersions(form url.Values) (any, *failure) 
 		MemoryMiB     int      `xml:"memoryMiB>min"`
 		Accelerators  int      `xml:"acceleratorCount>min"`
 		Manufacturers []string `xml:"acceleratorManufacturerSet>item"`
+		Excluded      []string `xml:"excludedInstanceTypeSet>item"`
 	}
 	type version struct {
 		Name         string        `xml:"launchTemplateName"`
 		InstanceType string        `xml:"launchTemplateData>instanceType,omitempty"`
 		Requirements *requirements `xml:"launchTemplateData>instanceRequirements,omitempty"`
+		Image        string        `xml:"launchTemplateData>imageId,omitempty"`
+		Volumes      []volumeXML   `xml:"launchTemplateData>blockDeviceMappingSet>item"`
 	}
 	var result struct {
 		Versions []version `xml:"launchTemplateVersionSet>item"`
@@ -88,9 +120,9 @@ func (c *Cloud) describeLaunchTemplateVersions(form url.Values) (any, *failure) 
 		if !ok {
 			return nil, invalid("InvalidLaunchTemplateId.VersionNotFound", "Could not find launch template version %s", wanted)
 		}
-		entry := version{Name: name, InstanceType: instanceType}
+		entry := version{Name: name, InstanceType: instanceType, Image: template.Image, Volumes: volumesXML(template.Volumes)}
 		if r := template.Requirements; r != nil {
-			entry.Requirements = &requirements{r.VCPUs, r.MemoryMiB, r.NvidiaGPUs, r.manufacturers()}
+			entry.Requirements = &requirements{r.VCPUs, r.MemoryMiB, r.NvidiaGPUs, r.manufacturers(), r.ExcludedTypes}
 		}
 		result.Versions = append(result.Versions, entry)
 	}

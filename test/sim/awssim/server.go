@@ -20,11 +20,15 @@ type Request struct {
 }
 
 type faults struct {
-	down     bool
-	pageSize int
-	denied   map[string]bool
-	before   map[string]func()
-	lose     map[string]bool
+	down      bool
+	pageSize  int
+	denied    map[string]bool
+	before    map[string]func()
+	lose      map[string]bool
+	throttled map[string]int
+	// stale holds groups by name, and lagging instances by ID, as they are still shown.
+	stale    map[string]groupXML
+	lagging  map[string]Instance
 	requests []Request
 }
 
@@ -33,6 +37,31 @@ func (c *Cloud) SetDown(down bool) { c.locked(func() { c.down = down }) }
 
 // SetDenied takes away or gives back the permission for an action.
 func (c *Cloud) SetDenied(action string, denied bool) { c.locked(func() { c.denied[action] = denied }) }
+
+// Throttle refuses the next n calls of an action for their rate.
+func (c *Cloud) Throttle(action string, n int) { c.locked(func() { c.throttled[action] = n }) }
+
+// SetStale has reads go on showing the groups as they are now, or ends that. Changes still take effect.
+func (c *Cloud) SetStale(stale bool) {
+	c.locked(func() {
+		c.stale = map[string]groupXML{}
+		if stale {
+			for _, group := range c.groups {
+				c.stale[group.Name] = c.groupXML(group)
+			}
+		}
+	})
+}
+
+// SetLifecycleLag has instances that are terminated from now on keep their lifecycle state in reads, or ends that.
+func (c *Cloud) SetLifecycleLag(lag bool) {
+	c.locked(func() {
+		c.lagging = nil
+		if lag {
+			c.lagging = map[string]Instance{}
+		}
+	})
+}
 
 // SetPageSize cuts pages shorter than callers ask for, as AWS may.
 func (c *Cloud) SetPageSize(size int) { c.locked(func() { c.pageSize = size }) }
@@ -62,6 +91,12 @@ func invalid(code, format string, args ...any) *failure {
 	return &failure{http.StatusBadRequest, code, fmt.Sprintf(format, args...)}
 }
 
+var throttling = map[string]*failure{
+	"autoscaling": {http.StatusBadRequest, "Throttling", "Rate exceeded"},
+	"ec2":         {http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."},
+	"eks":         {http.StatusTooManyRequests, "TooManyRequestsException", "Too Many Requests"},
+}
+
 type action func(*Cloud, url.Values) (any, *failure)
 
 // services are told apart by API version, since they share one endpoint here.
@@ -77,16 +112,21 @@ var services = map[string]struct {
 		"TerminateInstanceInAutoScalingGroup": (*Cloud).terminateInstance,
 	}},
 	"2016-11-15": {"ec2", map[string]action{
-		"DescribeInstances":              (*Cloud).describeInstances,
-		"DescribeInstanceTypes":          (*Cloud).describeInstanceTypes,
-		"DescribeLaunchTemplateVersions": (*Cloud).describeLaunchTemplateVersions,
+		"DescribeImages": (*Cloud).describeImages,
+		"GetInstanceTypesFromInstanceRequirements": (*Cloud).matchInstanceTypes,
+		"DescribeInstances":                        (*Cloud).describeInstances,
+		"DescribeInstanceTypes":                    (*Cloud).describeInstanceTypes,
+		"DescribeLaunchTemplateVersions":           (*Cloud).describeLaunchTemplateVersions,
+	}},
+	eksVersion: {"eks", map[string]action{
+		"DescribeNodegroup": (*Cloud).describeNodeGroup,
 	}},
 	"2011-06-15": {"sts", map[string]action{
 		"AssumeRoleWithWebIdentity": (*Cloud).assumeRoleWithWebIdentity,
 	}},
 }
 
-// ServeHTTP answers signed Query API calls, and container credentials at [ContainerCredentialsPath].
+// ServeHTTP answers signed API calls, and container credentials at [ContainerCredentialsPath].
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == ContainerCredentialsPath {
 		c.serveContainerCredentials(w, r)
@@ -111,6 +151,9 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, verify verifier) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	if r.Method == http.MethodGet {
+		form = eksCall(r.URL.Path)
+	}
 	name, service := form.Get("Action"), services[form.Get("Version")]
 
 	var race func()
@@ -134,6 +177,9 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, verify verifier) {
 	case fault != nil:
 	case service.actions[name] == nil:
 		fault = invalid("InvalidAction", "Could not find operation %s for version %s", name, form.Get("Version"))
+	case c.throttled[name] > 0:
+		c.throttled[name]--
+		fault = throttling[service.name]
 	case c.denied[name] && service.name == "ec2":
 		fault = &failure{http.StatusForbidden, "UnauthorizedOperation", "You are not authorized to perform this operation."}
 	case c.denied[name]:
@@ -144,6 +190,10 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, verify verifier) {
 	if c.lose[name] {
 		c.lose[name] = false
 		panic(http.ErrAbortHandler)
+	}
+	if service.name == "eks" {
+		replyJSON(w, result, fault)
+		return
 	}
 	c.reply(w, service.name, name, result, fault)
 }
