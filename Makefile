@@ -35,9 +35,10 @@ bin/plugins/.built: $(GUEST_SOURCES)
 	touch $@
 
 # Go's test cache does not see the plugins that tests compile, hence -count=1.
-# The C example is tested where clang can be had.
+# The C example is tested where clang can be had, and the AWS plugin against moto where that can.
 test:
 	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
+	@hack/test-tool.sh moto_server >/dev/null || echo "moto_server cannot be installed, so the AWS plugin is not tested against moto"
 	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
 
 # The race detector needs a C compiler. It multiplies a compile's memory, so the tests that fit one to a limit run only in `make test`.

@@ -7,6 +7,7 @@ kubernetes=1.34.3
 helm=3.22.2
 setup_envtest=0.25.3
 golangci_lint=2.12.2
+moto=5.1.22
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.cache/tools
 
@@ -27,6 +28,14 @@ from_conda() {
 
 from_lint_conda() {
 	conda_forge "$1" "golangci-lint=$golangci_lint"
+}
+
+from_moto_conda() {
+	conda_forge "$1" "moto=$moto"
+}
+
+from_moto_elsewhere() {
+	fail "moto_server comes from conda-forge: install micromamba, or put moto $moto's moto_server in KUBEBUILDER_ASSETS"
 }
 
 from_lint_module() {
@@ -70,7 +79,7 @@ obtain() {
 	echo "$dir/bin/$name"
 }
 
-[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm and golangci-lint"
+[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm, golangci-lint and moto_server"
 for name; do
 	conda="conda $kubernetes"
 	case $name in
@@ -78,6 +87,7 @@ for name; do
 	kube-scheduler) source=kubernetes_module version=$kubernetes ;;
 	helm) source=helm_module version=$helm ;;
 	golangci-lint) source=lint_module version=$golangci_lint conda="lint_conda $golangci_lint" ;;
+	moto_server) source=moto_elsewhere version=$moto conda="moto_conda $moto" ;;
 	*) fail "unknown program $name" ;;
 	esac
 
