@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -24,6 +25,9 @@ const (
 
 // allowance is what a grant may still send. It outlives reloads, or they would be a way round it.
 type allowance struct {
+	// preferred is the index of the URL that is tried first. It moves on when that one fails.
+	preferred atomic.Int32
+
 	mu          sync.Mutex
 	limiters    map[Budget]*rate.Limiter
 	pausedUntil time.Time

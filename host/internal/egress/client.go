@@ -43,17 +43,10 @@ type Client struct {
 	routes  []*route
 }
 
-type route struct {
-	Grant
-	guarded   *http.Transport
-	transport http.RoundTripper
-	allowance *allowance
-}
-
 // Close drops the client's idle connections.
 func (c *Client) Close() {
 	for _, r := range c.routes {
-		r.guarded.CloseIdleConnections()
+		r.close()
 	}
 }
 
@@ -98,11 +91,10 @@ func (c *Client) follow(ctx context.Context, req abi.HTTPRequest, body []byte) (
 		if err != nil {
 			return abi.HTTPResponse{}, err
 		}
-		res, err := c.send(ctx, r, method, resolved, req.Headers, body)
+		res, resolved, err := c.failOver(ctx, r, method, resolved, req.Headers, body)
 		// Only 307 and 308 keep the method. To repeat a POST as a GET would pass off a read as the change.
 		keepsMethod := res.Status == http.StatusTemporaryRedirect || res.Status == http.StatusPermanentRedirect
-		reads := method == http.MethodGet || method == http.MethodHead
-		if err != nil || res.Status/100 != 3 || res.Header["location"] == "" || (!keepsMethod && !reads) {
+		if err != nil || res.Status/100 != 3 || res.Header["location"] == "" || (!keepsMethod && !reads(method)) {
 			return res, err
 		}
 		if target, err = resolved.Parse(res.Header["location"]); err != nil || target.Scheme == grantScheme {
@@ -112,52 +104,25 @@ func (c *Client) follow(ctx context.Context, req abi.HTTPRequest, body []byte) (
 	return abi.HTTPResponse{}, denied("more than %d redirects", maxRedirects)
 }
 
-// match finds the first grant that covers a request, and the URL that it comes to.
-func (c *Client) match(ctx context.Context, method string, target *url.URL) (*route, *url.URL, error) {
-	named := target.Scheme == grantScheme
-	for _, r := range c.routes {
-		base := r.URL
-		if named && !strings.EqualFold(r.Name, target.Host) {
-			continue
-		}
-		if base == nil {
-			// Finding such an endpoint can mean looking up an identity, which must wait until it is asked for by name.
-			if !named {
-				continue
-			}
-			var err error
-			if base, err = r.Credential.(endpointer).endpoint(ctx); err != nil {
-				return nil, nil, err
-			}
-		}
-		resolved := target
-		if named {
-			resolved = &url.URL{
-				Scheme: base.Scheme, Host: base.Host, RawQuery: target.RawQuery,
-				Path: base.Path + target.Path, RawPath: base.EscapedPath() + target.EscapedPath(),
-			}
-		}
-		if r.covers(method, resolved, base) {
-			return r, resolved, nil
-		}
-	}
-	return nil, nil, denied("no grant covers %s %s://%s%s", method, target.Scheme, target.Host, target.EscapedPath())
-}
-
-func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, headers map[string]string, body []byte) (abi.HTTPResponse, error) {
+// send also returns the identity that it sent.
+func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, headers map[string]string, body []byte) (abi.HTTPResponse, string, error) {
 	req, err := c.newRequest(ctx, method, u, headers, body)
 	if err != nil {
-		return abi.HTTPResponse{}, err
+		return abi.HTTPResponse{}, "", err
 	}
-	var hidden secrets
-	if r.Credential != nil {
-		if hidden, err = r.Credential.attach(req, body); err != nil {
-			return abi.HTTPResponse{}, err
-		}
+	hidden, err := r.attach(req, body)
+	if err != nil {
+		return abi.HTTPResponse{}, "", err
 	}
-	latches := r.StopOnUnauthorized && hidden.identity != ""
+	res, err := c.exchange(ctx, r, req, hidden)
+	return res, hidden.identity, err
+}
+
+func (c *Client) exchange(ctx context.Context, r *route, req *http.Request, hidden secrets) (abi.HTTPResponse, error) {
+	// A login stops at its own 401. The API's may only mean that a token has ended.
+	latches := r.StopOnUnauthorized && hidden.identity != "" && !r.logsIn()
 	if latches && r.allowance.wasRefused(hidden.identity) {
-		return abi.HTTPResponse{}, unauthorized(fmt.Errorf("%s refused the login, which is not tried again until the credentials change", u.Host))
+		return abi.HTTPResponse{}, unauthorized(fmt.Errorf("%s refused the login, which is not tried again until the credentials change", req.URL.Host))
 	}
 	if err := r.allowance.take(r.Budget, c.gateway.Now()); err != nil {
 		return abi.HTTPResponse{}, err

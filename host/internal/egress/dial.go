@@ -103,7 +103,7 @@ func (n Network) guardedDial(operator bool) func(context.Context, string, string
 func (n Network) transport(g Grant) (*http.Transport, error) {
 	t := &http.Transport{
 		DialContext:            n.guardedDial(g.Operator),
-		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, ServerName: g.ServerName},
 		TLSHandshakeTimeout:    2 * connectTimeout,
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},

@@ -19,6 +19,7 @@ type Gateway struct {
 
 	mu         sync.Mutex
 	allowances map[string]map[string]*allowance // by plugin and grant
+	sessions   map[string]*sessions             // by plugin
 }
 
 // Client returns a client that can use these grants and nothing else.
@@ -39,12 +40,32 @@ func (g *Gateway) route(plugin string, grant Grant) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	// With the URL in the key, what a revision on trial hears from another server cannot pause the running one.
-	r := &route{Grant: grant, guarded: guarded, transport: guarded, allowance: g.allowance(plugin, fmt.Sprint(grant.Name, " ", grant.URL))}
-	if grant.Credential != nil {
-		r.transport, err = grant.Credential.transport(guarded)
+	r := &route{
+		Grant: grant, network: g.Network, userAgent: g.UserAgent + " " + plugin, guarded: guarded, transport: guarded, sessions: g.sessionsOf(plugin),
+		// With the URLs in the key, what a revision on trial hears from another server cannot pause the running one.
+		allowance: g.allowance(plugin, fmt.Sprint(grant.Name, " ", grant.URLs())),
+	}
+	if login, ok := grant.Credential.(*Login); ok {
+		bound := *login
+		bound.route, r.Credential = r, &bound
+	}
+	// Of a certificate and another credential, it is the certificate that has a transport of its own.
+	if credentials := r.credentials(); len(credentials) > 0 {
+		r.transport, err = credentials[0].transport(guarded)
 	}
 	return r, err
+}
+
+func (g *Gateway) sessionsOf(plugin string) *sessions {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.sessions == nil {
+		g.sessions = map[string]*sessions{}
+	}
+	if g.sessions[plugin] == nil {
+		g.sessions[plugin] = &sessions{now: g.Now, byKey: map[sessionKey]*session{}}
+	}
+	return g.sessions[plugin]
 }
 
 func (g *Gateway) allowance(plugin, grant string) *allowance {
@@ -62,9 +83,10 @@ func (g *Gateway) allowance(plugin, grant string) *allowance {
 	return g.allowances[plugin][grant]
 }
 
-// Forget drops the budgets of a plugin that is gone.
+// Forget drops the budgets and tokens of a plugin that is gone.
 func (g *Gateway) Forget(plugin string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.allowances, plugin)
+	delete(g.sessions, plugin)
 }

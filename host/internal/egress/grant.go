@@ -3,6 +3,7 @@
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -13,19 +14,58 @@ import (
 // Grant lets a plugin send some requests.
 type Grant struct {
 	Name string
-	// URL is nil where the Credential knows the endpoint.
-	URL     *url.URL
-	Paths   []string
-	Methods []string
-	// Credential may be nil.
-	Credential Credential
-	CABundle   string
+	// URL is nil where the Credential knows the endpoint, or where neither is set.
+	URL *url.URL
+	// Fallbacks lead to the same API as URL.
+	Fallbacks []*url.URL
+	Paths     []string
+	Methods   []string
+	// Credential and Certificate may be nil.
+	Credential  Credential
+	Certificate *ClientCertificate
+	CABundle    string
+	// ServerName, if set, is the name that the server's certificate must have.
+	ServerName string
 	Budget     Budget
 	// StopOnUnauthorized holds a credential back once the server has refused it.
 	StopOnUnauthorized bool
 	// Operator is set for a URL that the operator wrote or allowed.
 	// Only such a grant reaches loopback or goes through the environment's proxy.
 	Operator bool
+}
+
+// URLs returns URL, if there is one, and the fallbacks.
+func (g *Grant) URLs() []*url.URL {
+	if g.URL == nil {
+		return nil
+	}
+	return append([]*url.URL{g.URL}, g.Fallbacks...)
+}
+
+func (g *Grant) credentials() (all []Credential) {
+	if g.Certificate != nil {
+		all = append(all, g.Certificate)
+	}
+	if g.Credential != nil {
+		all = append(all, g.Credential)
+	}
+	return all
+}
+
+// Describe says where the grant leads and with what. It looks nothing up.
+func (g *Grant) Describe() Description {
+	var destinations, credentials []string
+	for _, u := range g.URLs() {
+		destinations = append(destinations, u.String())
+	}
+	for _, credential := range g.credentials() {
+		described := credential.Describe()
+		credentials = append(credentials, described.Credential)
+		if g.URL == nil && described.Destination != "" {
+			destinations = append(destinations, described.Destination)
+		}
+	}
+	return Description{Destination: cmp.Or(strings.Join(destinations, " or "), "no URL"), Credential: cmp.Or(strings.Join(credentials, " and "), "no credential")}
 }
 
 // Budget limits a grant's requests. Zero fields limit nothing.
@@ -61,11 +101,15 @@ func Below(u, prefix *url.URL) bool {
 }
 
 func pathBelow(u, prefix *url.URL) (string, bool) {
-	if u.Scheme != prefix.Scheme || !strings.EqualFold(u.Hostname(), prefix.Hostname()) || port(u) != port(prefix) || u.User != nil || climbs(u) {
+	if !sameServer(u, prefix) || u.User != nil || climbs(u) {
 		return "", false
 	}
 	rest, ok := strings.CutPrefix(u.EscapedPath(), prefix.EscapedPath())
 	return rest, ok && (rest == "" || rest[0] == '/')
+}
+
+func sameServer(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }
 
 func port(u *url.URL) string {

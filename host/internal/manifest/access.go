@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"reflect"
 	"slices"
@@ -114,48 +113,4 @@ func subset(some, all []string) bool {
 func withinBudget(b, outer egress.Budget) bool {
 	capped := outer.PerHour == 0 || (b.PerHour > 0 && b.PerHour <= outer.PerHour && burst(b) <= burst(outer))
 	return capped && b.ReservePercent >= outer.ReservePercent
-}
-
-func (g grant) String() string {
-	where := cmp.Or(g.ownDestination(), "no URL")
-	switch {
-	case g.URL != nil && g.URL.literal == "":
-		where = "the URL in " + g.URL.describe()
-	case g.URL != nil:
-		where = "a URL that is not valid" // It may hold a password.
-		if parsed, err := egress.ParsePrefix(g.URL.literal); err == nil {
-			where = parsed.String()
-		}
-	}
-	parts := []string{fmt.Sprintf("%s: %s %s", cmp.Or(g.Name, "unnamed"), strings.Join(g.Methods, ", "), where)}
-	add := func(applies bool, format string, args ...any) {
-		if applies {
-			parts = append(parts, fmt.Sprintf(format, args...))
-		}
-	}
-	add(len(g.Paths) > 0, "only %s", strings.Join(g.Paths, " "))
-	for _, c := range g.credentials() {
-		parts = append(parts, "with "+c.describe().Credential)
-	}
-	add(g.CABundle != nil, "trusting the certificates in %s", g.CABundle.describe())
-	add(g.Budget.PerHour > 0, "at most %d an hour and %d at once", g.Budget.PerHour, burst(g.Budget))
-	add(g.Budget.ReservePercent > 0, "leaving %d%% of the rate limit", g.Budget.ReservePercent)
-	add(g.StopOnUnauthorized, "stopping at a 401")
-	return strings.Join(parts, ", ")
-}
-
-// describe says where a value comes from, and never what it is.
-func (v *value) describe() string {
-	var origins []string
-	for ; v != nil; v = v.Default {
-		switch {
-		case v.Secret != "":
-			origins = append(origins, "the Secret "+v.Secret)
-		case v.reference == (reference{}):
-			origins = append(origins, "the manifest")
-		default:
-			origins = append(origins, v.Flag+v.Env+v.File+v.FileFromEnv)
-		}
-	}
-	return strings.Join(origins, " or ")
 }

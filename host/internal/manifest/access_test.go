@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -60,8 +62,62 @@ func TestWhichChangesWidenAccess(t *testing.T) {
 
 func TestAChangeOfAccessShowsNoCredential(t *testing.T) {
 	change := compare(t, "{}", "http: [{url: 'https://u:hunter2@a.example', bearer: hunter2}, "+
-		"{url: 'https://a.example', basic: {username: hunter2, password: {$secret: a/b, $default: hunter2}}}]")
+		"{url: 'https://a.example', basic: {username: hunter2, password: {$secret: a/b, $default: hunter2}}}, "+
+		"{urls: ['https://u:hunter2@a.example'], headers: {X: hunter2}, clientCertificate: {certificate: hunter2, key: hunter2}}, "+
+		"{oauth2: {clientSecret: hunter2, serviceAccountKey: hunter2}, login: {form: {a: hunter2}, json: {a: hunter2}}}, "+
+		"{azure: {clientSecret: hunter2, certificate: hunter2, certificatePassword: hunter2}, openstack: {cloudsYAML: hunter2}}]")
 	if shown := fmt.Sprint(change); strings.Contains(shown, "hunter2") || !strings.Contains(shown, "a password from the Secret a/b or the manifest") {
 		t.Error(shown)
+	}
+}
+
+// TestEveryKeyOfAGrantShowsInTheDifference sets each key that the structs have, so a new one cannot be forgotten.
+func TestEveryKeyOfAGrantShowsInTheDifference(t *testing.T) {
+	// variants returns pairs of texts for a type that differ in one key.
+	var variants func(of reflect.Type) [][2]string
+	wrap := func(pairs [][2]string, format string) (wrapped [][2]string) {
+		for _, pair := range pairs {
+			wrapped = append(wrapped, [2]string{fmt.Sprintf(format, pair[0]), fmt.Sprintf(format, pair[1])})
+		}
+		return wrapped
+	}
+	variants = func(of reflect.Type) (pairs [][2]string) {
+		switch {
+		case of == reflect.TypeFor[value]():
+			return [][2]string{{"{$env: A}", "{$env: B}"}}
+		case of == reflect.TypeFor[prefixedValue]():
+			return [][2]string{{"{$env: A}", "{$env: B}"}, {"{$env: A}", "{$env: A, $prefix: a}"}}
+		case of.Kind() == reflect.Pointer:
+			return variants(of.Elem())
+		case of.Kind() == reflect.Slice:
+			return wrap(variants(of.Elem()), "[%s]")
+		case of.Kind() == reflect.Map:
+			inner := variants(of.Elem())
+			return append(wrap(inner, "{a: %s}"), [2]string{"{a: " + inner[0][0] + "}", "{b: " + inner[0][0] + "}"})
+		case of.Kind() == reflect.String:
+			return [][2]string{{"a", "b"}}
+		case of.Kind() == reflect.Bool:
+			return [][2]string{{"false", "true"}}
+		case of.NumField() == 1 && of.Field(0).Anonymous:
+			return variants(of.Field(0).Type)
+		}
+		for field := range of.Fields() {
+			// The table above has the budget, whose keys depend on each other.
+			if key := field.Tag.Get("json"); key != "" && key != "budget" {
+				pairs = append(pairs, wrap(variants(field.Type), "{"+key+": %s}")...)
+			}
+		}
+		return pairs
+	}
+	pairs := wrap(variants(reflect.TypeFor[grant]()), "http: [%s]")
+	for _, pair := range pairs {
+		change := compare(t, pair[0], pair[1])
+		narrows := strings.Contains(pair[0], "[{name:") || strings.Contains(pair[0], "stopOnUnauthorized")
+		if len(change.Added) != 1 || slices.Equal(change.Added, change.Removed) || change.Wider == narrows {
+			t.Errorf("from %s to %s: %+v", pair[0], pair[1], change)
+		}
+	}
+	if len(pairs) < 50 {
+		t.Errorf("only %d keys were tried", len(pairs))
 	}
 }

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -16,7 +15,14 @@ func (r *resolver) credential(where string, g grant, out *egress.Grant) (usable 
 		r.problem(where, "a grant takes one of %s", credentialKeys)
 		return false
 	}
-	return len(written) == 0 || written[0].resolve(r, where, out)
+	usable = len(written) == 0 || written[0].resolve(r, where, out)
+	if g.ClientCertificate == nil {
+		return usable
+	}
+	if _, cluster := out.Credential.(egress.Kubernetes); cluster {
+		r.problem(where, "a kubernetes grant takes no clientCertificate")
+	}
+	return g.ClientCertificate.resolve(r, where, out) && usable
 }
 
 func (r *resolver) mayUseHostIdentity(where, kind string) bool {
@@ -30,20 +36,15 @@ func (r *resolver) mayUseHostIdentity(where, kind string) bool {
 // value and a withdrawn opt-in take effect without a reload.
 func (r *resolver) secret(where string, v *value, grant *egress.Grant) (_ egress.Secret, set bool) {
 	host, plugin, operator := r.host, r.plugin, r.operator
-	destination, ownCA := grant.URL, grant.CABundle != "" && !operator
+	destinations, trust := grant.URLs(), r.trust
 	allowed := func(f found) error {
-		switch {
-		case f.secret == nil:
-			return nil
-		case ownCA:
-			// With its own CA, whoever can intercept the connection could pose as the allowed URL.
-			return errors.New("a ConfigMap's manifest cannot send a Secret under a caBundle of its own; move it to the --plugins directory")
-		default:
-			return checkDestination(f.secret.Secret, destination)
+		if err := trust.check(f); err != nil || f.secret == nil {
+			return err
 		}
+		return checkDestinations(f.secret.Secret, destinations)
 	}
 	f := r.lookUp(where, v)
-	if err := allowed(f); err != nil && destination != nil {
+	if err := allowed(f); err != nil {
 		r.problem(where, "%w", err)
 	}
 	return func() (string, error) {

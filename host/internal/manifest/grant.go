@@ -6,6 +6,7 @@ import "github.com/motley/motley/host/internal/egress"
 type grant struct {
 	Name    string   `json:"name"`
 	URL     *value   `json:"url"`
+	URLs    []value  `json:"urls"`
 	Paths   []string `json:"paths"`
 	Methods []string `json:"methods"`
 
@@ -13,8 +14,16 @@ type grant struct {
 	Basic      *basicCredential     `json:"basic"`
 	AWS        *awsCredential       `json:"aws"`
 	Kubernetes kubernetesCredential `json:"kubernetes"`
+	Headers    headersCredential    `json:"headers"`
+	OAuth2     *oauth2Credential    `json:"oauth2"`
+	Login      *loginCredential     `json:"login"`
+	Azure      *azureCredential     `json:"azure"`
+	OpenStack  *openstackCredential `json:"openstack"`
+	// ClientCertificate may stand beside one of the others.
+	ClientCertificate *certificateCredential `json:"clientCertificate"`
 
 	CABundle           *value        `json:"caBundle"`
+	ServerName         *value        `json:"serverName"`
 	Budget             egress.Budget `json:"budget"`
 	StopOnUnauthorized bool          `json:"stopOnUnauthorized"`
 }
@@ -28,9 +37,9 @@ type credential interface {
 	describe() egress.Description
 }
 
-const credentialKeys = "bearer, basic, aws and kubernetes"
+const credentialKeys = "bearer, basic, headers, oauth2, login, aws, azure, openstack and kubernetes"
 
-// credentials returns those that are written. A valid grant has at most one.
+// credentials returns those that are written, apart from a client certificate. A valid grant has at most one.
 func (g grant) credentials() (written []credential) {
 	add := func(c credential, isWritten bool) {
 		if isWritten {
@@ -41,6 +50,11 @@ func (g grant) credentials() (written []credential) {
 	add(g.Basic, g.Basic != nil)
 	add(g.AWS, g.AWS != nil)
 	add(g.Kubernetes, bool(g.Kubernetes))
+	add(g.Headers, g.Headers != nil)
+	add(g.OAuth2, g.OAuth2 != nil)
+	add(g.Login, g.Login != nil)
+	add(g.Azure, g.Azure != nil)
+	add(g.OpenStack, g.OpenStack != nil)
 	return written
 }
 

@@ -75,6 +75,7 @@ type resolver struct {
 	secrets  map[string]bool // the Secrets named so far
 	readable []*corev1.Secret
 	size     int
+	trust    trust    // of the grant that is being resolved
 	inputs   []string // what went into the grants, for the fingerprint
 	problems []error
 }

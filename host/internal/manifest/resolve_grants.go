@@ -12,7 +12,10 @@ import (
 	"github.com/motley/motley/host/internal/egress"
 )
 
-const mostGrants = 32
+const (
+	mostGrants = 32
+	mostURLs   = 16
+)
 
 var (
 	grantableMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
@@ -30,7 +33,11 @@ func (r *resolver) grants(written []grant) {
 	// What the plugin can read, it can send through any of its grants.
 	for _, secret := range slices.Compact(r.readable) {
 		for i, g := range r.spec.Grants {
-			if err := checkDestination(secret, g.URL); err != nil {
+			// Such a grant leads nowhere, or checks its endpoint when the catalog gives one.
+			if g.URL == nil && (written[i].ownDestination() == "" || written[i].OpenStack != nil) {
+				continue
+			}
+			if err := checkDestinations(secret, g.URLs()); err != nil {
 				r.problem(fmt.Sprintf("http[%d]", i), "%w", err)
 			}
 		}
@@ -56,10 +63,14 @@ func (r *resolver) grant(where string, g grant) egress.Grant {
 	}
 	out.Budget.Burst = burst(out.Budget)
 
-	address := r.optionalText(where+".url", g.URL)
-	out.CABundle = r.optionalText(where+".caBundle", g.CABundle)
-	r.destination(where, g, address, &out)
-	if r.credential(where, g, &out) && out.Name != "" && !slices.Contains(r.spec.Settings.Grants, out.Name) {
+	hasURL := r.destination(where, g, &out)
+	r.resolveTrust(where, g, &out)
+	usable := r.credential(where, g, &out)
+	// A plugin that nobody has configured has neither.
+	if waits := !usable && (g.URL != nil || g.URLs != nil); !hasURL && !waits && g.ownDestination() == "" {
+		r.problem(where+".url", "it is not set")
+	}
+	if usable && out.Name != "" && !slices.Contains(r.spec.Settings.Grants, out.Name) {
 		r.spec.Settings.Grants = append(r.spec.Settings.Grants, out.Name)
 	}
 	return out
@@ -72,7 +83,7 @@ func (r *resolver) optionalText(where string, v *value) string {
 		return ""
 	}
 	f := r.readableValue(where, v)
-	if f.secret != nil && !strings.HasSuffix(where, ".caBundle") {
+	if f.secret != nil {
 		r.problem(where, "it is shown in status and Events, so it cannot come from a Secret")
 		return ""
 	}
@@ -81,21 +92,56 @@ func (r *resolver) optionalText(where string, v *value) string {
 	return text
 }
 
-func (r *resolver) destination(where string, g grant, address string, out *egress.Grant) {
-	if address == "" && g.ownDestination() == "" {
-		r.problem(where+".url", "it is not set")
+// destination reports whether the grant names a URL, valid or not.
+func (r *resolver) destination(where string, g grant, out *egress.Grant) (hasURL bool) {
+	if g.URL != nil && g.URLs != nil {
+		r.problem(where, "a grant takes url or urls, not both")
+	}
+	var addresses []string
+	key := where + ".url"
+	if address := r.optionalText(key, g.URL); address != "" {
+		addresses = []string{address}
+	}
+	for i := range g.URLs {
+		key = where + ".urls"
+		addresses = append(addresses, splitList(r.optionalText(key, &g.URLs[i]))...)
+	}
+	if len(addresses) > mostURLs {
+		r.problem(key, "a grant can have at most %d", mostURLs)
+		return true
 	}
 	out.Operator = r.operator
-	if address == "" {
+	for _, address := range addresses {
+		r.addURL(key, address, out)
+	}
+	return len(addresses) > 0
+}
+
+func (r *resolver) addURL(where, address string, out *egress.Grant) {
+	parsed, err := egress.ParsePrefix(address)
+	if err != nil {
+		r.problem(where, "%w", err)
 		return
 	}
-	var err error
-	if out.URL, err = egress.ParsePrefix(address); err != nil {
-		r.problem(where+".url", "%w", err)
-		return
+	operator, err := r.host.allow(parsed, r.operator)
+	switch {
+	case err != nil:
+		r.problem(where, "%w", err)
+	case out.URL != nil && operator != out.Operator:
+		r.problem(where, "either all of them or none must lie below --allow-url")
 	}
-	out.Operator = r.operator || slices.ContainsFunc(r.host.AllowedURLs, func(allowed *url.URL) bool { return egress.Below(out.URL, allowed) })
-	if !out.Operator && (out.URL.Scheme == "http" || egress.IsLoopback(out.URL)) {
-		r.problem(where+".url", "%s is plain HTTP or loopback, which only the operator can grant: start Motley with --allow-url %s", out.URL, out.URL)
+	if out.URL == nil {
+		out.URL, out.Operator = parsed, operator
+	} else {
+		out.Fallbacks = append(out.Fallbacks, parsed)
 	}
+}
+
+// allow reports whether u counts as the operator's, and refuses one that must and does not.
+func (h *Host) allow(u *url.URL, operatorManifest bool) (operator bool, err error) {
+	operator = operatorManifest || slices.ContainsFunc(h.AllowedURLs, func(allowed *url.URL) bool { return egress.Below(u, allowed) })
+	if !operator && (u.Scheme != "https" || egress.IsLoopback(u)) {
+		return false, fmt.Errorf("%s is plain HTTP or loopback, which only the operator can grant: start Motley with --allow-url %s", u, u)
+	}
+	return operator, nil
 }

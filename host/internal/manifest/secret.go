@@ -17,9 +17,10 @@ import (
 // The annotations by which a Secret opts in. Whoever can write a ConfigMap can
 // name any Secret, so what may be done with one is said on the Secret alone.
 const (
-	pluginsAnnotation  = "motley/plugins"
-	urlsAnnotation     = "motley/urls"
-	readableAnnotation = "motley/readable-keys"
+	pluginsAnnotation     = "motley/plugins"
+	urlsAnnotation        = "motley/urls"
+	readableAnnotation    = "motley/readable-keys"
+	serverNamesAnnotation = "motley/server-names"
 )
 
 // secretKey is one key of a Secret that has opted in for the plugin.
@@ -50,7 +51,11 @@ func findSecret(host *Host, plugin, reference string) (*secretKey, error) {
 }
 
 func annotationList(secret *corev1.Secret, annotation string) []string {
-	return strings.FieldsFunc(secret.Annotations[annotation], func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	return splitList(secret.Annotations[annotation])
+}
+
+func splitList(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 func (s *secretKey) data() []byte { return s.Data[s.key] }
@@ -62,11 +67,20 @@ func (s *secretKey) checkReadable() error {
 	return nil
 }
 
-// checkDestination takes nil for a grant whose URL is not known beforehand.
-func checkDestination(secret *corev1.Secret, destination *url.URL) error {
-	if destination == nil {
+// checkDestinations takes none for a grant whose URL is not known beforehand.
+func checkDestinations(secret *corev1.Secret, destinations []*url.URL) error {
+	if len(destinations) == 0 {
 		return fmt.Errorf("the Secret %s goes only to the URLs in its annotation %s, and this grant has no url", secret.Name, urlsAnnotation)
 	}
+	for _, destination := range destinations {
+		if err := checkDestination(secret, destination); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkDestination(secret *corev1.Secret, destination *url.URL) error {
 	for _, written := range annotationList(secret, urlsAnnotation) {
 		allowed, err := egress.ParsePrefix(written)
 		if err != nil {

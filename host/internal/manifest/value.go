@@ -67,6 +67,7 @@ type found struct {
 	list      []string // for a flag
 	literal   bool     // if it stands in the manifest
 	sensitive bool
+	standIn   bool       // if it only stands in for a Secret's value
 	secret    *secretKey // if it came from one
 }
 
@@ -76,7 +77,7 @@ func (f found) empty() bool { return f.text == "" && len(f.list) == 0 }
 func (v *value) find(host *Host, plugin string, operator bool) (f found, err error) {
 	switch {
 	case v.Secret != "" && host.StandIn != nil:
-		f.text, f.sensitive = host.StandIn(v.Secret), true
+		f.text, f.sensitive, f.standIn = host.StandIn(v.Secret), true, true
 	case v.Secret != "":
 		f.sensitive = true
 		if f.secret, err = findSecret(host, plugin, v.Secret); err == nil {

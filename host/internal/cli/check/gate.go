@@ -21,7 +21,7 @@ var errOffline = &abi.Error{Kind: abi.Transient, Message: "motley plugin check h
 func disconnected(grants []egress.Grant) ([]egress.Grant, egress.Network) {
 	grants = slices.Clone(grants)
 	for i := range grants {
-		grants[i].Credential = nil
+		grants[i].Credential, grants[i].Certificate = nil, nil
 		grants[i].URL = cmp.Or(grants[i].URL, &url.URL{Scheme: "https", Host: "cloud.invalid"})
 	}
 	return grants, egress.Network{Resolve: func(context.Context, string, string) ([]netip.Addr, error) { return nil, errOffline }}

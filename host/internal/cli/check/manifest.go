@@ -71,16 +71,10 @@ func (c *checker) readManifest(files *push.Plugin, digest, packedDigest string) 
 }
 
 func describeGrant(g egress.Grant) string {
-	var where, credential string
-	if g.Credential != nil {
-		described := g.Credential.Describe()
-		where, credential = described.Destination, described.Credential
-	}
-	if g.URL != nil {
-		where = g.URL.String()
-	}
+	described := g.Describe()
+	where := described.Destination
 	if len(g.Paths) > 0 {
 		where += " (only " + strings.Join(g.Paths, " ") + ")"
 	}
-	return fmt.Sprintf("%s: %s %s, with %s", cmp.Or(g.Name, "unnamed"), strings.Join(g.Methods, ", "), where, cmp.Or(credential, "no credential"))
+	return fmt.Sprintf("%s: %s %s, with %s", cmp.Or(g.Name, "unnamed"), strings.Join(g.Methods, ", "), where, described.Credential)
 }
