@@ -23,5 +23,7 @@ func (c *awsCredential) resolve(r *resolver, where string, out *egress.Grant) bo
 }
 
 func (c *awsCredential) describe() egress.Description {
-	return egress.Description{Destination: "AWS " + c.Service, Credential: "Motley's own identity"}
+	var p phrases
+	p.add("region", c.Region, (*value).show)
+	return egress.Description{Destination: "AWS " + c.Service, Credential: p.after("Motley's own identity")}
 }
