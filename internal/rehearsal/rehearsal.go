@@ -1,4 +1,4 @@
-// Package rehearsal takes one machine through its whole life, and repeats each call that the host may repeat.
+// Package rehearsal takes machines through their whole lives as the host may: with calls that are repeated, made side by side, and cut off.
 //
 // The test kit and `motley plugin check` share it, so it imports nothing but the ABI.
 package rehearsal
@@ -8,13 +8,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/motley/motley/sdk/abi"
 )
 
+const (
+	// MostMachines is how many changes the host makes side by side.
+	MostMachines    = 16
+	defaultMachines = 3
+)
+
 // Plugin holds a plugin's exports. Those that it lacks are nil.
 // So is Claim for a plugin without prefixes, which may go by labels that only a real Node has.
+//
+// Each export must pass its requests through [Send].
 type Plugin struct {
 	Claim  func(context.Context, abi.Node) (abi.Claim, error)
 	List   func(context.Context) (abi.Listing, error)
@@ -22,68 +29,159 @@ type Plugin struct {
 	Finish func(context.Context, abi.InstanceRef) (abi.Instance, error)
 	Resize func(context.Context, abi.ResizeRequest) (int, error)
 	Delete func(context.Context, abi.InstanceRef) error
+	// Restart makes the plugin forget what it has cached. It is nil for one that never remembers.
+	Restart func(context.Context) error
+	// ParallelChanges is the most changes that it takes side by side. Zero is no limit of its own.
+	ParallelChanges int
 }
 
-// Rehearsal adds a machine to a group, and removes it again.
+// Rehearsal adds machines to a group, and removes them again.
 type Rehearsal struct {
 	Plugin Plugin
-	// Group is the group's name in the listing, and Name that of the machine to create.
+	// Group is the group's name in the listing. Name is that of the first machine, and the start of the others'.
 	Group, Name string
+	// Machines is how many to add at once. Zero is three in a group that grows by create, and one in a group that the cloud runs.
+	Machines int
+	// Sandboxed is set for a module. Under go test, calls take turns, since neither the plugin nor its cloud need be safe for concurrent use.
+	// There a create of a single request gets one machine unless Machines is set, as nothing can come between its requests.
+	Sandboxed bool
+	// Hold, if set, is called while the first machine runs.
+	Hold func(context.Context, abi.Instance) error
 	// Pause waits between two looks at the cloud. Its error ends the wait.
 	Pause func(context.Context) error
-	// Passed hears of each step that went well.
-	Passed func(format string, args ...any)
+	// Passed hears of each step that went well, and Skipped of what could not be tried or confirmed.
+	Passed, Skipped func(format string, args ...any)
 
 	before abi.Group
-	// ordered is set while the cloud may hold something of the rehearsal's.
-	ordered bool
+	// resized is the size that was asked for, and zero once the group is back at its own.
+	resized int
+	orders  []*order
+	// made holds every machine that is known to be the rehearsal's, and deleted those that it has seen go.
 	made    []abi.Instance
+	deleted map[string]bool
+	// lost describes the machines that the plugin can no longer reach.
+	lost []string
 }
 
 // Run returns the first breach of the contract. It removes what it made even then, and after ctx has ended.
 func (r *Rehearsal) Run(ctx context.Context) error {
+	r.deleted = map[string]bool{}
 	err := r.run(ctx)
-	if err == nil || !r.ordered {
+	if len(r.orders) == 0 && r.resized == 0 {
 		return err
 	}
-	if left := r.cleanUp(context.WithoutCancel(ctx)); left != nil {
-		return fmt.Errorf("%w. A machine may be left in group %s, and billed; remove it yourself: %w", err, r.Group, left)
+	left := r.cleanUp(context.WithoutCancel(ctx))
+	switch {
+	case left == nil:
+		return err
+	case err == nil:
+		return fmt.Errorf("a machine may be left in group %s, and billed; remove it yourself: %w", r.Group, left)
+	}
+	return fmt.Errorf("%w. A machine may be left in group %s, and billed; remove it yourself: %w", err, r.Group, left)
+}
+
+func (r *Rehearsal) run(ctx context.Context) error {
+	room, err := r.findRoom(ctx)
+	if err != nil {
+		return err
+	}
+	first, err := r.oneMachine(ctx)
+	if err != nil {
+		return err
+	}
+	err = r.harderCases(ctx, first, room)
+	if errors.Is(err, errNoCapacity) {
+		r.Skipped("the rest, as %v", err)
+		return nil
 	}
 	return err
 }
 
-func (r *Rehearsal) run(ctx context.Context) (err error) {
+func (r *Rehearsal) findRoom(ctx context.Context) (room int, err error) {
 	if r.Plugin.List == nil || r.Plugin.Delete == nil {
-		return errors.New("a plugin that scales needs groups (List) and delete")
+		return 0, errors.New("a plugin that scales needs groups (List) and delete")
 	}
 	if r.before, err = r.look(ctx); err != nil {
-		return err
+		return 0, err
 	}
-	grow, size := r.create, len(r.before.Instances)
-	if r.before.Size != nil {
-		grow, size = r.resize, *r.before.Size
+	size := len(r.before.Instances)
+	switch why := cmp.Or(r.before.Frozen, r.before.CannotGrow); {
+	case why != nil:
+		return 0, fmt.Errorf("group %s cannot grow: %s", r.Group, why.Cause)
+	case !r.cloudRuns() && r.Plugin.Create == nil:
+		return 0, fmt.Errorf("group %s has no size, so it grows by create; implement that", r.Group)
+	case r.cloudRuns() && r.Plugin.Resize == nil:
+		return 0, fmt.Errorf("group %s has a size, so it grows by resize; implement that", r.Group)
+	case r.cloudRuns() && *r.before.Size != size:
+		// Only at rest is the next machine to appear the rehearsal's own.
+		return 0, fmt.Errorf("group %s has %d machines and a size of %d; rehearse in one that is at rest", r.Group, size, *r.before.Size)
+	case size >= r.before.MaxSize:
+		return 0, fmt.Errorf("group %s is at its maxSize of %d; rehearse in one that has room", r.Group, r.before.MaxSize)
 	}
-	if why := cmp.Or(r.before.Frozen, r.before.CannotGrow); why != nil {
-		return fmt.Errorf("group %s cannot grow: %s", r.Group, why.Cause)
+	return r.before.MaxSize - size, nil
+}
+
+func (r *Rehearsal) cloudRuns() bool { return r.before.Size != nil }
+
+// life is how the first machine came and went, undisturbed.
+type life struct {
+	machine abi.Instance
+	// create is nil in a group that the cloud runs.
+	create *call
+	// deleteSteps are the writes that it took to delete.
+	deleteSteps []write
+}
+
+func (r *Rehearsal) oneMachine(ctx context.Context) (first life, err error) {
+	if r.cloudRuns() {
+		var added []abi.Instance
+		added, err = r.resize(ctx, 1)
+		if err == nil {
+			first.machine = added[0]
+		}
+	} else {
+		first.machine, first.create, err = r.createTwice(ctx)
 	}
-	if size >= r.before.MaxSize {
-		return fmt.Errorf("group %s is at its maxSize of %d; rehearse in one that has room", r.Group, r.before.MaxSize)
-	}
-	if err := grow(ctx); err != nil {
-		return err
-	}
-	machine, err := r.awaitRunning(ctx, r.made[0])
 	if err != nil {
-		return err
+		return first, err
 	}
-	r.Passed("%s is listed as running", machine.ID)
+	if first.machine, err = r.awaitRunning(ctx, first.machine); err != nil {
+		return first, err
+	}
+	r.Passed("%s is listed as running", first.machine.ID)
 	if r.Plugin.Claim != nil {
-		if err := CheckClaim(ctx, r.Plugin.Claim, machine); err != nil {
-			return err
+		if err := CheckClaim(ctx, r.Plugin.Claim, first.machine); err != nil {
+			return first, err
 		}
 		r.Passed("its Node would be claimed")
 	}
-	return r.remove(ctx, machine)
+	if r.Hold != nil {
+		if err := r.Hold(ctx, first.machine); err != nil {
+			return first, err
+		}
+	}
+	watched := &call{}
+	if err := r.remove(ctx, watched, first.machine); err != nil {
+		return first, err
+	}
+	first.deleteSteps = distinct(watched.accepted())
+	r.Passed("deleted %s twice, and no other machine went", first.machine.ID)
+	return first, nil
+}
+
+// harderCases makes calls side by side, and cuts calls off. The first machine tells where.
+func (r *Rehearsal) harderCases(ctx context.Context, first life, room int) error {
+	thorough := r.Machines > 0 || (!r.cloudRuns() && (r.Sandboxed || first.create.requests > 1))
+	switch n := min(cmp.Or(r.Machines, defaultMachines), MostMachines); {
+	case !thorough || n == 1:
+	case room == 1:
+		r.Skipped("several machines at once, as group %s has room for only one", r.Group)
+	default:
+		if err := r.severalAtOnce(ctx, min(n, room)); err != nil {
+			return err
+		}
+	}
+	return r.interrupt(ctx, first, thorough)
 }
 
 // CheckClaim makes sure that a listed machine's Node would be tied to it.
@@ -98,163 +196,4 @@ func CheckClaim(ctx context.Context, claim func(context.Context, abi.Node) (abi.
 		return fmt.Errorf("claim calls %q the instance %q, and the listing calls it %q; spell both alike", node.ProviderID, cmp.Or(answer.Instance, node.ProviderID), machine.ID)
 	}
 	return nil
-}
-
-func (r *Rehearsal) look(ctx context.Context) (abi.Group, error) {
-	listing, err := r.Plugin.List(ctx)
-	if err != nil {
-		return abi.Group{}, fmt.Errorf("listing: %w", err)
-	}
-	var names []string
-	for _, group := range listing.Groups {
-		names = append(names, group.Name)
-		if group.Name == r.Group {
-			return group, nil
-		}
-	}
-	return abi.Group{}, fmt.Errorf("it lists no group %q, only %q", r.Group, names)
-}
-
-// await looks at the group until done, and rides out Transient errors as the host does.
-func (r *Rehearsal) await(ctx context.Context, unmet string, done func(abi.Group) (bool, error)) error {
-	for {
-		group, err := r.look(ctx)
-		if err == nil {
-			var ok bool
-			if ok, err = done(group); ok {
-				return err
-			}
-		}
-		if err != nil && !transient(err) {
-			return err
-		}
-		if ended := r.Pause(ctx); ended != nil {
-			return fmt.Errorf("%s (%w)", unmet, cmp.Or(err, ended))
-		}
-	}
-}
-
-// transient reports whether the host would repeat the call that gave err.
-func transient(err error) bool {
-	kind := abi.ErrorFrom(err).Kind
-	return kind == abi.Transient || kind == abi.InProgress
-}
-
-func find(group abi.Group, id string) (abi.Instance, bool) {
-	at := slices.IndexFunc(group.Instances, func(in abi.Instance) bool { return in.ID == id })
-	if at < 0 {
-		return abi.Instance{}, false
-	}
-	return group.Instances[at], true
-}
-
-func (r *Rehearsal) ref(machine abi.Instance) abi.InstanceRef {
-	return abi.InstanceRef{Group: r.Group, ID: machine.ID, Name: machine.Name}
-}
-
-func (r *Rehearsal) awaitRunning(ctx context.Context, machine abi.Instance) (abi.Instance, error) {
-	id := machine.ID
-	err := r.await(ctx, id+" was never listed as running; the listing must find what create made, under the same ID", func(group abi.Group) (bool, error) {
-		listed, ok := find(group, id)
-		if ok {
-			machine = listed
-		}
-		if machine.Unfinished && machine.Error == nil {
-			if r.Plugin.Finish == nil {
-				return false, fmt.Errorf("%s is marked unfinished, but there is no finish; implement it", id)
-			}
-			finished, err := r.Plugin.Finish(ctx, r.ref(machine))
-			if err != nil {
-				return false, fmt.Errorf("finish: %w", err)
-			}
-			machine.Unfinished, machine.Error, ok = finished.Unfinished, finished.Error, false
-		}
-		if machine.Error != nil {
-			return true, fmt.Errorf("%s failed to come up: %w", id, machine.Error)
-		}
-		return ok && cmp.Or(machine.State, abi.Running) == abi.Running, nil
-	})
-	if err == nil && r.before.Size == nil && machine.Name != r.Name {
-		err = fmt.Errorf("%s is listed with the name %q, not %q; by that name the host finds a machine whose reply was lost", id, machine.Name, r.Name)
-	}
-	return machine, err
-}
-
-func (r *Rehearsal) delete(ctx context.Context, machine abi.Instance) error {
-	for {
-		err := r.Plugin.Delete(ctx, r.ref(machine))
-		if err == nil {
-			return nil
-		}
-		switch abi.ErrorFrom(err).Kind {
-		case abi.NotFound:
-			return nil
-		case abi.Transient, abi.InProgress:
-			ended := r.Pause(ctx)
-			if ended != nil {
-				return fmt.Errorf("deleting %s: %w (%w)", machine.ID, err, ended)
-			}
-		default:
-			return fmt.Errorf("deleting %s: %w", machine.ID, err)
-		}
-	}
-}
-
-func (r *Rehearsal) remove(ctx context.Context, machine abi.Instance) error {
-	if err := r.delete(ctx, machine); err != nil {
-		return err
-	}
-	if err := r.delete(ctx, machine); err != nil {
-		return fmt.Errorf("%w; for a machine that is gone or going, return nil or a not-found error", err)
-	}
-	var after abi.Group
-	if err := r.await(ctx, machine.ID+" is still listed, and not as deleting, though delete succeeded", func(group abi.Group) (bool, error) {
-		after = group
-		listed, ok := find(group, machine.ID)
-		return !ok || listed.State == abi.Deleting, nil
-	}); err != nil {
-		return err
-	}
-	if r.before.Size != nil && after.Size != nil && *after.Size != *r.before.Size {
-		return fmt.Errorf("the size is %d after the delete, not %d; deleting a machine, however often, must lower it by one", *after.Size, *r.before.Size)
-	}
-	r.ordered = false
-	for _, other := range r.before.Instances {
-		if listed, ok := find(after, other.ID); other.State != abi.Deleting && (!ok || listed.State == abi.Deleting) {
-			return fmt.Errorf("%s went too; delete must remove exactly the machine that it is given", other.ID)
-		}
-	}
-	r.Passed("deleted %s twice, and no other machine went", machine.ID)
-	return nil
-}
-
-func (r *Rehearsal) cleanUp(ctx context.Context) error {
-	// A create that failed may have made a machine all the same.
-	group, lookErr := r.look(ctx)
-	for _, machine := range r.newcomers(group) {
-		if machine.Name == r.Name && !slices.ContainsFunc(r.made, func(in abi.Instance) bool { return in.ID == machine.ID }) {
-			r.made = append(r.made, machine)
-		}
-	}
-	for _, machine := range r.made {
-		if err := r.delete(ctx, machine); err != nil {
-			return err
-		}
-	}
-	if r.before.Size == nil {
-		return lookErr
-	}
-	want := *r.before.Size
-	size, err := r.Plugin.Resize(ctx, abi.ResizeRequest{Group: r.Group, From: want + 1, To: want})
-	if err == nil && size != want {
-		err = fmt.Errorf("its size is %d, and was %d", size, want)
-	}
-	return err
-}
-
-func (r *Rehearsal) newcomers(group abi.Group) []abi.Instance {
-	return slices.DeleteFunc(slices.Clone(group.Instances), func(in abi.Instance) bool {
-		_, old := find(r.before, in.ID)
-		return old
-	})
 }

@@ -23,7 +23,11 @@ import (
 // A handler gives a status text of its own by setting the header [abi.StatusTextHeader].
 // A handler that panics with [http.ErrAbortHandler] loses its reply, as a broken connection would.
 func Context(t testing.TB, cloud http.Handler) context.Context {
-	return host.With(t.Context(), &standIn{t: t, cloud: cloud, vars: map[string][]byte{}})
+	return host.With(t.Context(), newStandIn(t, cloud))
+}
+
+func newStandIn(t testing.TB, cloud http.Handler) *standIn {
+	return &standIn{t: t, cloud: cloud, vars: map[string][]byte{}}
 }
 
 type standIn struct {

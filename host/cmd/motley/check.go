@@ -14,6 +14,7 @@ import (
 	"github.com/motley/motley/host/internal/cli/check"
 	"github.com/motley/motley/host/internal/cli/push"
 	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/internal/rehearsal"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -24,7 +25,7 @@ func checkCommand() *cobra.Command {
 		Long: "Run a module in the sandbox against the plugin contract, and show what it claims and asks for.\n\n" +
 			"By default nothing is sent anywhere, so a stranger's plugin is safe to look at. With --online, its manifest\n" +
 			"is trusted like one in --plugins: it can send this shell's variables and files to the URLs that it names.\n" +
-			"Nothing changes in any cloud without --rehearse, which creates one real machine and deletes it.",
+			"Nothing changes in any cloud without --rehearse, which creates real machines and deletes them.",
 		Example: "  motley plugin check acme.wasm.zst acme://7\n" +
 			"  motley plugin check acme.wasm.zst --online -n kube-system\n" +
 			"  motley plugin check acme.wasm.zst --rehearse small -n kube-system --cluster-name staging",
@@ -39,12 +40,20 @@ func checkCommand() *cobra.Command {
 	nodeFile := flags.StringP("filename", "f", "", "also ask about the nodes in this `file`, as kubectl get nodes -o json prints them; - is standard input")
 	flags.BoolVar(&opts.Online, "online", false, "let the plugin read from its cloud, to check its groups")
 	flags.BoolVar(&opts.AllowPost, "allow-post", false, "let a listing send POST, for an API that reads that way")
-	flags.StringVar(&opts.Rehearse, "rehearse", "", "go online, and create and delete one machine in this `group`, which nothing else should be scaling")
+	flags.StringVar(&opts.Rehearse, "rehearse", "", "go online, and create and delete machines in this `group`, which nothing else should be scaling")
+	flags.IntVar(&opts.Machines, "machines", 0, "how many machines a rehearsal adds at once; by default 3, or 1 in a group that the cloud runs")
+	flags.DurationVar(&opts.Hold, "hold", 0, "leave the rehearsal's first machine running for so long, to see it join the cluster")
 	flags.DurationVar(&opts.Patience, "timeout", 10*time.Minute, "how long a rehearsal waits for each step")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if flags.Changed("rehearse") && opts.Rehearse == "" {
 			return errors.New("--rehearse takes the name of a group")
+		}
+		if opts.Rehearse == "" && (flags.Changed("machines") || flags.Changed("hold")) {
+			return errors.New("--machines and --hold go with --rehearse")
+		}
+		if flags.Changed("machines") && (opts.Machines < 1 || opts.Machines > rehearsal.MostMachines) {
+			return fmt.Errorf("--machines is from 1 to %d", rehearsal.MostMachines)
 		}
 		files, err := push.Read(args[0], *manifestPath, *name)
 		if err != nil {

@@ -41,10 +41,12 @@ type Options struct {
 	Online bool
 	// AllowPost counts a listing's POST as a read.
 	AllowPost bool
-	// Rehearse names a group in which to create and delete a machine. It needs Online.
+	// Rehearse names a group in which to create and delete machines. It needs Online.
 	Rehearse string
-	// Patience bounds each wait of a rehearsal.
-	Patience time.Duration
+	// Machines is how many a rehearsal adds at once, or zero for its default.
+	Machines int
+	// Patience bounds each wait of a rehearsal, and Hold is how long its first machine is left to run.
+	Patience, Hold time.Duration
 }
 
 type checker struct {
@@ -103,7 +105,7 @@ func (c *checker) checkModule(ctx context.Context, wasm compile.File) {
 	if first == nil {
 		return
 	}
-	defer first.Close()
+	defer func() { first.Close() }() // A rehearsal starts the module again.
 	// A second start with no network, in another year, shows what depends on either.
 	second := c.open(ctx, false, 400*24*time.Hour+7*time.Hour)
 	if second == nil {
@@ -125,6 +127,7 @@ func (c *checker) checkModule(ctx context.Context, wasm compile.File) {
 type running struct {
 	*module.Module
 	*gate
+	host *module.Host
 }
 
 func (m *running) has(export string) bool { return slices.Contains(m.Description.Exports, export) }
@@ -139,14 +142,15 @@ func (c *checker) open(ctx context.Context, online bool, later time.Duration) *r
 		Gateway: &egress.Gateway{Network: network, Now: time.Now, UserAgent: "motley/" + c.Version, Observe: func(_, _ string) {}},
 		Now:     func() time.Time { return time.Now().Add(later) },
 		Observe: func(_, export, outcome string, took time.Duration) {
-			if outcome == "ok" {
+			// Only these have a line in the report, and they never run side by side.
+			if outcome == "ok" && (export == abi.ExportClaim || export == abi.ExportGroups) {
 				c.slowest[export] = max(c.slowest[export], took)
 			}
 		},
 	}
 	opened, err := host.Open(ctx, c.name, c.code, spec)
 	if err == nil {
-		return &running{opened, g}
+		return &running{opened, g, host}
 	}
 	fix := "Export describe and claim, and have describe answer with abi 1. In Go, call sdk.Register from init."
 	if errors.Is(err, module.ErrSettings) {

@@ -9,8 +9,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/internal/rehearsal"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -27,9 +29,11 @@ func disconnected(grants []egress.Grant) ([]egress.Grant, egress.Network) {
 	return grants, egress.Network{Resolve: func(context.Context, string, string) ([]netip.Addr, error) { return nil, errOffline }}
 }
 
-// gate stands between a plugin and its cloud. The check makes one call at a time, so it needs no lock.
+// gate stands between a plugin and its cloud. The check reads its fields only while no call runs.
 type gate struct {
 	allowPost bool
+
+	mu sync.Mutex
 	// strays holds the first request of each export that has no network, and change the first by which a listing tried to write.
 	strays map[string]string
 	change string
@@ -39,19 +43,13 @@ type gate struct {
 	refusal *abi.Error
 }
 
-func (g *gate) intercept(export string, req abi.HTTPRequest, body []byte, send func() (abi.HTTPResponse, error)) (abi.HTTPResponse, error) {
-	method := strings.ToUpper(cmp.Or(req.Method, http.MethodGet))
-	// A plugin may have put something from its config in the query.
-	address, _, _ := strings.Cut(req.URL, "?")
-	switch {
-	case send == nil:
-		g.strays[export] = cmp.Or(g.strays[export], method+" "+address)
-		return abi.HTTPResponse{}, &abi.Error{Kind: abi.Misconfigured, Message: export + " has no network"}
-	case export == abi.ExportGroups && !g.reads(method, body):
-		g.change = cmp.Or(g.change, method+" "+address)
-		return abi.HTTPResponse{}, &abi.Error{Kind: abi.Misconfigured, Message: "a listing must change nothing"}
+func (g *gate) intercept(ctx context.Context, export string, req abi.HTTPRequest, body []byte, send func() (abi.HTTPResponse, error)) (abi.HTTPResponse, error) {
+	if err := g.admit(export, req, body, send != nil); err != nil {
+		return abi.HTTPResponse{}, err
 	}
-	res, err := send()
+	res, err := rehearsal.Send(ctx, req, body, send)
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	if errors.Is(err, errOffline) {
 		g.cutOff++
 	} else if err != nil && abi.ErrorFrom(err).Kind == abi.Misconfigured {
@@ -60,11 +58,20 @@ func (g *gate) intercept(export string, req abi.HTTPRequest, body []byte, send f
 	return res, err
 }
 
-func (g *gate) reads(method string, body []byte) bool {
-	if method != http.MethodPost {
-		return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
+func (g *gate) admit(export string, req abi.HTTPRequest, body []byte, online bool) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	method := strings.ToUpper(cmp.Or(req.Method, http.MethodGet))
+	// A plugin may have put something from its config in the query.
+	address, _, _ := strings.Cut(req.URL, "?")
+	reads := rehearsal.Reads(method, body) || (g.allowPost && method == http.MethodPost)
+	switch {
+	case !online:
+		g.strays[export] = cmp.Or(g.strays[export], method+" "+address)
+		return &abi.Error{Kind: abi.Misconfigured, Message: export + " has no network"}
+	case export == abi.ExportGroups && !reads:
+		g.change = cmp.Or(g.change, method+" "+address)
+		return &abi.Error{Kind: abi.Misconfigured, Message: "a listing must change nothing"}
 	}
-	// Query APIs such as AWS's post their reads, and name them in the form.
-	form, err := url.ParseQuery(string(body))
-	return g.allowPost || (err == nil && len(form["Action"]) == 1 && strings.HasPrefix(form.Get("Action"), "Describe"))
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/internal/rehearsal"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -21,7 +22,7 @@ const (
 func (c *checker) rehearse(ctx context.Context, m *running) {
 	switch {
 	case c.Rehearse == "" && m.has(abi.ExportDelete):
-		c.skip("scaling", "pass --rehearse GROUP to create and delete one real machine")
+		c.skip("scaling", "pass --rehearse GROUP to create and delete real machines")
 		return
 	case c.Rehearse == "":
 		return
@@ -30,14 +31,18 @@ func (c *checker) rehearse(ctx context.Context, m *running) {
 		return
 	}
 	name := "rehearsal-" + strings.ToLower(rand.Text()[:16])
-	c.show("scaling", "adding a machine to group %s, as %s unless the cloud names it", c.Rehearse, name)
+	c.show("scaling", "adding machines to group %s, whose names start with %s unless the cloud names them", c.Rehearse, name)
 	pace := &pacer{patience: c.Patience}
 	r := rehearsal.Rehearsal{
-		Plugin: m.rehearsable(), Group: c.Rehearse, Name: name, Pause: pace.pause,
+		Plugin: c.rehearsable(m), Group: c.Rehearse, Name: name, Machines: c.Machines, Sandboxed: true, Pause: pace.pause,
+		Skipped: func(format string, args ...any) { c.skip("scaling", format, args...) },
 		Passed: func(format string, args ...any) {
 			pace.reset()
 			c.pass("scaling", format, args...)
 		},
+	}
+	if c.Hold > 0 {
+		r.Hold = c.hold
 	}
 	if err := r.Run(ctx); err != nil {
 		const fix = "Mend what it says, and rehearse again. sdktest.Rehearse takes the same steps under go test."
@@ -46,6 +51,11 @@ func (c *checker) rehearse(ctx context.Context, m *running) {
 	if m.change != "" {
 		c.fail("scaling", "Do that in finish: a listing must change nothing.", "listing tried %s, which was not sent", m.change)
 	}
+}
+
+func (c *checker) hold(ctx context.Context, machine abi.Instance) error {
+	c.show("scaling", "leaving %s (%s) to run for %v, so that you can see it join. It is then deleted without a drain, as it is at Ctrl-C", machine.ID, machine.Name, c.Hold)
+	return sleep(ctx, c.Hold)
 }
 
 // pacer spaces out the looks of one wait.
@@ -60,6 +70,10 @@ func (p *pacer) pause(ctx context.Context) error {
 	}
 	pause := min(max(p.waited/2, firstPause), longestPause)
 	p.waited += pause
+	return sleep(ctx, pause)
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
 	select {
 	case <-time.After(pause):
 		return nil
@@ -68,8 +82,18 @@ func (p *pacer) pause(ctx context.Context) error {
 	}
 }
 
-func (m *running) rehearsable() rehearsal.Plugin {
-	var p rehearsal.Plugin
+// rehearsable looks m's module up at each call, since a restart replaces it.
+func (c *checker) rehearsable(m *running) rehearsal.Plugin {
+	p := rehearsal.Plugin{ParallelChanges: m.Description.MaxParallelChanges}
+	p.Restart = func(ctx context.Context) error {
+		fresh, err := m.host.Open(ctx, c.name, c.code, c.spec)
+		if err != nil {
+			return fmt.Errorf("starting the plugin again: %w", err)
+		}
+		m.Close()
+		m.Module = fresh
+		return nil
+	}
 	if len(m.Description.Prefixes) > 0 {
 		p.Claim = m.claimAsRouted
 	}
@@ -84,19 +108,19 @@ func (m *running) rehearsable() rehearsal.Plugin {
 				return listing.Listing, err
 			}
 		case abi.ExportCreate:
-			p.Create = toTheEnd(m.Create)
+			p.Create = toTheEnd(m, (*module.Module).Create)
 		case abi.ExportFinish:
-			p.Finish = m.Finish
+			p.Finish = toTheEnd(m, (*module.Module).Finish)
 		case abi.ExportResize:
-			p.Resize = toTheEnd(m.Resize)
+			p.Resize = toTheEnd(m, (*module.Module).Resize)
 		case abi.ExportDelete:
-			p.Delete = m.Delete
+			p.Delete = func(ctx context.Context, ref abi.InstanceRef) error { return m.Delete(ctx, ref) }
 		}
 	}
 	return p
 }
 
 // toTheEnd lets an order outlast Ctrl-C, so that the clean-up knows what it made.
-func toTheEnd[In, Out any](call func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
-	return func(ctx context.Context, in In) (Out, error) { return call(context.WithoutCancel(ctx), in) }
+func toTheEnd[In, Out any](m *running, call func(*module.Module, context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+	return func(ctx context.Context, in In) (Out, error) { return call(m.Module, context.WithoutCancel(ctx), in) }
 }

@@ -9,7 +9,7 @@ import (
 
 // Interceptor answers a request that an export makes, by itself or through send.
 // It can only narrow what a plugin reaches: send is nil for an export that has no network.
-type Interceptor func(export string, req abi.HTTPRequest, body []byte, send func() (abi.HTTPResponse, error)) (abi.HTTPResponse, error)
+type Interceptor func(ctx context.Context, export string, req abi.HTTPRequest, body []byte, send func() (abi.HTTPResponse, error)) (abi.HTTPResponse, error)
 
 type callKey struct{}
 
@@ -19,5 +19,5 @@ func (m *Module) intercepted(ctx context.Context, req abi.HTTPRequest, body []by
 	if call.Online {
 		send = func() (abi.HTTPResponse, error) { return m.client.Do(ctx, req, body) }
 	}
-	return m.host.Intercept(call.Export, req, body, send)
+	return m.host.Intercept(ctx, call.Export, req, body, send)
 }
