@@ -80,6 +80,7 @@ func (l *Loader) reconcile(ctx context.Context, plugin source.Plugin) {
 		}
 	}
 	l.dropRejections(plugin.Candidates)
+	l.releaseRejectedIfShort()
 	l.publish(wanted, ctx.Err() == nil)
 }
 

@@ -92,7 +92,7 @@ func (d *onDemand) run(attempt *load) {
 	var known compiled
 	defer known.release()
 	host, c := d.manager.Host, d.candidate
-	opened, err := d.manager.open(d.lifetime, c, &known, true)
+	opened, err := d.manager.open(d.lifetime, c, &known, true, nil)
 	if err != nil {
 		attempt.err = &abi.Error{Kind: abi.Transient, Message: "it cannot be loaded: " + causeOf(err)}
 		attempt.retryAt = host.Now().Add(longestRetrial)

@@ -21,7 +21,7 @@ const (
 
 // rejection is a revision that failed its trial.
 type rejection struct {
-	// compiled is kept, so that another trial or a corrected manifest needs no compile.
+	// compiled is kept while there is room, so that another trial or a corrected manifest needs no compile.
 	compiled
 	cause string
 	// overrule is set if an operator can accept the revision all the same.
@@ -53,6 +53,16 @@ func (l *Loader) reject(c source.Candidate, r *rejection, err error) {
 
 func causeOf(err error) string {
 	return text.Line(strings.ReplaceAll(err.Error(), "\n", "; "), longestCause)
+}
+
+// releaseRejectedIfShort gives up the code of rejected revisions where it takes from the room for updates.
+func (l *Loader) releaseRejectedIfShort() {
+	budget := l.manager.Host.Engine.Budget
+	for _, r := range l.rejections {
+		if r.code != nil && budget.Free() < budget.UpdateRoom() {
+			r.release()
+		}
+	}
 }
 
 // dropRejections forgets the revisions that can no longer be tried.

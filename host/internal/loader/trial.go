@@ -40,7 +40,11 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		if l.running == nil && !c.Module.Bundled() {
 			l.yieldToServed(ctx)
 		}
-		opened, err := l.manager.open(ctx, c, known, l.running != nil)
+		var serving *module.Module
+		if l.running != nil {
+			serving = l.running.module()
+		}
+		opened, err := l.manager.open(ctx, c, known, l.running != nil, serving)
 		l.place()
 		if err != nil {
 			return err
@@ -70,8 +74,8 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 	return nil
 }
 
-// open compiles c's module unless known has it, and starts it with c's settings.
-func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled, serving bool) (*module.Module, error) {
+// open compiles c's module unless known has it, and starts it with c's settings. serving is the module that it is to replace, if any.
+func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled, preferred bool, serving *module.Module) (*module.Module, error) {
 	if known.code == nil {
 		file, err := m.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
 		if err != nil {
@@ -81,11 +85,11 @@ func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled,
 		if c.SHA256 != "" && c.SHA256 != known.digest && c.SHA256 != c.Module.Digest {
 			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", known.digest, c.SHA256)
 		}
-		file.Preferred = serving || c.Module.Bundled() || m.hasServed(c.Name)
+		file.Preferred = preferred || c.Module.Bundled() || m.hasServed(c.Name)
 		file.AtStart = !m.Provider.Ready()
 		if known.code, err = m.Host.Engine.Compile(ctx, file); err != nil {
 			return nil, err
 		}
 	}
-	return m.Host.Open(ctx, c.Name, known.code, c.Spec)
+	return m.Host.OpenUpdate(ctx, c.Name, known.code, c.Spec, serving)
 }

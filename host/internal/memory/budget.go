@@ -10,6 +10,9 @@ import (
 // RaiseLimit is the next step after a Shortage.
 const RaiseLimit = "raise the container's memory limit, or " + LimitVariable
 
+// The room for updates is a fifth of the limit, and no more than this.
+const updateDivisor, largestUpdateRoom = 5, 200 << 20
+
 // ErrAccountLimit says that an account, or one above it, is at its own limit.
 var ErrAccountLimit = errors.New("the account is at its limit")
 
@@ -28,9 +31,10 @@ type Budget struct {
 	limit int64
 	host  host
 
-	mu     sync.Mutex // also guards every account
-	held   int64
-	mapped int64
+	mu         sync.Mutex // also guards every account
+	held       int64
+	mapped     int64
+	reclaimers map[*Account]func()
 }
 
 // host is the part of the process that has no account.
@@ -51,6 +55,9 @@ func NewBudget(limit int64) *Budget { return &Budget{limit: limit, host: noHost{
 
 // Limit is the whole budget, in bytes.
 func (b *Budget) Limit() int64 { return b.limit }
+
+// UpdateRoom is what new plugins and rejected revisions leave free, so that plugins that serve can still be updated.
+func (b *Budget) UpdateRoom() int64 { return min(b.limit/updateDivisor, largestUpdateRoom) }
 
 // Free is what neither Motley nor an account holds.
 func (b *Budget) Free() int64 {

@@ -22,6 +22,7 @@ func TestGreedyAccountsLeaveRoomForOthers(t *testing.T) {
 	if err := modest.Reserve(200); err != nil {
 		t.Fatal(err)
 	}
+	modest.Allow(200)
 	for _, want := range []int64{400, 200, 100} {
 		if got := fill(budget.NewAccount(1000)); got != want {
 			t.Errorf("a greedy account got %d, want %d", got, want)
@@ -51,6 +52,7 @@ func TestReservationsHoldAndTheLimitIsNeverPassed(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"share":   func(t *rapid.T) { _ = rapid.SampledFrom(tops).Draw(t, "top").Reserve(size.Draw(t, "size")) },
 			"reserve": func(t *rapid.T) { _ = account.Draw(t, "account").Reserve(size.Draw(t, "size")) },
+			"allow":   func(t *rapid.T) { rapid.SampledFrom(tops).Draw(t, "top").Allow(size.Draw(t, "size")) },
 			"close":   func(t *rapid.T) { account.Draw(t, "account").Close() },
 			"take": func(t *rapid.T) {
 				a, bytes := account.Draw(t, "account"), size.Draw(t, "size")

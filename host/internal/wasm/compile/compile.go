@@ -89,6 +89,7 @@ func (c *Compiler) Inspect(name string, data []byte) (File, error) {
 
 // Compile returns code that counts against the budget until it is closed. An error that may pass wraps backend.ErrTryAgain.
 func (c *Compiler) Compile(ctx context.Context, file File) (*Code, error) {
+	c.budget.Reclaim()
 	limit := c.budget.Limit()
 	if failed, ok := c.failures.find(file.Digest); ok && failed.stands(limit, c.queue.room()) {
 		return nil, failed.err(limit)
@@ -161,6 +162,7 @@ func (c *Compiler) attempt(ctx context.Context, file File, wanted int64, workers
 }
 
 func (c *Compiler) holdCode(size int64) (release func(), err error) {
+	c.budget.Reclaim()
 	if release, err = c.budget.Hold(size, c.budget.Limit()/spareDivisor); err != nil {
 		return nil, fmt.Errorf("its %d MiB of compiled code do not fit: %w; %w", memory.MiB(size), err, backend.ErrTryAgain)
 	}

@@ -14,8 +14,6 @@ const (
 	// ordinaryCompile is enough for a bundled plugin. Up to there a compile may have all that is free, and past it three quarters.
 	ordinaryCompile = 160 << 20
 	leastCompile    = 24 << 20
-	// A new plugin is compiled only while a fifth of the limit, or else this much, is free. So those that serve can still be updated.
-	updateDivisor, updateRoom = 5, 200 << 20
 )
 
 // queue gives compiles their turn and their memory.
@@ -66,6 +64,7 @@ func (q *queue) enter(ctx context.Context, wanted int64, preferred bool) (*turn,
 func (q *queue) tryEnter(wanted int64, preferred bool) (_ *turn, changed <-chan struct{}, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.budget.Reclaim()
 	if q.running >= concurrentCompiles || (q.running > 0 && q.room() < wanted) || (q.preferredWaiting > 0 && !preferred) {
 		if q.changed == nil {
 			q.changed = make(chan struct{})
@@ -75,9 +74,8 @@ func (q *queue) tryEnter(wanted int64, preferred bool) (_ *turn, changed <-chan 
 	if q.room() < wanted {
 		runtime.GC() // What is free goes by the last collection.
 	}
-	limit := q.budget.Limit()
-	if kept, free := min(limit/updateDivisor, updateRoom), q.budget.Free()+q.granted; free < kept && !preferred {
-		return nil, nil, &memory.Shortage{Needed: kept, Free: free, Limit: limit}
+	if kept, free := q.budget.UpdateRoom(), q.budget.Free()+q.granted; free < kept && !preferred {
+		return nil, nil, &memory.Shortage{Needed: kept, Free: free, Limit: q.budget.Limit()}
 	}
 	t := &turn{queue: q, bytes: max(min(wanted, q.room()), leastCompile)}
 	if t.release, err = q.budget.Hold(t.bytes, 0); err != nil {

@@ -35,6 +35,8 @@ const (
 	// Memory is kept for so many calls at a time: a claim, and a listing beside a change.
 	claimsShare  = 1
 	workersShare = 2
+	// A claim has no cloud to read, so it has no reason to be large. More than this many times its first size is not kept for it.
+	claimsGrowth = 2
 )
 
 var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
@@ -71,6 +73,11 @@ type pool struct {
 
 // Open starts code, asks it to describe itself, and configures it. If there is no memory for it now, the error wraps backend.ErrTryAgain.
 func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec manifest.Spec) (*Module, error) {
+	return h.OpenUpdate(ctx, name, code, spec, nil)
+}
+
+// OpenUpdate is Open for a revision that is to replace serving, which may be nil.
+func (h *Host) OpenUpdate(ctx context.Context, name string, code *sandbox.Module, spec manifest.Spec, serving *Module) (*Module, error) {
 	for _, export := range []string{abi.ExportDescribe, abi.ExportClaim} {
 		if !code.Exports(export) {
 			return nil, fmt.Errorf("it does not export a function %s, without parameters; a Go plugin needs -buildmode=c-shared, which `motley plugin build` passes", export)
@@ -90,6 +97,10 @@ func (h *Host) Open(ctx context.Context, name string, code *sandbox.Module, spec
 		m.env.HTTP = m.intercepted
 	}
 	m.makePools()
+	if serving != nil {
+		m.claims.share.Inherit(serving.claims.Pool)
+		m.workers.share.Inherit(serving.workers.Pool)
+	}
 	code.Retain()
 
 	if err := m.introduce(ctx, spec); err != nil {
@@ -117,9 +128,8 @@ func (m *Module) makePools() {
 		}
 		return pool{sandbox.NewPool(size, share, start), share}
 	}
-	// A plugin that leaks cannot have more kept for it than half its limit for each call.
-	m.claims = newPool(claimInstances, sandbox.NewShare(budget.NewAccount(claimsMemory*limit), claimsShare, limit/2), m.env)
-	m.workers = newPool(backend.MaxChanges+1, sandbox.NewShare(budget.NewAccount(workersMemory*limit), workersShare, limit/2), shared)
+	m.claims = newPool(claimInstances, sandbox.NewShare(budget.NewAccount(claimsMemory*limit), claimsShare, claimsGrowth), m.env)
+	m.workers = newPool(backend.MaxChanges+1, sandbox.NewShare(budget.NewAccount(workersMemory*limit), workersShare, 0), shared)
 }
 
 // extismConfig serves modules that read their settings with Extism's config_get: text as it is, other values as JSON.

@@ -16,8 +16,11 @@ const instanceOverhead = 512 << 10
 // take counts memory that the instance is about to use. Its error follows the words "out of memory".
 func (in *Instance) take(bytes int64) error {
 	err := in.env.Account.Take(bytes)
-	if err != nil && in.closeSpares != nil {
-		in.closeSpares()
+	if err != nil {
+		if in.closeSpares != nil {
+			in.closeSpares()
+		}
+		in.env.Account.Reclaim()
 		err = in.env.Account.Take(bytes)
 	}
 	switch {

@@ -141,7 +141,7 @@ func TestFunctionReferencesTakeNoMemory(t *testing.T) {
 // newPool has a share for two calls. Its guests call wait in place of a cloud.
 func newPool(t *testing.T, module *Module, budget *memory.Budget, wait func()) *Pool {
 	t.Helper()
-	env, share := testEnv(), NewShare(budget.NewAccount(plenty), 2, plenty)
+	env, share := testEnv(), NewShare(budget.NewAccount(plenty), 2, 0)
 	env.HTTP = func(context.Context, abi.HTTPRequest, []byte) (abi.HTTPResponse, error) {
 		wait()
 		return abi.HTTPResponse{Status: 200, Body: []byte("{}")}, nil

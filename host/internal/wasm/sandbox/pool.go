@@ -2,11 +2,13 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/motley/motley/host/internal/memory"
+	"github.com/motley/motley/sdk/abi"
 )
 
 const (
@@ -39,7 +41,9 @@ type spare struct {
 
 // NewPool runs up to size calls at a time, in instances that start makes when they are needed. It takes share over.
 func NewPool(size int, share *Share, start func(context.Context, *memory.Account) (*Instance, error)) *Pool {
-	return &Pool{start: start, share: share, slots: make(chan struct{}, size)}
+	p := &Pool{start: start, share: share, slots: make(chan struct{}, size)}
+	share.account.OnReclaim(p.closePastShare)
+	return p
 }
 
 // Call is as [Instance.Call], but may also return start's error.
@@ -60,16 +64,25 @@ func (p *Pool) Call(ctx context.Context, call Call) ([]byte, error) {
 			return nil, err
 		}
 	}
-	defer p.Put(in)
-
 	in.closeSpares = p.closeSpares
 	before, _ := account.Measure()
 	size := in.memory.size
 	output, err := in.Call(ctx, call)
-	if _, peak := account.Measure(); !in.broken {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.share.learn(call.Export, before, peak, in.memory.size > size)
+	_, peak := account.Measure()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	listing := call.Export == abi.ExportGroups
+	if !listing && in.memory.size == size {
+		peak = min(peak, p.share.started+peak-before) // The instance may be large from a listing.
+	}
+	if !errors.As(err, new(*Crash)) {
+		p.share.learn(call.Export, peak)
+	}
+	p.putLocked(in)
+	// Only a listing that works shows what the plugin needs now, so an outage costs it nothing.
+	if listing && err == nil && p.share.review() {
+		p.closeOldestLocked(len(p.idle)) // An instance never shrinks, so it takes a new one to show a smaller need.
 	}
 	return output, err
 }
@@ -79,6 +92,10 @@ func (p *Pool) Call(ctx context.Context, call Call) ([]byte, error) {
 func (p *Pool) await(ctx context.Context, export string) (*Instance, *memory.Account, error) {
 	for {
 		in, account, returned := p.tryBeginCall(export)
+		if returned != nil {
+			p.share.account.Reclaim()
+			in, account, returned = p.tryBeginCall(export)
+		}
 		if returned == nil {
 			return in, account, nil
 		}
@@ -138,6 +155,10 @@ func (p *Pool) startInstance(ctx context.Context, account *memory.Account) (*Ins
 func (p *Pool) Put(in *Instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.putLocked(in)
+}
+
+func (p *Pool) putLocked(in *Instance) {
 	p.largest = max(p.largest, in.memory.size)
 	if !in.reusable() {
 		in.Close()
@@ -161,6 +182,15 @@ func (p *Pool) closeSpares() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closeOldestLocked(len(p.idle))
+}
+
+// closePastShare closes unused instances until the pool is within its share.
+func (p *Pool) closePastShare() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.idle) > 0 && p.share.exceeded() {
+		p.closeOldestLocked(1)
+	}
 }
 
 func (p *Pool) closeOldestLocked(count int) {
