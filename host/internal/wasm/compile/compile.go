@@ -11,11 +11,9 @@ import (
 	"log/slog"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,8 +31,6 @@ const (
 	// New code leaves this part of the limit free, for the plugins that serve to grow into.
 	spareDivisor = 32
 	mostWorkers  = 4
-
-	temporaryPrefix = "motley-compile-"
 )
 
 // File is a module's file that is known to unpack.
@@ -73,6 +69,9 @@ func New(cacheDir string, budget *memory.Budget, log *slog.Logger) *Compiler {
 		deadline: func(size int64) time.Duration { return baseTime + time.Duration(size>>20)*timePerMiB },
 	}
 	c.failures.cache = &c.cache
+	for _, parent := range c.temporary {
+		sweepTemporary(parent)
+	}
 	return c
 }
 
@@ -188,11 +187,13 @@ func (c *Compiler) compileInFirstFolder(ctx context.Context, file File, req requ
 	// A temporary folder may lie in memory, where the code then is once more.
 	req.Memory -= min(codePerByte*file.size, req.Memory/4)
 	for _, parent := range c.temporary {
-		if req.Folder, err = os.MkdirTemp(parent, temporaryPrefix); err != nil {
+		folder, remove, err := makeTemporary(parent)
+		if err != nil {
 			continue
 		}
+		req.Folder = folder
 		code, size, err := c.compileIn(ctx, file, req)
-		_ = os.RemoveAll(req.Folder) // It was just made, by this user.
+		remove()
 		if !errors.Is(err, errFolder) {
 			return code, size, err
 		}
@@ -200,10 +201,6 @@ func (c *Compiler) compileInFirstFolder(ctx context.Context, file File, req requ
 	// With nowhere to write, this process repeats the compile that the child has shown to fit.
 	req.Folder = ""
 	return c.compileIn(ctx, file, req)
-}
-
-func isTemporary(folder string) bool {
-	return strings.HasPrefix(filepath.Base(folder), temporaryPrefix)
 }
 
 // compileIn runs the child even if the code is in the folder already. That checks the entry,

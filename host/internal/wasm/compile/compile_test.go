@@ -281,3 +281,19 @@ func TestTheChildEndsWithItsParent(t *testing.T) {
 		t.Errorf("its reply gave %v, its end %v, and its folder %v", err, waitErr, statErr)
 	}
 }
+
+func TestAStartSweepsTheFoldersThatAKilledProcessLeft(t *testing.T) {
+	parent := t.TempDir()
+	t.Setenv("TMPDIR", parent)
+	inUse, remove, err := makeTemporary(parent)
+	must(t, err)
+	defer remove()
+	left, unrelated := filepath.Join(parent, temporaryPrefix+"1"), filepath.Join(parent, "motley")
+	must(t, os.MkdirAll(filepath.Join(left, "code"), 0o700), os.Mkdir(unrelated, 0o700))
+	newCompiler("", 1024)
+	for folder, want := range map[string]bool{inUse: true, unrelated: true, left: false} {
+		if _, err := os.Stat(folder); (err == nil) != want {
+			t.Errorf("%s: kept should be %v: %v", folder, want, err)
+		}
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package compile
+
+func lockFolder(string) (unlock func(), locked bool) { return func() {}, false }
