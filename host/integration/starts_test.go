@@ -46,6 +46,7 @@ func TestARejectedManifestIsNotReplacedByAnotherSources(t *testing.T) {
 		"a plugin.yaml":    {directory: map[string][]byte{"plugin.yaml": []byte("\ufeffname: 'Hetzner'\r\n\tdisabled: true")}},
 		"an indented one":  {directory: map[string][]byte{"plugin.yaml": []byte("  http:\n    - {name: api}\n  name: hetzner\n  order: \"10\"")}},
 		"one in JSON":      {directory: map[string][]byte{"plugin.yaml": []byte(`{"name": "hetzner", "disabled": "true"}`)}},
+		"a misnamed one":   {directory: map[string][]byte{"off.yaml": []byte("name: hetzner\ndisabled: true\n\torder: 10")}},
 		"a ConfigMap":      {configMap: map[string][]byte{"plugin.yaml": []byte("disabled: true\n\torder: 10")}},
 		"a misnamed key":   {configMap: map[string][]byte{"plugin.yaml.txt": []byte("disabled: true")}},
 		"a missing Secret": {configMap: map[string][]byte{"plugin.yaml": []byte("config: {k: {$secret: none/k}}")}},
@@ -63,6 +64,20 @@ func TestARejectedManifestIsNotReplacedByAnotherSources(t *testing.T) {
 			r.WantProblem("error", "hetzner", "is rejected", "No revision of it is running")
 		})
 	}
+}
+
+func TestAMisnamedManifestStillTurnsItsPluginOff(t *testing.T) {
+	t.Parallel()
+	r, off := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a"), []byte("name: Hetzner\r\ndisabled: true")
+	r.options.Files = map[string][]byte{"off.yaml": off}
+	r.start().wantNothingScales()
+	r.WantProblem("error", "off", `"hetzner" differs from "off"`)
+
+	// A copy that kept its name by mistake costs only itself.
+	r.Write("off.yaml", []byte("name: hetzner"))
+	r.AwaitPlugin("hetzner", func(p status.Plugin) bool { return p.State == loader.Active })
+	r.Write("off.yaml", off)
+	r.AwaitPlugin("hetzner", func(p status.Plugin) bool { return p.State == loader.Off })
 }
 
 func TestAPluginThatIsOffStaysOffWhenItsManifestBreaks(t *testing.T) {

@@ -157,6 +157,7 @@ func (w *Watcher) Snapshot() Snapshot {
 			others = append(names, others...)
 		}
 	}
+	held = held.withMisnamed()
 	// The operator's plugins come first and then those already there, so that no number of new ConfigMaps crowds them out.
 	for _, name := range slices.Concat(trusted, w.admitted, others) {
 		if s.Plugins[name].Candidates != nil {
