@@ -43,6 +43,9 @@ func pushCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if warning := files.Warning(); warning != "" {
+			cmd.PrintErrln("Warning:", warning)
+		}
 		if dryRun {
 			return printConfigMaps(cmd.OutOrStdout(), files.ConfigMaps(target.namespace), *format == "yaml")
 		}

@@ -26,6 +26,8 @@ type Plugin struct {
 
 	moduleFile       string
 	module, manifest []byte
+	// literals says where the manifest has credentials written out.
+	literals []string
 }
 
 // Read takes a module or a manifest. A module's manifest is manifestPath, or else
@@ -73,7 +75,7 @@ func (p *Plugin) readManifest(path string) (name string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	p.ManifestPath, p.manifest = path, data
+	p.ManifestPath, p.manifest, p.literals = path, data, parsed.LiteralCredentials()
 	return parsed.Name, nil
 }
 
@@ -130,6 +132,15 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d", path, info.Size(), limit)
 	}
 	return os.ReadFile(path)
+}
+
+// Warning says what speaks against putting the files into ConfigMaps, if anything.
+func (p *Plugin) Warning() string {
+	if len(p.literals) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s has a credential written out, at %s. Whoever can read ConfigMaps can read it, also in the copies that are kept for rollback, "+
+		"which outlive the plugin. Use {$secret: NAME/KEY} instead.", p.ManifestPath, strings.Join(p.literals, " and "))
 }
 
 // ConfigMaps lays the plugin out, with the ConfigMap that switches to it last.
