@@ -43,10 +43,12 @@ func (r *clusterRig) push(wasm []byte, timeout time.Duration) {
 // awaitLedger loops until the ledger names a module, or until it no longer does.
 func (r *clusterRig) awaitLedger(wasm []byte, named bool) {
 	r.tb.Helper()
-	r.poll("the ledger", func() bool {
-		state, err := r.configMaps.Get(r.tb.Context(), source.StateConfigMap, metav1.GetOptions{})
-		return err == nil && strings.Contains(fmt.Sprintf("%s", source.Contents(state)), pack.Digest(wasm)) == named
-	})
+	r.poll("the ledger", func() bool { return r.ledgerSays(wasm, named) })
+}
+
+func (r *clusterRig) ledgerSays(wasm []byte, named bool) bool {
+	state, err := r.configMaps.Get(r.tb.Context(), source.StateConfigMap, metav1.GetOptions{})
+	return err == nil && strings.Contains(fmt.Sprintf("%s", source.Contents(state)), pack.Digest(wasm)) == named
 }
 
 // replacePod starts a host with no copies in its cache: they go by the --plugins directory, which is new.
@@ -195,4 +197,52 @@ func TestACompileDoesNotHoldUpItsOwnUndoing(t *testing.T) {
 	if strings.Contains(h.Log(), "plugin rejected") {
 		t.Errorf("the compile ran to its end:\n%s", h.Log())
 	}
+}
+
+func TestAnAcceptedRevisionIsTheLastGoodOneWithoutALoop(t *testing.T) {
+	t.Parallel()
+	opts := hosttest.Options{Files: map[string][]byte{"acme.wasm": acme("1")}}
+	opts.Server.StateDir = t.TempDir()
+	h := hosttest.Start(t, opts)
+	restartOnABadUpdate := func(want string) {
+		t.Helper()
+		h.AwaitPlugin("acme", runs(want))
+		h.Stop()
+		h.Write("acme.wasm", badAcme)
+		h = h.Restart()
+		if p := h.Plugin("acme"); !rejectedFor("ABI 2")(p) || p.Version != want {
+			t.Fatalf("version %s was accepted, and after a restart the plugin is %+v", want, p)
+		}
+	}
+	restartOnABadUpdate("1") // The ledger names none.
+	wantAcmeServes(t, h, "1")
+	h = h.Restart()
+	h.Write("acme.wasm", acme("3"))
+	restartOnABadUpdate("3") // The ledger names the first.
+	wantAcmeServes(t, h, "3")
+}
+
+func TestTheReplicaInChargeRecordsARevisionBeforeTheNextLoop(t *testing.T) {
+	t.Parallel()
+	r := newClusterRig(t).start()
+	r.push(acme("1"), time.Minute)
+	r.awaitLedger(acme("1"), true)
+	r.put("acme", map[string][]byte{"acme.wasm": acme("3")})
+	r.Await("the ledger to name the update", func() bool {
+		r.Clock.Step(100 * time.Millisecond)
+		return r.ledgerSays(acme("3"), true)
+	})
+}
+
+func TestACopyInTheCacheYieldsToALedgerThatHasMovedOn(t *testing.T) {
+	t.Parallel()
+	r := newClusterRig(t).start()
+	r.push(acme("1"), time.Minute)
+	first := r.Host
+	r.replacePod()
+	r.push(acme("3"), time.Minute)
+	r.awaitLedger(acme("3"), true)
+	r.Stop()
+	r.push(badAcme, 0)
+	wantAcmeServes(t, first.Restart(), "3")
 }

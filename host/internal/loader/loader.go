@@ -40,6 +40,8 @@ type Loader struct {
 	running    *running
 	rejections map[string]*rejection // by fingerprint
 	lastGood   lastGood
+	// passed holds the fingerprints of the last few revisions that ran in this process.
+	passed []string
 }
 
 // running is a revision that passed its trial.

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,29 +33,64 @@ func (l *Loader) resume(ctx context.Context, plugin source.Plugin) {
 	if last.superseded || isOff(wanted) {
 		return
 	}
-	fingerprint, digest, known := l.manager.Provider.LastGood(l.name)
-	searched := fingerprint == last.fingerprint && last.searchedFor == wanted.Fingerprint && now.Before(last.searchAt)
-	if !known || searched {
+	revisions := l.lastGoodRevisions(wanted)
+	if len(revisions) == 0 {
 		return
 	}
-	*last = lastGood{fingerprint: fingerprint, digest: digest, searchedFor: wanted.Fingerprint, searchAt: now.Add(longestRetrial)}
-	if fingerprint == wanted.Fingerprint {
+	newest := revisions[0]
+	if newest.Fingerprint == last.fingerprint && last.searchedFor == wanted.Fingerprint && now.Before(last.searchAt) {
 		return
 	}
-	c, err := plugin.Earlier(ctx, fingerprint, l.manager.Cache)
-	if err != nil {
-		last.whyNot = causeOf(err)
-		if !errors.Is(err, source.ErrNotFound) {
-			last.searchAt = now.Add(firstRetrial)
+	*last = lastGood{fingerprint: newest.Fingerprint, digest: newest.Digest, searchedFor: wanted.Fingerprint, searchAt: now.Add(longestRetrial)}
+	if len(revisions) == 1 && newest.Fingerprint == wanted.Fingerprint {
+		return
+	}
+	for _, revision := range revisions {
+		c, err := plugin.Earlier(ctx, revision.Fingerprint, l.manager.Cache)
+		if err != nil {
+			last.whyNot = cmp.Or(last.whyNot, causeOf(err))
+			if !errors.Is(err, source.ErrNotFound) {
+				last.searchAt = now.Add(firstRetrial)
+			}
+			continue
 		}
-		return
+		if l.settle(ctx, c, wanted) || ctx.Err() != nil {
+			return
+		}
+		if r := l.rejections[revision.Fingerprint]; r != nil {
+			last.whyNot = cmp.Or(last.whyNot, "it is rejected too: "+r.cause)
+		}
 	}
-	if l.settle(ctx, c, wanted) {
-		return
+}
+
+// lastGoodRevisions lists the revision that the ledger names, and before it one that this pod has accepted since.
+// Only a replica in charge writes the ledger, so it falls behind while Cluster Autoscaler is away.
+func (l *Loader) lastGoodRevisions(wanted source.Candidate) (revisions []source.Accepted) {
+	m := l.manager
+	fingerprint, digest, recorded := m.Provider.LastGood(l.name)
+	if fingerprint != wanted.Fingerprint && m.Provider.KnowsLastGood() {
+		if own, ok := m.Cache.Accepted(l.name); ok && own.Fingerprint != fingerprint && slices.Contains(own.Follows, fingerprint) {
+			revisions = append(revisions, own)
+		}
 	}
-	if r := l.rejections[fingerprint]; r != nil {
-		last.whyNot = "it is rejected too: " + r.cause
+	if recorded {
+		revisions = append(revisions, source.Accepted{Fingerprint: fingerprint, Digest: digest})
 	}
+	return revisions
+}
+
+// keep copies a revision that has passed its trial into the cache, with what a later start needs to tell that it is newer than the ledger's.
+func (l *Loader) keep(c source.Candidate, digest string) {
+	const mostPassed = 16
+	m := l.manager
+	// The ledger may yet turn out to reject this one, and to name the one in the cache.
+	if m.Provider.KnowsLastGood() {
+		// A standby has read the ledger only once, so it may by now name any revision that has run here.
+		recorded, _, _ := m.Provider.LastGood(l.name)
+		follows := append([]string{recorded}, l.passed...)
+		l.warnAboutCache(m.Cache.Keep(c, source.Accepted{Fingerprint: c.Fingerprint, Digest: digest, Follows: follows}))
+	}
+	l.passed = append(l.passed[max(len(l.passed)+1-mostPassed, 0):], c.Fingerprint)
 }
 
 // mayStartInstead reports whether a lower source's revision may start where the wanted one is rejected and none runs.
@@ -63,12 +99,12 @@ func (l *Loader) mayStartInstead(c, wanted source.Candidate) bool {
 	if !wanted.SharesManifest(c) || c.Module == nil || !l.manager.Provider.KnowsLastGood() {
 		return false
 	}
-	_, digest, known := l.manager.Provider.LastGood(l.name)
-	if !known {
+	revisions := l.lastGoodRevisions(wanted)
+	if len(revisions) == 0 {
 		return true
 	}
 	file, err := l.manager.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
-	return err == nil && file.Digest == digest
+	return err == nil && slices.ContainsFunc(revisions, func(r source.Accepted) bool { return r.Digest == file.Digest })
 }
 
 // explain says why no earlier revision stands in for a rejected one, if one was known.

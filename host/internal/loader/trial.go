@@ -65,10 +65,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		return err
 	}
 	l.running, l.lastGood = next, lastGood{superseded: true}
-	// The ledger may yet turn out to reject this one, and to name the one in the cache.
-	if l.manager.Provider.KnowsLastGood() {
-		l.warnAboutCache(l.manager.Cache.Keep(c))
-	}
+	l.keep(c, known.digest)
 	l.manager.Host.Log.Info("plugin "+outcome, "plugin", l.name, "version", next.description.Version, "source", c.Source, "digest", known.digest)
 	l.manager.Announce(Verdict{Objects: c.Objects, Accepted: true, Message: "Plugin " + l.name + " is loaded, with the digest " + known.digest})
 	return nil

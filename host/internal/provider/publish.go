@@ -46,7 +46,8 @@ func (p *Provider) settleLocked() {
 		for _, g := range plugin.Groups {
 			g.SettleFreeze(now, p.charge != nil, objection)
 		}
-		if p.charge != nil && objection == "" && !plugin.Removed && plugin.ListFailure == nil {
+		_, outgoing := p.staged[plugin.Name]
+		if p.charge != nil && objection == "" && !outgoing && !plugin.Removed && plugin.ListFailure == nil {
 			p.verdicts.Served(plugin.Rev)
 		}
 	}

@@ -99,6 +99,10 @@ func (p *Provider) conclude(ctx context.Context, t *trial.Trial) error {
 	if p.objections[t.Rev.Name] == t.Rev.Fingerprint {
 		delete(p.objections, t.Rev.Name)
 	}
+	// Cluster Autoscaler may not loop again before a restart.
+	if p.charge != nil && t.Listing.Err == nil {
+		p.verdicts.Served(t.Rev)
+	}
 	p.calls[t.Rev] = &sync.WaitGroup{}
 	p.stageLocked(t.Rev.Name, t)
 	return nil
@@ -123,7 +127,7 @@ func (p *Provider) Remove(name string) {
 // KnowsLastGood reports false while the ledger is out of reach, so that LastGood's "none" means nothing.
 func (p *Provider) KnowsLastGood() bool { return p.readVerdicts() }
 
-// LastGood names the revision of a plugin that last served under a replica in charge, also before a restart.
+// LastGood names the revision of a plugin that a replica in charge last accepted or served, also before a restart.
 func (p *Provider) LastGood(name string) (fingerprint, digest string, ok bool) {
 	p.readVerdicts()
 	p.mu.Lock()

@@ -2,6 +2,7 @@ package source
 
 import (
 	"archive/zip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,8 +38,30 @@ func (c *Cache) path(plugin string) string {
 	return filepath.Join(c.dir, pack.Digest([]byte(c.owner+plugin))+".zip")
 }
 
+// Accepted says which revision a copy is of.
+type Accepted struct {
+	Fingerprint string `json:"fingerprint"`
+	Digest      string `json:"digest"`
+	// Follows holds the fingerprints of revisions that were good before it. An empty one stands for none.
+	Follows []string `json:"follows"`
+}
+
+// Accepted returns what was noted with the copy of a plugin, if there is one.
+func (c *Cache) Accepted(plugin string) (accepted Accepted, ok bool) {
+	if c == nil {
+		return accepted, false
+	}
+	archive, err := zip.OpenReader(c.path(plugin))
+	if err != nil {
+		return accepted, false
+	}
+	defer func() { _ = archive.Close() }() // It is only read.
+	err = json.Unmarshal([]byte(archive.Comment), &accepted)
+	return accepted, err == nil && accepted.Fingerprint != ""
+}
+
 // Keep replaces the copy of a plugin.
-func (c *Cache) Keep(passed Candidate) error {
+func (c *Cache) Keep(passed Candidate, note Accepted) error {
 	if c == nil {
 		return nil
 	}
@@ -60,15 +83,19 @@ func (c *Cache) Keep(passed Candidate) error {
 		return err
 	}
 	defer func() { _ = os.Remove(temporary.Name()) }() // After the rename it is gone.
-	if err := errors.Join(writeZip(temporary, files), temporary.Close()); err != nil {
+	if err := errors.Join(writeZip(temporary, files, note), temporary.Close()); err != nil {
 		return err
 	}
 	defer c.prune()
 	return os.Rename(temporary.Name(), c.path(passed.Name))
 }
 
-func writeZip(to *os.File, files []*File) error {
+func writeZip(to *os.File, files []*File, note Accepted) error {
 	archive := zip.NewWriter(to)
+	comment, _ := json.Marshal(note) // Strings always encode.
+	if err := archive.SetComment(string(comment)); err != nil {
+		return err
+	}
 	for folder, from := range cachedLayers {
 		for _, file := range files {
 			if file.layer != from {

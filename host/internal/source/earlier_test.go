@@ -50,7 +50,7 @@ func TestWhichEarlierRevisionMayServeAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			good, cache, now := c.before.plugin(t).Candidates[0], NewCache(t.TempDir(), "", ""), c.now.plugin(t)
-			if err := errors.Join(good.Err, cache.Keep(good)); err != nil {
+			if err := errors.Join(good.Err, cache.Keep(good, Accepted{})); err != nil {
 				t.Fatal(err)
 			}
 			manifests, modules := cache.read("acme")
@@ -69,7 +69,7 @@ func TestTheCacheHoldsNothingThatTheOperatorWroteOrAReferenceGave(t *testing.T) 
 		{configMap: files{"acme.wasm": "the module", "plugin.yaml": "config: {n: {$flag: nodes}}"}},
 	} {
 		c := s.plugin(t).Candidates[0]
-		if err := errors.Join(c.Err, NewCache(dir, "", "").Keep(c)); err != nil || !bytes.Contains(c.Spec.Settings.Config, []byte("stray")) {
+		if err := errors.Join(c.Err, NewCache(dir, "", "").Keep(c, Accepted{})); err != nil || !bytes.Contains(c.Spec.Settings.Config, []byte("stray")) {
 			t.Fatalf("%v, with the config %s", err, c.Spec.Settings.Config)
 		}
 		copies, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
@@ -84,7 +84,7 @@ func TestTheCacheHoldsNothingThatTheOperatorWroteOrAReferenceGave(t *testing.T) 
 
 func TestADamagedCopyIsAMissingOne(t *testing.T) {
 	good, cache := setup{directory: files{"acme.wasm": "good"}}.plugin(t).Candidates[0], NewCache(t.TempDir(), "", "")
-	keepErr := cache.Keep(good)
+	keepErr := cache.Keep(good, Accepted{})
 	whole, err := os.ReadFile(cache.path("acme"))
 	if err := errors.Join(keepErr, err); err != nil {
 		t.Fatal(err)
