@@ -43,6 +43,11 @@ machineDeployments:
   namespaces: []
   # Add yours if you set CAPI_GROUP to another.
   apiGroups: [cluster.x-k8s.io, cluster.k8s.io]
+  # The API groups of your machine templates, from which a group at zero takes its capacity.
+  infrastructureGroups: [infrastructure.cluster.x-k8s.io, vmware.infrastructure.cluster.x-k8s.io]
+  # A Secret with the kubeconfig of a separate management cluster, and its key. The chart then grants nothing here.
+  kubeconfigSecret: ""
+  kubeconfigKey: value
 
 gpuLabel: ""
 logLevel: info

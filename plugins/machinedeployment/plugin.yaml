@@ -10,6 +10,7 @@ config:
 http:
   - name: read
     kubernetes: true
+    kubeconfig: {$flag: cloud-config}
     paths:
       - /apis/*
       - /apis/*/*/machinedeployments
@@ -21,6 +22,7 @@ http:
       - /apis/infrastructure.cluster.x-k8s.io/*/namespaces/*/*/*
   - name: write
     kubernetes: true
+    kubeconfig: {$flag: cloud-config}
     methods: [PATCH]
     paths:
       - /apis/*/*/namespaces/*/machinedeployments/*/scale

@@ -51,6 +51,9 @@ spec:
             - --http=:8087
             - --plugins=/etc/motley/plugins
             - --cache-dir=/var/cache/motley
+            {{- if .Values.machineDeployments.kubeconfigSecret }}
+            - {{ printf "--cloud-config=/etc/motley/management/%s" (.Values.machineDeployments.kubeconfigKey | default "value") | quote }}
+            {{- end }}
             {{- include "motley.flags" (dict
                   "namespace" .Release.Namespace
                   "cluster-name" .Values.clusterName
@@ -99,6 +102,9 @@ spec:
           volumeMounts:
             - {name: plugins, mountPath: /etc/motley/plugins, readOnly: true}
             - {name: cache, mountPath: /var/cache/motley}
+            {{- if .Values.machineDeployments.kubeconfigSecret }}
+            - {name: management, mountPath: /etc/motley/management, readOnly: true}
+            {{- end }}
             {{- range $i, $mount := .Values.secretMounts }}
             - {name: secret-{{ $i }}, mountPath: {{ quote $mount.mountPath }}, readOnly: true}
             {{- end }}
@@ -139,6 +145,10 @@ spec:
               {{- end }}
         - name: cloud-config
           secret: {secretName: {{ .Release.Name }}-cloud-config}
+        {{- with .Values.machineDeployments.kubeconfigSecret }}
+        - name: management
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         - name: cache
           emptyDir: {}
         {{- range $i, $mount := .Values.secretMounts }}

@@ -31,12 +31,13 @@
 
 {{- define "motley.machineRules" -}}
 {{- $groups := toJson .Values.machineDeployments.apiGroups -}}
-- {apiGroups: {{ $groups }}, resources: [machinedeployments], verbs: [list]}
-- {apiGroups: {{ $groups }}, resources: [machinedeployments/scale], verbs: [patch]}
-- {apiGroups: {{ $groups }}, resources: [machinesets], verbs: [list]}
+- {apiGroups: {{ $groups }}, resources: [machinedeployments, machinesets, machinepools], verbs: [list]}
+- {apiGroups: {{ $groups }}, resources: [machinedeployments/scale, machinesets/scale, machinepools/scale], verbs: [patch]}
 - {apiGroups: {{ $groups }}, resources: [machines], verbs: [list, patch]}
+{{- with .Values.machineDeployments.infrastructureGroups }}
 # A group at zero takes its capacity from its machine template, whose kind depends on the cloud.
-- {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
+- {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [get]}
+{{- end }}
 {{- end -}}
 
 apiVersion: v1
@@ -50,7 +51,7 @@ kind: ServiceAccount
 {{- range .Values.nodeGroupAutoDiscovery }}
 {{- $machines = or $machines (trim . | lower | hasPrefix "clusterapi:") }}
 {{- end }}
-{{- if $machines }}
+{{- if and $machines (not .Values.machineDeployments.kubeconfigSecret) }}
 {{- range .Values.machineDeployments.namespaces | default (list "") }}
 {{- include "motley.grant" (list $ "machines" . (include "motley.machineRules" $)) }}
 {{- end }}

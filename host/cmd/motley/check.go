@@ -69,7 +69,7 @@ func checkCommand() *cobra.Command {
 		opts.Bundled, opts.CacheDir, opts.Version = settings.Bundled, settings.CacheDir, settings.Version
 		opts.Host = manifest.Host{
 			ClusterName: settings.ClusterName, Getenv: settings.Getenv,
-			Flags: map[string][]string{manifest.NodesFlag: settings.Nodes, manifest.DiscoveryFlag: settings.Discovery},
+			Flags: settings.Flags(),
 		}
 		if opts.Online && cluster != (clusterFlags{}) {
 			if err := cluster.lend(cmd.Context(), &opts.Host); err != nil {

@@ -89,6 +89,7 @@ func settingsFlags(flags *pflag.FlagSet) *server.Options {
 	flags.StringVar(&opts.ClusterName, "cluster-name", "", "`name` with which plugins mark this cluster's machines")
 	flags.StringArrayVar(&opts.Nodes, manifest.NodesFlag, nil, "a group, as Cluster Autoscaler's in-tree providers write the `spec` (repeatable)")
 	flags.StringArrayVar(&opts.Discovery, manifest.DiscoveryFlag, nil, "a `spec` for finding groups, likewise (repeatable)")
+	flags.StringVar(&opts.CloudConfig, manifest.CloudConfigFlag, "", "kubeconfig `file` of Cluster API's management cluster, if that is another cluster")
 	return opts
 }
 

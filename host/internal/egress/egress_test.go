@@ -86,12 +86,13 @@ func TestOnlyGrantedRequestsAreSent(t *testing.T) {
 	r := newRig(t)
 	base := r.serve(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.RequestURI) })
 	narrow := r.grant(base+"/k8s/", nil)
-	narrow.Name, narrow.Paths = "narrow", []string{"/ns/*/machines", "/open/**"}
+	narrow.Name, narrow.Paths = "narrow", []string{"/ns/*/machines", "/open/**", "/ns/*/*templates/*"}
 	client := r.client(r.grant(base+"/v1", nil), narrow)
 
 	for url, want := range map[string]string{
 		base + "/v1": "/v1", base + "/v1/a%2Fb?x=%3D": "/v1/a%2Fb?x=%3D", "grant://api/servers?page=2": "/v1/servers?page=2",
 		"grant://narrow/ns/a/machines": "/k8s/ns/a/machines", "grant://narrow/open/a/b": "/k8s/open/a/b",
+		"grant://narrow/ns/a/xtemplates/b": "/k8s/ns/a/xtemplates/b",
 	} {
 		if res, err := r.get(client, url); err != nil || string(res.Body) != want {
 			t.Errorf("%s: got %s, %v", url, res.Body, err)
@@ -102,6 +103,7 @@ func TestOnlyGrantedRequestsAreSent(t *testing.T) {
 		base + "/v10", base + "/", base + "/v1/../admin", base + "/v1/%2e%2e/admin", base + "/v1/%252e%252e/admin", base + "/v1/..;/admin", base + `/v1/\..\admin`,
 		base + "/v1/a%2f..%2f..%2fadmin", "grant://api/../admin", "grant://other/v1", "grant://narrow/ns/a/secrets", "grant://narrow/ns/a/b/machines",
 		"grant://narrow/ns/a%2Fsecrets%2Fb/machines", "grant://narrow/ns//machines", "file:///etc/passwd", "",
+		"grant://narrow/ns/a/templatesx/b", "grant://narrow/ns/a/secrets/xtemplates", "grant://narrow/ns/a/secrets?xtemplates/b",
 		strings.Replace(base, "http:", "https:", 1) + "/v1", strings.Replace(base, "//", "//user@", 1) + "/v1",
 	} {
 		_, err := r.get(client, url)

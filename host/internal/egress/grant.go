@@ -151,9 +151,15 @@ func matches(pattern, path []string) bool {
 		if want == "**" && i == len(pattern)-1 {
 			return true
 		}
-		if i >= len(path) || (path[i] != want && (want != "*" || path[i] == "")) {
+		if i >= len(path) || !matchesSegment(want, path[i]) {
 			return false
 		}
 	}
 	return len(path) == len(pattern)
+}
+
+// matchesSegment lets a leading * stand for any start.
+func matchesSegment(pattern, segment string) bool {
+	ending, wild := strings.CutPrefix(pattern, "*")
+	return segment == pattern || (wild && segment != "" && strings.HasSuffix(segment, ending))
 }

@@ -13,7 +13,8 @@ type grant struct {
 	Bearer     *bearerCredential    `json:"bearer"`
 	Basic      *basicCredential     `json:"basic"`
 	AWS        *awsCredential       `json:"aws"`
-	Kubernetes kubernetesCredential `json:"kubernetes"`
+	Kubernetes bool                 `json:"kubernetes"`
+	Kubeconfig *value               `json:"kubeconfig"`
 	Headers    headersCredential    `json:"headers"`
 	OAuth2     *oauth2Credential    `json:"oauth2"`
 	Login      *loginCredential     `json:"login"`
@@ -49,7 +50,7 @@ func (g grant) credentials() (written []credential) {
 	add(g.Bearer, g.Bearer != nil)
 	add(g.Basic, g.Basic != nil)
 	add(g.AWS, g.AWS != nil)
-	add(g.Kubernetes, bool(g.Kubernetes))
+	add(kubernetesCredential{g.Kubeconfig}, g.Kubernetes || g.Kubeconfig != nil)
 	add(g.Headers, g.Headers != nil)
 	add(g.OAuth2, g.OAuth2 != nil)
 	add(g.Login, g.Login != nil)

@@ -147,7 +147,7 @@ func TestAConfigMapIsNoWayIntoTheHost(t *testing.T) {
 		"config: {a: [{b: {$flag: nodes, $match: x, $default: {$env: TOKEN}}}]}":                       operatorOnly,
 		"config: {a: {$file: /etc/hostname}}":                                                          operatorOnly,
 		"config: {a: {$fileFromEnv: TOKEN}}":                                                           operatorOnly,
-		"config: {a: {$flag: kubeconfig}}":                                                             "$flag is nodes or",
+		"config: {a: {$flag: kubeconfig}}":                                                             "$flag is nodes, ",
 		"limits: {memoryMiB: 1024}":                                                                    "between 1 and 256",
 		"when: {$env: TOKEN}":                                                                          operatorOnly,
 		"http: [{url: {$env: TOKEN}}]":                                                                 operatorOnly,

@@ -25,8 +25,9 @@ const defaultOrder = 100
 
 // The flags that a manifest can refer to.
 const (
-	NodesFlag     = "nodes"
-	DiscoveryFlag = "node-group-auto-discovery"
+	NodesFlag       = "nodes"
+	DiscoveryFlag   = "node-group-auto-discovery"
+	CloudConfigFlag = "cloud-config"
 )
 
 // Host is what manifests can refer to.

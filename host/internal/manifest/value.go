@@ -116,8 +116,8 @@ func (v *value) origin() string {
 }
 
 func flagValues(host *Host, flag, match string) ([]string, error) {
-	if flag != NodesFlag && flag != DiscoveryFlag {
-		return nil, fmt.Errorf("$flag is %s or %s, not %.80q", NodesFlag, DiscoveryFlag, flag)
+	if flag != NodesFlag && flag != DiscoveryFlag && flag != CloudConfigFlag {
+		return nil, fmt.Errorf("$flag is %s, %s or %s, not %.80q", NodesFlag, DiscoveryFlag, CloudConfigFlag, flag)
 	}
 	pattern, err := regexp.Compile(match)
 	if err != nil {

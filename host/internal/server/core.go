@@ -37,6 +37,7 @@ type Options struct {
 	PluginsDir, CacheDir     string
 	AllowOverride, AllowURLs []string
 	ClusterName              string
+	CloudConfig              string
 	Nodes, Discovery         []string
 	// Cluster is nil to run without one.
 	Cluster   *rest.Config
@@ -66,6 +67,15 @@ type core struct {
 	work                    sync.WaitGroup
 }
 
+// Flags returns the flags that manifests can refer to.
+func (o Options) Flags() map[string][]string {
+	flags := map[string][]string{manifest.NodesFlag: o.Nodes, manifest.DiscoveryFlag: o.Discovery}
+	if o.CloudConfig != "" {
+		flags[manifest.CloudConfigFlag] = []string{o.CloudConfig}
+	}
+	return flags
+}
+
 func newCore(opts Options) (*core, error) {
 	c := &core{opts: opts, metrics: status.NewMetrics(), checkSettled: make(chan struct{}, 1), republish: make(chan struct{}, 1)}
 	if faults := validation.IsValidLabelValue(opts.ClusterName); len(faults) > 0 {
@@ -73,7 +83,7 @@ func newCore(opts Options) (*core, error) {
 	}
 	host := manifest.Host{
 		ClusterName: opts.ClusterName, Getenv: opts.Getenv, Cluster: opts.Cluster,
-		Flags: map[string][]string{manifest.NodesFlag: opts.Nodes, manifest.DiscoveryFlag: opts.Discovery},
+		Flags: opts.Flags(),
 	}
 	for _, written := range opts.AllowURLs {
 		allowed, err := egress.ParsePrefix(written)

@@ -23,7 +23,10 @@ type Values struct {
 	Manifests              map[string]string `json:"manifests,omitempty"`
 	AllowOverride          []string          `json:"allowOverride,omitempty"`
 	AllowURLs              []string          `json:"allowURLs,omitempty"`
-	Autoscaler             struct {
+	MachineDeployments     struct {
+		KubeconfigSecret string `json:"kubeconfigSecret,omitempty"`
+	} `json:"machineDeployments"`
+	Autoscaler struct {
 		// Flags are Cluster Autoscaler's. An empty value removes one that the chart sets.
 		Flags map[string]string `json:"flags,omitempty"`
 	} `json:"autoscaler"`

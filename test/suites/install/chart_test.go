@@ -182,6 +182,16 @@ func TestServiceAccountHasOnlyWhatItsValuesAskFor(t *testing.T) {
 			allowed: []string{"list machinedeployments.cluster.k8s.io", markMachine},
 			denied:  []string{"patch machinedeployments.cluster.x-k8s.io a", "delete machines.cluster.x-k8s.io a", "get kubeadmconfigs.bootstrap.cluster.x-k8s.io a"},
 		},
+		"MachineSets, MachinePools and another provider's templates": {
+			values:  "machineDeployments: {enabled: true, infrastructureGroups: [infra.example.com]}",
+			allowed: []string{"list machinepools.cluster.x-k8s.io", "get acmemachinetemplates.infra.example.com a"},
+			denied:  []string{"patch machinepools.cluster.x-k8s.io a", "patch machinesets.cluster.x-k8s.io a", "get secrets a"},
+		},
+		"a separate management cluster": {
+			values:  "machineDeployments: {enabled: true, kubeconfigSecret: management}",
+			allowed: []string{"watch configmaps"},
+			denied:  []string{markMachine, "get secrets management"},
+		},
 		"MachineDeployments of one namespace": {
 			values:        "machineDeployments: {enabled: true, namespaces: [NAMESPACE]}",
 			allowed:       []string{markMachine},
