@@ -69,6 +69,10 @@ type Instance struct {
 	// Adopted marks a machine that may belong to another cluster.
 	// It is deleted only when its Node is scaled down, never for lacking one.
 	Adopted bool `json:"adopted,omitempty"`
+	// Pinned keeps its Node from being drained, while delete would have to refuse it. Say why in the group's Warnings.
+	Pinned bool `json:"pinned,omitempty"`
+	// Alias is a second value of Claim.Instance that means this machine, for a Node that does not show the ID.
+	Alias string `json:"alias,omitempty"`
 }
 
 // Fixed is a machine in no group.

@@ -44,8 +44,10 @@ type Entry struct {
 
 // Checked is a listing that is within the limits.
 type Checked struct {
-	Entries  []Entry
-	Fixed    map[string]abi.Fixed // by ID
+	Entries []Entry
+	Fixed   map[string]abi.Fixed // by ID
+	// Aliases holds the IDs of instances by their aliases. One that two instances share means neither.
+	Aliases  map[string]string
 	Unlisted *abi.Problem
 	Warnings []abi.Problem
 }
@@ -86,7 +88,22 @@ func Check(listing Listing) (Checked, error) {
 		}
 		f.Entries = append(f.Entries, e)
 	}
+	f.Aliases = aliases(f.Entries)
 	return f, nil
+}
+
+func aliases(entries []Entry) map[string]string {
+	ids := map[string]string{}
+	for _, e := range entries {
+		for _, in := range e.Instances {
+			if _, shared := ids[in.Alias]; shared {
+				ids[in.Alias] = ""
+			} else if in.Alias != "" {
+				ids[in.Alias] = in.ID
+			}
+		}
+	}
+	return ids
 }
 
 // Faults returns what is wrong with a listing: each fault that would freeze a group, leave out one or an entry of one, or fail the whole.

@@ -45,7 +45,7 @@ func (s *Sources) findInNode(f findings, n *router.Node, now time.Time) {
 	case n.Route.Outcome == router.Quarantined:
 		f.subject.Plugin = n.Route.Plugin.Name
 		f.add(Warning, "node quarantined", "", "quarantined: "+n.Route.Reason, backend.FixPlugin+" The label "+guard.IgnoreKey+"=true stops the retries.")
-	case n.Route.Outcome == router.Waiting || (in != nil && (n.Route.Pinned || in.Missing())):
+	case n.Route.Outcome == router.Waiting || (in != nil && (n.Route.Pinned || in.Pinned || in.Missing())):
 	case in != nil && in.Undeletable == nil && s.Router.WhyPinned(n) != "":
 		if n.ProviderID == "" && now.Sub(n.FirstSeen) < settleTime {
 			return

@@ -42,7 +42,7 @@ func (inv *Inventory) MergeListing(p *PluginState, now time.Time, inCharge bool)
 	}
 	m := merge{Fetched: f, now: now, lastListed: p.ListedAt, watched: inCharge && !p.Outdated() && !f.Accepted, sameRevision: p.listedBy == p.Rev}
 	p.listedSeq, p.ListedAt, p.listedBy = f.Began, f.At, p.Rev
-	p.Fixed, p.Unlisted, p.Warnings = f.Fixed, f.Unlisted, f.Warnings
+	p.Fixed, p.aliases, p.Unlisted, p.Warnings = f.Fixed, f.Aliases, f.Unlisted, f.Warnings
 
 	m.seen = make(map[*Instance]bool, len(p.instances))
 	entries, arrivals := make(map[*Group]backend.Entry, len(f.Entries)), map[*Group]int{}

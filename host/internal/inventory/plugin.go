@@ -34,6 +34,7 @@ type PluginState struct {
 
 	inventory *Inventory
 	instances map[string]*Instance // by ID
+	aliases   map[string]string    // IDs by alias, from the last good listing
 
 	listing      bool     // one is under way
 	arrived      *Fetched // the newest good listing, until it is merged
@@ -88,6 +89,14 @@ func (p *PluginState) Group(name string) *Group {
 
 // Instance returns the machine with this ID, or nil.
 func (p *PluginState) Instance(id string) *Instance { return p.instances[id] }
+
+// Claimed returns the machine that a claim names by its ID or its alias, or nil.
+func (p *PluginState) Claimed(id string) *Instance {
+	if in := p.instances[id]; in != nil {
+		return in
+	}
+	return p.instances[p.aliases[id]]
+}
 
 // HasInstances reports whether any of its groups has a machine.
 func (p *PluginState) HasInstances() bool { return len(p.instances) > 0 }

@@ -135,7 +135,7 @@ func (r *Router) claimedInstance(claim Route) *inventory.Instance {
 	if claim.Plugin == nil {
 		return nil
 	}
-	found := claim.Plugin.Instance(claim.Instance)
+	found := claim.Plugin.Claimed(claim.Instance)
 	if found != nil && found.Group.ID == "" {
 		found = nil
 	}
@@ -143,7 +143,7 @@ func (r *Router) claimedInstance(claim Route) *inventory.Instance {
 		if found != nil && !found.Missing() {
 			break
 		}
-		if in := p.Instance(claim.Instance); in != nil && in.Group.ID != "" && p.Rev.Family == claim.Plugin.Rev.Family && (found == nil || !in.Missing()) {
+		if in := p.Claimed(claim.Instance); in != nil && in.Group.ID != "" && p.Rev.Family == claim.Plugin.Rev.Family && (found == nil || !in.Missing()) {
 			found = in
 		}
 	}
@@ -262,6 +262,8 @@ func (r *Router) WhyPinned(n *Node) string {
 		return "it is quarantined"
 	case n.Route.Outcome == Waiting:
 		return "it waits for its turn to be claimed"
+	case n.Instance.Pinned:
+		return "its plugin cannot delete it for now"
 	case n.Match == ByName && n.ProviderID == "":
 		return "its Node has no provider ID"
 	case n.Match == ByName:
