@@ -49,8 +49,12 @@ race:
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'
+# CLUSTER_API names a folder with Cluster API's core controller manager as `manager`, and its CRDs in `crds/`.
+# That manager cannot be told to listen on loopback only, so the tests then get a network namespace.
 e2e:
-	$(WITH_AUTOSCALER) go test -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/suites/e2e
+	$(if $(CLUSTER_API),hack/test-tool.sh etcd kube-apiserver kube-scheduler kubectl helm >/dev/null && go mod download)
+	$(WITH_AUTOSCALER) CLUSTER_API='$(abspath $(CLUSTER_API))' \
+		go test $(if $(CLUSTER_API),-exec '$(abspath hack/loopback-only.sh)') -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/suites/e2e
 
 bench:
 	go test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m -p 1 ./test/suites/bench ./host/integration

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +9,22 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/motley/motley/sdk"
-	"github.com/motley/motley/sdk/abi"
 )
+
+var (
+	reader = sdk.API{URL: "grant://read", Header: map[string]string{"Accept": "application/json"}, Err: explain}
+	writer = sdk.API{URL: "grant://write", Header: reader.Header, Err: explain}
+)
+
+var errorRules = sdk.ErrorRules{
+	{Status: 401, Fix: "Renew the credential in the kubeconfig of --cloud-config, if there is one."},
+	{Status: 403, Fix: "Grant it to Motley's ServiceAccount, as the chart does with machineDeployments.enabled, or to the user of --cloud-config."},
+	{Status: 410, Kind: sdk.Transient}, // A continue token has expired.
+}
+
+func explain(res sdk.Response) error {
+	return errorRules.Err(res, "", gjson.GetBytes(res.Body, "message").Str)
+}
 
 // api is a served version of an API group.
 type api struct{ group, version string }
@@ -23,6 +35,9 @@ func (a api) path(namespace string, resource ...string) string {
 	}
 	return "/apis/" + a.group + "/" + a.version + "/" + strings.Join(resource, "/")
 }
+
+// resourceOf guesses as the in-tree provider does. Cluster API's contract demands this plural.
+func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
 
 // apis returns those of the plugin's API groups that the cluster serves.
 func (p *plugin) apis(ctx context.Context) (served []api, _ error) {
@@ -42,115 +57,56 @@ func (p *plugin) apis(ctx context.Context) (served []api, _ error) {
 		return nil, &sdk.Error{
 			Kind:    sdk.Misconfigured,
 			Message: "the cluster does not serve " + strings.Join(p.apiGroups, " or "),
-			Fix:     "Install Cluster API or machine-controller in this cluster, or correct CAPI_GROUP.",
+			Fix:     "Name the management cluster's kubeconfig in --cloud-config, install Cluster API or machine-controller, or correct CAPI_GROUP.",
 		}
 	}
 	return served, nil
 }
 
+var versionCache = sdk.Cache[[]string]{
+	Fresh: func(versions []string, age time.Duration) bool { return len(versions) > 0 && age < 5*time.Minute },
+}
+
 // versionsOf returns the preferred version first, and none for a group that is not served.
-func versionsOf(ctx context.Context, group string) (versions []string, _ error) {
-	key := "versions/" + group
-	if sdk.Recall(ctx, key, &versions) {
+func versionsOf(ctx context.Context, group string) ([]string, error) {
+	return versionCache.Get(ctx, "versions/"+group, func() (versions []string, _ error) {
+		reply, err := get(ctx, "/apis/"+group)
+		if err != nil && sdk.KindOf(err) != sdk.NotFound {
+			return nil, err
+		}
+		for _, version := range append(reply.Get("preferredVersion").Array(), reply.Get("versions").Array()...) {
+			if name := version.Get("version").Str; !slices.Contains(versions, name) {
+				versions = append(versions, name)
+			}
+		}
 		return versions, nil
-	}
-	reply, err := get(ctx, "/apis/"+group, "")
-	if err != nil && sdk.KindOf(err) != sdk.NotFound {
-		return nil, err
-	}
-	for _, version := range append(reply.Get("preferredVersion").Array(), reply.Get("versions").Array()...) {
-		if name := version.Get("version").Str; !slices.Contains(versions, name) {
-			versions = append(versions, name)
-		}
-	}
-	if versions != nil {
-		sdk.Remember(ctx, key, versions, 5*time.Minute)
-	}
-	return versions, nil
+	})
 }
 
-func get(ctx context.Context, path, query string) (gjson.Result, error) {
-	return send(ctx, path, sdk.Request{Method: "GET", URL: "grant://read" + path + query, Header: map[string]string{"Accept": "application/json"}})
+func get(ctx context.Context, path string) (gjson.Result, error) {
+	res, err := reader.Do(ctx, sdk.Request{URL: path})
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	return gjson.ParseBytes(res.Body), nil
 }
 
-// each visits every object. Its error is never NotFound: that would pass for a deleted Machine.
-func (a api) each(ctx context.Context, namespace, resource string, visit func(object)) error {
-	path := a.path(namespace, resource)
-	for next := ""; ; {
-		reply, err := get(ctx, path, "?limit=200&continue="+next) // The token is URL-safe base64.
-		if sdk.KindOf(err) == sdk.NotFound {
-			return &sdk.Error{Kind: sdk.Misconfigured, Message: err.Error(), Fix: "Check CAPI_GROUP and CAPI_VERSION."}
-		}
+// each visits every object of a kind.
+func (a api) each(ctx context.Context, namespace, kind string, visit func(object)) error {
+	path := a.path(namespace, resourceOf(kind))
+	return sdk.EachPage(func(cursor string) (string, error) {
+		reply, err := get(ctx, path+"?limit=200&continue="+cursor) // The token is URL-safe base64.
 		if err != nil {
-			return err
+			return "", err
 		}
 		page := reply.Map()
 		if !page["items"].IsArray() {
-			return sdk.Errorf(sdk.Transient, "GET %s: the reply is not a list", path)
+			return "", sdk.Errorf(sdk.Transient, "GET %s: the reply is not a list", path)
 		}
 		for _, item := range page["items"].Array() {
 			visit(newObject(item))
 		}
-		next = page["metadata"].Get("continue").Str
-		if next == "" {
-			return nil
-		}
-	}
-}
-
-// mergePatch applies only to the version of the object that was read.
-type mergePatch struct {
-	Metadata struct {
-		ResourceVersion string             `json:"resourceVersion"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Spec *scaleSpec `json:"spec,omitempty"`
-}
-
-type scaleSpec struct {
-	Replicas int `json:"replicas"`
-}
-
-// errConflict means that the object changed after it was read, and that the patch did nothing.
-var errConflict = &sdk.Error{Kind: sdk.Transient, Message: "the MachineDeployment or its Machine keeps changing"}
-
-func patch(ctx context.Context, path, resourceVersion string, change mergePatch) error {
-	change.Metadata.ResourceVersion = resourceVersion
-	body, err := json.Marshal(change)
-	if err != nil {
-		return err
-	}
-	_, err = send(ctx, path, sdk.Request{
-		Method: "PATCH", URL: "grant://write" + path + "?fieldManager=motley", Body: body,
-		Header: map[string]string{"Accept": "application/json", "Content-Type": "application/merge-patch+json"},
+		// A piece of a page would keep the whole page in memory.
+		return strings.Clone(page["metadata"].Get("continue").Str), nil
 	})
-	if sdk.KindOf(err) == sdk.NotFound {
-		return sdk.Errorf(sdk.Failed, "%v", err) // Whether the Machine to delete is gone is for the next read to say.
-	}
-	return err
-}
-
-func send(ctx context.Context, path string, req sdk.Request) (gjson.Result, error) {
-	res, err := sdk.Do(ctx, req)
-	if err != nil {
-		return gjson.Result{}, fmt.Errorf("%s %s: %w", req.Method, path, err)
-	}
-	reply := gjson.ParseBytes(res.Body)
-	if res.Err() == nil {
-		return reply, nil
-	}
-	failure := abi.ErrorFrom(res.Err())
-	if message := reply.Get("message").Str; message != "" {
-		failure.Message = message
-	}
-	failure.Message = req.Method + " " + path + ": " + failure.Message
-	switch res.Status {
-	case 403:
-		failure.Fix = "Grant it to Motley's ServiceAccount. The chart does with machineDeployments.enabled."
-	case 409:
-		failure = errConflict
-	case 410: // A continue token has expired.
-		failure.Kind = sdk.Transient
-	}
-	return gjson.Result{}, failure
 }

@@ -8,6 +8,13 @@ import (
 	"github.com/motley/motley/sdk"
 )
 
+type config struct {
+	Discovery   []string `doc:"Specs such as clusterapi:namespace=NAME,clusterName=NAME,LABEL=VALUE. A group is scaled if one matches, or if there is none."`
+	Group       string   `doc:"The API group of the Machines (CAPI_GROUP). By default cluster.x-k8s.io and cluster.k8s.io, where served."`
+	Version     string   `doc:"Its version (CAPI_VERSION). By default the one that the API server prefers."`
+	DefaultArch string   `doc:"The architecture of templates that state none (CAPI_SCALE_ZERO_DEFAULT_ARCH). By default amd64."`
+}
+
 // selector is a clusterapi: discovery spec. An empty one selects everything.
 type selector struct {
 	namespace, clusterName string
@@ -15,12 +22,9 @@ type selector struct {
 }
 
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
-	var config struct {
-		Discovery                   []string
-		Group, Version, DefaultArch string
-	}
+	var config config
 	if err := sdk.DecodeConfig(settings, &config); err != nil {
-		return sdk.Errorf(sdk.Misconfigured, "%v; it takes discovery, group, version and defaultArch", err)
+		return err
 	}
 	group := tidy(config.Group)
 	*p = plugin{apiGroups: []string{clusterAPIGroup, kubeOneGroup}, version: tidy(config.Version), defaultArch: tidy(config.DefaultArch), pauses: p.pauses}
@@ -83,7 +87,7 @@ func commaList(text string) (items []string) {
 	return items
 }
 
-func (s selector) selects(d *deployment) bool {
+func (s selector) selects(d *scalable) bool {
 	for key, want := range s.labels {
 		if value, ok := d.labels[key]; !ok || value != want {
 			return false

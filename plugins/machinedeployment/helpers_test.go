@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,10 +13,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/abi"
 	"github.com/motley/motley/sdk/sdktest"
 	"github.com/motley/motley/test/harness/controlplane"
 	"github.com/motley/motley/test/sim/machines"
@@ -35,7 +39,9 @@ type fixture struct {
 	cluster   *controlplane.Cluster
 	api       machines.API
 	namespace string
-	plugin    plugin
+	// kind is that of the group named pool.
+	kind   string
+	plugin plugin
 	// intercept stands between the plugin and the API server.
 	intercept func(w http.ResponseWriter, r *http.Request, server http.Handler)
 	server    http.Handler
@@ -47,10 +53,50 @@ func forEachAPI(t *testing.T, test func(f *fixture)) {
 	}
 }
 
+// forEachKind gives the test a group named pool, with two Machines.
+func forEachKind(t *testing.T, test func(f *fixture)) {
+	for _, kind := range []string{deploymentKind, setKind, poolKind} {
+		t.Run(kind, func(t *testing.T) {
+			f := newFixture(t, machines.ClusterAPI)
+			f.kind = kind
+			f.AddKind(kind, "pool", 2, 0, 9)
+			test(f)
+		})
+	}
+}
+
+// pinned returns the names of the pool's Machines whose Nodes must not be drained.
+func (f *fixture) pinned() (names []string) {
+	for _, in := range f.pool().Instances {
+		if in.Pinned {
+			names = append(names, cmp.Or(in.Name, in.ID))
+		}
+	}
+	return names
+}
+
+// limitTo holds the plugin to a Role with these rules.
+func (f *fixture) limitTo(rules string) {
+	f.cluster.Apply(f.t, f.namespace, `
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: plugin}, rules: `+rules+`}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: plugin},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plugin}, subjects: [{kind: User, name: plugin}]}`)
+	f.intercept = func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		r.Header.Set("Impersonate-User", "plugin")
+		server.ServeHTTP(w, r)
+	}
+	// The API server learns of a Role a moment later.
+	f.expect(wait.PollUntilContextCancel(f.t.Context(), 20*time.Millisecond, true, func(context.Context) (bool, error) {
+		_, err := get(f.context(), api{f.api.Group, f.api.Version}.path(f.namespace, "machines"))
+		return sdk.KindOf(err) != sdk.Unauthorized, nil
+	}), nil)
+}
+
 func newFixture(t *testing.T, api machines.API) *fixture {
 	cluster := controlplane.Shared(t)
 	installed.Do(func() { machines.Install(t, cluster) })
-	f := &fixture{t: t, cluster: cluster, api: api, namespace: cluster.Namespace(t)}
+	f := &fixture{t: t, cluster: cluster, api: api, kind: deploymentKind, namespace: cluster.Namespace(t)}
 	f.Controller = machines.New(t, cluster, api, f.namespace)
 
 	address, err := url.Parse(cluster.Config.Host)
@@ -113,10 +159,10 @@ func (f *fixture) list() sdk.Listing {
 	return listing
 }
 
-// pool is the MachineDeployment of that name, which most tests have alone.
+// pool is the group of that name, which most tests have alone.
 func (f *fixture) pool() sdk.Group { return f.list().Groups[0] }
 
-func (f *fixture) poolName() string { return "MachineDeployment/" + f.namespace + "/pool" }
+func (f *fixture) poolName() string { return f.kind + "/" + f.namespace + "/pool" }
 
 func (f *fixture) resize(from, to int) (int, error) {
 	return f.plugin.Resize(f.context(), sdk.ResizeRequest{Group: f.poolName(), From: from, To: to})
@@ -168,6 +214,9 @@ func (f *fixture) expectText(got any, text string) {
 }
 
 func asJSON(value any) string {
+	if err, ok := value.(error); ok {
+		value = abi.ErrorFrom(err)
+	}
 	encoded, _ := json.Marshal(value) // The tests' values all encode.
 	return string(encoded)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,82 +18,103 @@ func (p *plugin) List(ctx context.Context) (listing sdk.Listing, _ error) {
 	}
 	for _, api := range apis {
 		for _, namespace := range p.namespaces() {
-			deployments, err := api.read(ctx, namespace)
+			found, err := api.read(ctx, namespace)
 			if err != nil {
 				return sdk.Listing{}, err
 			}
-			for _, d := range deployments {
-				p.add(ctx, &listing, d)
+			for _, s := range found.scalables {
+				p.add(ctx, &listing, s)
 			}
+			addOthers(&listing, found)
 		}
 	}
 	if listing.Groups == nil {
 		listing.Warnings = []sdk.Problem{{
-			Cause: "no MachineDeployment is both selected and annotated with a maximum size",
+			Cause: "no MachineDeployment, MachineSet or MachinePool is both selected and annotated with a maximum size",
 			Fix:   "Check the discovery spec, and the annotation " + apis[0].sizeKey("max") + ".",
 		}}
 	}
 	return listing, nil
 }
 
+// addOthers reports MachinePools that cannot be read only at their nodes, since most clusters have none.
+func addOthers(listing *sdk.Listing, found contents) {
+	var unreadable *sdk.Problem
+	if found.poolsErr != nil {
+		unreadable = new(sdk.ProblemOf("MachinePools cannot be read, so a node of one is not scaled", found.poolsErr))
+	}
+	if found.poolsErr != nil && sdk.KindOf(found.poolsErr) != sdk.NotFound {
+		listing.Unlisted = unreadable
+	}
+	for _, m := range found.others {
+		fixed := sdk.Fixed{Note: "it belongs to no MachineDeployment, MachineSet or MachinePool"}
+		if m.ownerKind == poolKind {
+			fixed = sdk.Fixed{Note: "its MachinePool is not listed", Warning: unreadable}
+		}
+		addFixed(listing, fixed, m.id(), m.alias)
+	}
+}
+
+func addFixed(listing *sdk.Listing, fixed sdk.Fixed, ids ...string) {
+	for _, id := range ids {
+		if id != "" {
+			fixed.ID = id
+			listing.Fixed = append(listing.Fixed, fixed)
+		}
+	}
+}
+
 func (a api) sizeKey(bound string) string {
 	return a.group + "/cluster-api-autoscaler-node-group-" + bound + "-size"
 }
 
-func (p *plugin) add(ctx context.Context, listing *sdk.Listing, d *deployment) {
-	least, most, invalid := d.bounds()
-	var note string
+func (p *plugin) add(ctx context.Context, listing *sdk.Listing, s *scalable) {
+	least, most, invalid := s.bounds()
+	var fixed sdk.Fixed
 	switch {
-	case !slices.ContainsFunc(p.selectors, func(s selector) bool { return s.selects(d) }):
-		note = "no discovery spec selects " + d.groupName()
+	case !slices.ContainsFunc(p.selectors, func(spec selector) bool { return spec.selects(s) }):
+		fixed.Note = "no discovery spec selects " + s.groupName()
 	case most == 0 && invalid == nil:
-		note = d.groupName() + " has no maximum size"
+		fixed.Note = s.groupName() + " has no maximum size"
 	default:
-		group := sdk.Group{Name: d.groupName(), MinSize: least, MaxSize: most, Size: new(d.replicas()), Frozen: cmp.Or(d.frozen(), invalid)}
-		d.addMachines(&group)
-		d.addOptions(&group)
-		p.addTemplate(ctx, &group, d)
+		group := sdk.Group{Name: s.groupName(), MinSize: least, MaxSize: most, Size: new(s.replicas()), Frozen: cmp.Or(s.frozen(), invalid)}
+		s.addMachines(&group)
+		s.addObstacles(&group)
+		s.addOptions(&group)
+		p.addTemplate(ctx, &group, s)
 		listing.Groups = append(listing.Groups, group)
 		return
 	}
-	for _, m := range d.machines {
-		listing.Fixed = append(listing.Fixed, sdk.Fixed{ID: m.id(), Note: note})
+	for _, m := range s.machines {
+		addFixed(listing, fixed, m.id(), m.alias)
 	}
+	addFixed(listing, fixed, s.withoutMachine()...)
 }
 
-func (d *deployment) bounds() (least, most int, invalid *sdk.Problem) {
-	minKey, maxKey := d.api.sizeKey("min"), d.api.sizeKey("max")
-	least, minErr := strconv.Atoi(strings.TrimSpace(cmp.Or(d.annotations[minKey], "0")))
-	most, maxErr := strconv.Atoi(strings.TrimSpace(cmp.Or(d.annotations[maxKey], "0")))
+// bounds has no default for an invalid annotation, since any would risk deleting or buying machines.
+func (s *scalable) bounds() (least, most int, invalid *sdk.Problem) {
+	minKey, maxKey := s.api.sizeKey("min"), s.api.sizeKey("max")
+	least, minErr := strconv.Atoi(strings.TrimSpace(cmp.Or(s.annotations[minKey], "0")))
+	most, maxErr := strconv.Atoi(strings.TrimSpace(cmp.Or(s.annotations[maxKey], "0")))
 	if minErr != nil || maxErr != nil || least < 0 || most < least {
 		return 0, 0, &sdk.Problem{
-			Cause: "its minimum size " + strconv.Quote(d.annotations[minKey]) + " and maximum size " + strconv.Quote(d.annotations[maxKey]) + " are not a range",
+			Cause: "its minimum size " + strconv.Quote(s.annotations[minKey]) + " and maximum size " + strconv.Quote(s.annotations[maxKey]) + " are not a range",
 			Fix:   "Correct the annotations " + minKey + " and " + maxKey + ".",
 		}
 	}
 	return least, most, nil
 }
 
-func (d *deployment) frozen() *sdk.Problem {
-	_, annotated := d.annotations[clusterAPIGroup+"/paused"]
-	switch {
-	case d.deleting:
-		return &sdk.Problem{Cause: "the MachineDeployment is being deleted"}
-	case annotated || d.spec.Get("paused").Bool() || d.condition("Paused") == "True":
-		return &sdk.Problem{Cause: "the MachineDeployment or its Cluster is paused", Fix: "Resume it to let it scale."}
-	}
-	return nil
-}
-
-func (d *deployment) addMachines(group *sdk.Group) {
-	for _, m := range d.machines {
+func (s *scalable) addMachines(group *sdk.Group) {
+	paid := s.marksPaidFor()
+	for _, m := range s.machines {
 		instance := sdk.Instance{
-			ID: m.id(), ProviderID: m.providerID, Name: cmp.Or(m.nodeName, m.name), State: sdk.Running,
+			ID: m.id(), Alias: m.alias, ProviderID: m.providerID, Name: cmp.Or(m.nodeName, m.name), State: sdk.Running,
 			// A management cluster also holds Machines that joined other clusters.
 			Adopted: m.joined(),
 		}
 		switch {
-		case m.deleting || d.paidFor(m):
+		case m.deleting || (m.markedByUs && paid):
 			instance.State = sdk.Deleting
 		case !m.joined():
 			instance.State, instance.Error = sdk.Creating, m.createError()
@@ -101,10 +123,30 @@ func (d *deployment) addMachines(group *sdk.Group) {
 		}
 		group.Instances = append(group.Instances, instance)
 	}
-	// Cluster Autoscaler must not drain a node that Delete would refuse.
-	if obstacle := d.obstacle(""); obstacle != nil {
-		group.MinSize = max(group.MinSize, min(len(d.live()), group.MaxSize))
-		group.Warnings = append(group.Warnings, *obstacle)
+	group.Instances = append(group.Instances, s.bareInstances()...)
+}
+
+// addObstacles keeps Cluster Autoscaler from draining a node that Delete would refuse, or would wait for without end.
+func (s *scalable) addObstacles(group *sdk.Group) {
+	obstacles, short := s.obstacles(), s.short()
+	for i, m := range s.machines {
+		in := &group.Instances[i]
+		in.Pinned = in.State != sdk.Deleting && (short || firstAgainst(obstacles, m.name) != nil)
+	}
+	if len(obstacles) > 0 {
+		group.Warnings = append(group.Warnings, obstacles[0].Problem)
+	}
+	if len(obstacles) > 1 || (len(obstacles) == 1 && obstacles[0].machine == "") {
+		group.MinSize = max(group.MinSize, min(len(s.live())+len(s.bareInstances()), group.MaxSize))
+	}
+	if held := s.held(); held > 0 {
+		group.Warnings = append(group.Warnings, sdk.Problem{
+			Cause: "its MachineSet makes no Machine in place of " + s.leaving()[0].name + " until that one's deletion ends", Fix: whyItStays,
+		})
+		// The next deletion gives those replicas up too.
+		if group.MinSize > 0 {
+			group.MinSize = max(group.MinSize, min(group.MinSize+held, s.replicas(), group.MaxSize))
+		}
 	}
 }
 
@@ -122,22 +164,11 @@ func (m machine) createError() *sdk.Error {
 	return failure
 }
 
-func (d *deployment) addOptions(group *sdk.Group) {
-	var keys []string
-	prefix := d.api.group + "/autoscaling-options-"
-	for key := range d.annotations {
-		if strings.HasPrefix(key, prefix) {
-			keys = append(keys, key)
+func (s *scalable) addOptions(group *sdk.Group) {
+	// The host logs warnings whenever they change, so their order is fixed.
+	for _, key := range slices.Sorted(maps.Keys(s.annotations)) {
+		if name, ok := strings.CutPrefix(key, s.api.group+"/autoscaling-options-"); ok {
+			sdk.Set(group, "the annotation "+key).Option(name, s.annotations[key])
 		}
 	}
-	slices.Sort(keys) // The host logs warnings whenever they change.
-	for _, key := range keys {
-		if err := group.SetOption(key[len(prefix):], d.annotations[key]); err != nil {
-			warnOf(group, key, err.Error())
-		}
-	}
-}
-
-func warnOf(group *sdk.Group, annotation, fault string) {
-	group.Warnings = append(group.Warnings, sdk.Problem{Cause: "in the annotation " + annotation + ", " + fault, Fix: "Correct it; it is ignored."})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,10 +21,12 @@ func TestClaimsMatchTheListing(t *testing.T) {
 		f.expect([]any{group.Name, group.MinSize, group.MaxSize, *group.Size}, []any{f.poolName(), 1, 9, 3})
 
 		running := sdk.Instance{ID: f.namespace + "/pool-001", ProviderID: joined.ProviderID, Name: "pool-001", State: sdk.Running, Adopted: true}
+		creating := sdk.Instance{ID: f.namespace + "/pool-002", Name: "pool-002", State: sdk.Creating}
 		if f.api == machines.KubeOne {
-			running.ProviderID = ""
+			running.ProviderID, running.Alias = "", joined.NodeLabels[kubeOneOwnerLabel]
+			creating.Alias = f.Machines()[1].NodeLabels[kubeOneOwnerLabel]
 		}
-		f.expect(group.Instances[:2], []sdk.Instance{running, {ID: f.namespace + "/pool-002", Name: "pool-002", State: sdk.Creating}})
+		f.expect(group.Instances[:2], []sdk.Instance{running, creating})
 		f.expectText(group.Instances[2].Error, machines.FailureMessage)
 
 		f.expect(f.plugin.Claim(f.t.Context(), sdk.Node{ProviderID: joined.ProviderID, Annotations: joined.NodeAnnotations}).Instance, running.ID)
@@ -72,7 +75,7 @@ func TestDiscovery(t *testing.T) {
 	f.discover("")
 	f.expectText(f.list().Fixed, "unscaled has no maximum size")
 	f.discover("tier=none")
-	f.expectText(f.list().Warnings, "no MachineDeployment is both selected")
+	f.expectText(f.list().Warnings, "is both selected")
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
@@ -125,7 +128,7 @@ func TestTemplateFromAnnotations(t *testing.T) {
 	f.expect(group.Template, &sdk.Template{
 		Capacity: map[string]string{"cpu": "4", "memory": "8Gi", "ephemeral-storage": "80Gi", "pods": "60", "nvidia.com/gpu": "2"},
 		Labels:   map[string]string{"tier": "batch", "zone": "a", "bare": ""},
-		Taints:   []sdk.Taint{{Key: "kept", Effect: "NoExecute"}, {Key: "gpu", Value: "new", Effect: "NoSchedule"}},
+		Taints:   []sdk.Taint{{Key: "gpu", Value: "new", Effect: "NoSchedule"}, {Key: "kept", Effect: "NoExecute"}},
 	})
 	f.expect([]any{group.Options, group.CannotGrow == nil}, []any{&sdk.Options{ScaleDownUnreadyTime: "5m"}, true})
 	for _, fault := range []string{"broken", "wrong", "soon"} {
@@ -133,15 +136,39 @@ func TestTemplateFromAnnotations(t *testing.T) {
 	}
 }
 
+func TestABadAnnotationCostsOnlyItself(t *testing.T) {
+	f := newFixture(t, machines.ClusterAPI)
+	f.Add("pool", 1, 0, 9)
+	f.annotate("MachineDeployment", "pool", capacityPrefix+"cpu", "2", capacityPrefix+"memory", "4GB")
+	group := f.pool()
+	f.expect([]bool{group.Template == nil, group.Frozen == nil, group.CannotGrow == nil}, []bool{true, true, true})
+	f.expectText(group.Warnings, capacityPrefix+`memory is ignored: \"4GB\"`)
+
+	bad := []string{
+		capacityPrefix + "ephemeral-disk", "-1", capacityPrefix + "maxPods", "many", capacityPrefix + "gpu-type", "a b",
+		capacityPrefix + "labels", "good=yes,tier=night:NoSchedule", capacityPrefix + "taints", "a b:NoSchedule",
+		capacityPrefix + "dra-driver", "gpu.example.com", "cluster.x-k8s.io/autoscaling-options-ScaleDownUnneededTime", "5",
+	}
+	f.annotate("MachineDeployment", "pool", append(bad, capacityPrefix+"memory", "4G", capacityPrefix+"gpu-count", "1")...)
+	group = f.pool()
+	f.expect(group.Template, &sdk.Template{Capacity: map[string]string{"cpu": "2", "memory": "4G"}, Labels: map[string]string{"good": "yes"}})
+	for pair := range slices.Chunk(bad, 2) {
+		f.expectText(group.Warnings, pair[0]+" is ignored")
+	}
+}
+
 func TestTemplateFromTheInfrastructureProvider(t *testing.T) {
-	for _, ref := range []string{`"apiGroup": "infrastructure.cluster.x-k8s.io"`, fmt.Sprintf(`"apiVersion": %q`, machines.Infrastructure)} {
+	for ref, provider := range map[string]machines.API{
+		fmt.Sprintf(`"apiGroup": %q`, machines.OtherInfrastructure.Group): machines.OtherInfrastructure,
+		fmt.Sprintf(`"apiVersion": %q`, machines.Infrastructure):          machines.Infrastructure,
+	} {
 		f := newFixture(t, machines.ClusterAPI)
 		f.Add("pool", 0, 0, 9)
 		f.Patch("MachineDeployment", "pool", `{"spec": {"template": {"metadata": {"labels": {"node.cluster.x-k8s.io/tier": "web", "private": "x"}},
 			"spec": {"infrastructureRef": {"kind": "SimulatedMachineTemplate", "name": "arm", `+ref+`}}}}}`)
 		f.expectText(f.pool().CannotGrow, "simulatedmachinetemplates/arm")
 
-		f.cluster.Apply(t, f.namespace, `{"apiVersion": "`+machines.Infrastructure.String()+`", "kind": "SimulatedMachineTemplate", "metadata": {"name": "arm"},
+		f.cluster.Apply(t, f.namespace, `{"apiVersion": "`+provider.String()+`", "kind": "SimulatedMachineTemplate", "metadata": {"name": "arm"},
 			"status": {"capacity": {"cpu": 2, "memory": "4Gi"}, "nodeInfo": {"architecture": "arm64"}}}`)
 		f.annotate("MachineDeployment", "pool", capacityPrefix+"memory", "3Gi")
 		f.expect(f.pool().Template, &sdk.Template{
@@ -167,8 +194,8 @@ func TestAListingKeepsLittleOfEachMachine(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	ctx, before := f.context(), liveHeap()
-	deployments, err := api{f.api.Group, f.api.Version}.read(ctx, f.namespace)
-	if kept := liveHeap() - before; err != nil || len(deployments[0].machines) != count || kept > count*size/2 {
+	found, err := api{f.api.Group, f.api.Version}.read(ctx, f.namespace)
+	if kept := liveHeap() - before; err != nil || len(found.scalables[0].machines) != count || kept > count*size/2 {
 		t.Errorf("%d bytes are kept of %d, with the error %v", kept, count*size, err)
 	}
 }

@@ -2,8 +2,7 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"slices"
+	"encoding/json"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -13,7 +12,7 @@ import (
 type object struct {
 	namespace, name, uid, resourceVersion string
 	generation                            int64
-	ownerUID                              string
+	ownerUID, ownerKind                   string
 	deleting                              bool
 	labels, annotations                   map[string]string
 	spec, status                          gjson.Result
@@ -31,7 +30,7 @@ func newObject(item gjson.Result) object {
 	}
 	for _, owner := range meta["ownerReferences"].Array() {
 		if owner.Get("controller").Bool() {
-			o.ownerUID = owner.Get("uid").Str
+			o.ownerUID, o.ownerKind = owner.Get("uid").Str, owner.Get("kind").Str
 		}
 	}
 	return o
@@ -45,23 +44,41 @@ func texts(value gjson.Result) map[string]string {
 	return all
 }
 
+func rawFields(value gjson.Result) map[string]json.RawMessage {
+	all := map[string]json.RawMessage{}
+	for key, field := range value.Map() {
+		all[key] = json.RawMessage(field.Raw)
+	}
+	return all
+}
+
 func (o object) replicas() int { return int(o.spec.Get("replicas").Int()) }
 
-// condition returns the status of a condition: True, False, Unknown or "".
-func (o object) condition(kind string) string {
-	for _, condition := range o.status.Get("conditions").Array() {
-		if condition.Get("type").Str == kind {
-			return condition.Get("status").Str
+// hasCondition also looks where v1beta1 keeps the conditions of its successor.
+func (o object) hasCondition(kind, status string) bool {
+	for _, path := range []string{"conditions", "v1beta2.conditions"} {
+		for _, condition := range o.status.Get(path).Array() {
+			if condition.Get("type").Str == kind && condition.Get("status").Str == status {
+				return true
+			}
 		}
 	}
-	return ""
+	return false
+}
+
+// paused is about reconciliation. A MachineDeployment's spec.paused stops only rollouts, and it still scales.
+func (o object) paused() bool {
+	_, annotated := o.annotations[clusterAPIGroup+"/paused"]
+	return annotated || o.hasCondition("Paused", "True")
 }
 
 // machine is the little that is kept of a Machine, whose text takes kilobytes.
 type machine struct {
-	namespace, name, resourceVersion, ownerUID string
-	providerID, nodeName, failure              string
-	deleting, unhealthy                        bool
+	namespace, name, resourceVersion, ownerUID, ownerKind string
+	// alias is what its Node is claimed by until that has the annotation with its name.
+	alias                         string
+	providerID, nodeName, failure string
+	deleting, unhealthy           bool
 	// marked is set while it has the annotation that ranks it first for deletion.
 	marked, markedByUs bool
 }
@@ -70,10 +87,16 @@ func (a api) newMachine(o object) machine {
 	status := o.status.Map()
 	mark, marked := o.annotations[a.markKey()]
 	m := machine{
-		namespace: o.namespace, name: o.name, resourceVersion: o.resourceVersion, ownerUID: o.ownerUID,
+		namespace: o.namespace, name: o.name, resourceVersion: o.resourceVersion, ownerUID: o.ownerUID, ownerKind: o.ownerKind,
 		providerID: o.spec.Get("providerID").Str, nodeName: status["nodeRef"].Get("name").Str,
 		deleting: o.deleting, marked: marked, markedByUs: mark == ourMark,
-		unhealthy: a.ranksIllHealthFirst() && (o.condition("NodeHealthy") == "False" || o.condition("HealthCheckSucceeded") == "False"),
+		unhealthy: o.hasCondition("NodeHealthy", "False") || o.hasCondition("HealthCheckSucceeded", "False"),
+	}
+	switch {
+	case a.group == kubeOneGroup:
+		m.alias = o.uid
+	case o.ownerKind == poolKind:
+		m.alias = m.providerID
 	}
 	old := status["deprecated"].Get("v1beta1").Map()
 	reason := cmp.Or(status["errorReason"].Str, status["failureReason"].Str, old["failureReason"].Str)
@@ -83,7 +106,7 @@ func (a api) newMachine(o object) machine {
 		m.failure = "its phase is Failed"
 	}
 	// A piece of a page would keep the whole page in memory.
-	for _, text := range []*string{&m.namespace, &m.name, &m.resourceVersion, &m.ownerUID, &m.providerID, &m.nodeName} {
+	for _, text := range []*string{&m.namespace, &m.name, &m.resourceVersion, &m.ownerUID, &m.ownerKind, &m.alias, &m.providerID, &m.nodeName} {
 		*text = strings.Clone(*text)
 	}
 	return m
@@ -91,49 +114,3 @@ func (a api) newMachine(o object) machine {
 
 func (m machine) id() string   { return m.namespace + "/" + m.name }
 func (m machine) joined() bool { return m.nodeName != "" }
-
-type deployment struct {
-	object
-	api      api
-	sets     []object
-	machines []machine
-}
-
-func (d *deployment) groupName() string { return "MachineDeployment/" + d.namespace + "/" + d.name }
-
-func (d *deployment) clusterName() string {
-	return cmp.Or(d.spec.Get("clusterName").Str, d.labels[d.api.group+"/cluster-name"])
-}
-
-// live returns the Machines that are not being deleted.
-func (d *deployment) live() []machine {
-	return slices.DeleteFunc(slices.Clone(d.machines), func(m machine) bool { return m.deleting })
-}
-
-// read returns the MachineDeployments of a namespace, or of all, with what they own.
-// They are read first, so that their resourceVersion is older than everything else that a change relies on.
-func (a api) read(ctx context.Context, namespace string) ([]*deployment, error) {
-	var deployments []*deployment
-	byUID, bySetUID := map[string]*deployment{}, map[string]*deployment{}
-	if err := a.each(ctx, namespace, "machinedeployments", func(o object) {
-		byUID[o.uid] = &deployment{object: o, api: a}
-		deployments = append(deployments, byUID[o.uid])
-	}); err != nil {
-		return nil, err
-	}
-	if err := a.each(ctx, namespace, "machinesets", func(set object) {
-		if d := byUID[set.ownerUID]; d != nil {
-			d.sets, bySetUID[set.uid] = append(d.sets, set), d
-		}
-	}); err != nil {
-		return nil, err
-	}
-	if err := a.each(ctx, namespace, "machines", func(o object) {
-		if d := bySetUID[o.ownerUID]; d != nil {
-			d.machines = append(d.machines, a.newMachine(o))
-		}
-	}); err != nil {
-		return nil, err
-	}
-	return deployments, nil
-}

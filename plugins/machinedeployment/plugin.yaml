@@ -15,15 +15,22 @@ http:
       - /apis/*
       - /apis/*/*/machinedeployments
       - /apis/*/*/machinesets
+      - /apis/*/*/machinepools
       - /apis/*/*/machines
       - /apis/*/*/namespaces/*/machinedeployments
       - /apis/*/*/namespaces/*/machinesets
+      - /apis/*/*/namespaces/*/machinepools
       - /apis/*/*/namespaces/*/machines
+      - /apis/*/*/namespaces/*/machines/*
+      - /apis/*/*/namespaces/*/*machinetemplates/*
+      - /apis/*/*/namespaces/*/*machinepools/*
       - /apis/infrastructure.cluster.x-k8s.io/*/namespaces/*/*/*
   - name: write
     kubernetes: true
     kubeconfig: {$flag: cloud-config}
-    methods: [PATCH]
+    methods: [PATCH, PUT]
     paths:
       - /apis/*/*/namespaces/*/machinedeployments/*/scale
+      - /apis/*/*/namespaces/*/machinesets/*/scale
+      - /apis/*/*/namespaces/*/machinepools/*/scale
       - /apis/*/*/namespaces/*/machines/*

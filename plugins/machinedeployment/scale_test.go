@@ -145,9 +145,14 @@ func TestDeleteRefusesWhenAnotherMachineCouldGo(t *testing.T) {
 			f.Step()
 			f.expect([]any{f.Replicas("pool"), len(f.Deleted()), f.Machines()[1].Marked}, []any{2, 0, false})
 
-			group := f.pool()
-			f.expect([]int{group.MinSize, group.MaxSize}, []int{len(f.Machines()), 9})
-			f.expectText(group.Warnings, cause)
+			f.expectText(f.pool().Warnings, cause)
+			if cause == "rollout" {
+				f.expect([]any{f.pool().MinSize, len(f.pinned())}, []any{3, 3})
+				return
+			}
+			// The one that could go instead can still go.
+			f.expect([]any{f.pool().MinSize, f.pinned(), f.delete("pool-001")}, []any{0, []string{"pool-002"}, nil})
+			f.expectOutcome(1, "pool-001")
 		})
 	}
 }
@@ -176,20 +181,30 @@ func TestARefusedDecrementTakesTheMarkBack(t *testing.T) {
 }
 
 func TestAPausedGroupIsFrozen(t *testing.T) {
-	for _, pause := range [][2]string{
-		{"pool", `{"spec": {"paused": true}}`},
-		{"pool", `{"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}}`},
-		{"pool/status", `{"status": {"conditions": [{"type": "Paused", "status": "True"}]}}`},
+	for _, pause := range [][3]string{
+		{deploymentKind, "pool", `{"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}}`},
+		{setKind, "pool", `{"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}}`},
+		{deploymentKind, "pool/status", `{"status": {"conditions": [{"type": "Paused", "status": "True"}]}}`},
+		{deploymentKind, "pool/status", `{"status": {"v1beta2": {"conditions": [{"type": "Paused", "status": "True"}]}}}`},
 	} {
 		f := newFixture(t, machines.ClusterAPI)
 		f.Add("pool", 1, 0, 9)
-		f.Patch("MachineDeployment", pause[0], pause[1])
+		f.Patch(pause[0], pause[1], pause[2])
 		_, err := f.resize(1, 2)
 		for _, refusal := range []any{f.pool().Frozen, err, f.delete("pool-001")} {
 			f.expectText(refusal, "paused")
 		}
 		f.expectOutcome(1)
 	}
+}
+
+func TestPausedRolloutsStillScale(t *testing.T) {
+	f := newFixture(t, machines.ClusterAPI)
+	f.Add("pool", 1, 0, 9)
+	f.Patch(deploymentKind, "pool", `{"spec": {"paused": true}}`)
+	f.grow(machines.Join, 1)
+	f.expect([]any{f.pool().Frozen == nil, f.delete("pool-002")}, []any{true, nil})
+	f.expectOutcome(1, "pool-002")
 }
 
 func TestAPatchThatFindsNothingIsNoDeletion(t *testing.T) {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -17,76 +19,95 @@ const (
 )
 
 // addTemplate lets annotations override the Machine template, and that the infrastructure template.
-func (p *plugin) addTemplate(ctx context.Context, group *sdk.Group, d *deployment) {
-	template := sdk.Template{Capacity: map[string]string{}, Labels: map[string]string{archLabel: p.defaultArch}}
-	infrastructure, err := d.infrastructure(ctx)
-	maps.Copy(template.Capacity, infrastructure.Capacity)
-	maps.Copy(template.Labels, infrastructure.Labels)
-	maps.DeleteFunc(template.Labels, func(_, value string) bool { return value == "" })
-	d.addMachineSpec(&template)
-	d.addAnnotations(&template, group)
-
-	if template.Capacity["cpu"] != "" && template.Capacity["memory"] != "" {
-		group.Template = &template
+func (p *plugin) addTemplate(ctx context.Context, group *sdk.Group, s *scalable) {
+	if p.defaultArch != "" {
+		sdk.Set(group, "defaultArch (CAPI_SCALE_ZERO_DEFAULT_ARCH)").Label(archLabel, p.defaultArch)
+	}
+	err := s.addInfrastructure(ctx, group)
+	s.addMachineSpec(group)
+	s.addCapacityAnnotations(group)
+	s.addNodeAnnotations(group)
+	known := cmp.Or(group.Template, &sdk.Template{})
+	sdk.DropIncompleteTemplate(group)
+	// With a node to copy, Cluster Autoscaler needs no template.
+	if group.Template != nil || len(s.live())+len(s.bareInstances()) > 0 {
 		return
 	}
-	// With a node to copy, Cluster Autoscaler needs no template.
-	if len(d.live()) == 0 {
-		group.CannotGrow = &sdk.Problem{
-			Cause: "it has no Machine, and the capacity of one is unknown",
-			Fix:   "Annotate it with " + capacityPrefix + "cpu and " + capacityPrefix + "memory.",
-		}
-		if err != nil {
-			group.CannotGrow.Cause += ": " + err.Error()
-		}
+	group.Template = known // A manifest's overrides may complete it.
+	group.CannotGrow = &sdk.Problem{
+		Cause: "it has no Machine, and the capacity of one is unknown",
+		Fix:   "Annotate it with " + capacityPrefix + "cpu and " + capacityPrefix + "memory.",
+	}
+	if err != nil {
+		group.CannotGrow.Cause += ": " + err.Error()
+	}
+	if sdk.KindOf(err) == sdk.Unauthorized {
+		group.CannotGrow.Fix += " Or let Motley get that resource, as the chart does with machineDeployments.infrastructureGroups."
 	}
 }
 
-// infrastructure returns what Cluster API's infrastructure provider says of the Machines that it would make.
-func (d *deployment) infrastructure(ctx context.Context) (found sdk.Template, err error) {
-	ref := texts(d.spec.Get("template.spec.infrastructureRef"))
-	key := strings.Join([]string{"infrastructure", d.namespace, ref["kind"], ref["name"]}, "/")
-	resource := strings.ToLower(ref["kind"]) + "s"
-	if ref["name"] == "" || !isName(ref["name"]) || !isName(resource) || sdk.Recall(ctx, key, &found) {
-		return found, nil
+// infrastructureStatus is what Cluster API's infrastructure provider says of the Machines that it would make.
+type infrastructureStatus struct{ Capacity, NodeInfo map[string]string }
+
+var infrastructureCache = sdk.Cache[infrastructureStatus]{MaxAge: time.Minute}
+
+func (s *scalable) addInfrastructure(ctx context.Context, group *sdk.Group) error {
+	ref := texts(s.spec.Get("template.spec.infrastructureRef"))
+	apiGroup, version, _ := strings.Cut(cmp.Or(ref["apiVersion"], ref["apiGroup"]), "/")
+	resource, name := resourceOf(ref["kind"]), ref["name"]
+	if name == "" || apiGroup == "" || !isName(apiGroup) || !isName(version) || !isName(resource) || !isName(name) {
+		return nil
 	}
-	group, version, _ := strings.Cut(ref["apiVersion"], "/")
-	versions := []string{version}
-	if version == "" {
-		group = ref["apiGroup"]
-		versions, err = versionsOf(ctx, group)
+	key := "infrastructure" + api{apiGroup, version}.path(s.namespace, resource, name)
+	status, err := infrastructureCache.Get(ctx, key, func() (infrastructureStatus, error) {
+		return api{apiGroup, version}.readInfrastructure(ctx, s.namespace, resource, name)
+	})
+	source := " of " + ref["kind"] + " " + name
+	for _, resource := range slices.Sorted(maps.Keys(status.Capacity)) {
+		sdk.Set(group, "status.capacity."+resource+source).Capacity(resource, status.Capacity[resource])
 	}
-	// Providers share one API group, so its preferred version may lack this kind.
+	for _, pair := range [][2]string{{"architecture", archLabel}, {"operatingSystem", "kubernetes.io/os"}} {
+		if field, label := pair[0], pair[1]; status.NodeInfo[field] != "" {
+			sdk.Set(group, "status.nodeInfo."+field+source).Label(label, status.NodeInfo[field])
+		}
+	}
+	return err
+}
+
+// readInfrastructure tries each version if a has none: providers share one API group, so its preferred version may lack the kind.
+func (a api) readInfrastructure(ctx context.Context, namespace, resource, name string) (_ infrastructureStatus, err error) {
+	versions := []string{a.version}
+	if a.version == "" {
+		versions, err = versionsOf(ctx, a.group)
+	}
 	for _, version := range versions {
-		reply, getErr := get(ctx, api{group, version}.path(d.namespace, resource, ref["name"]), "")
-		if err = getErr; err == nil {
-			status := reply.Get("status")
-			found.Capacity, found.Labels = texts(status.Get("capacity")), map[string]string{}
-			for label, field := range map[string]string{archLabel: "architecture", "kubernetes.io/os": "operatingSystem"} {
-				if value := status.Get("nodeInfo." + field).Str; value != "" {
-					found.Labels[label] = value
-				}
-			}
-			sdk.Remember(ctx, key, found, time.Minute)
+		reply, getErr := get(ctx, api{a.group, version}.path(namespace, resource, name))
+		if sdk.KindOf(getErr) != sdk.NotFound {
+			return infrastructureStatus{texts(reply.Get("status.capacity")), texts(reply.Get("status.nodeInfo"))}, getErr
 		}
-		if sdk.KindOf(err) != sdk.NotFound {
-			break
-		}
+		err = getErr
 	}
-	return found, err
+	return infrastructureStatus{}, cmp.Or(err, sdk.Errorf(sdk.NotFound, "the cluster does not serve %s", a.group))
 }
 
 // addMachineSpec adds the labels and taints that the controller puts on each Node.
-func (d *deployment) addMachineSpec(template *sdk.Template) {
-	machine := d.spec.Get("template")
-	for key, value := range texts(machine.Get("metadata.labels")) {
-		if d.api.group != kubeOneGroup && reachesNode(key) {
-			template.Labels[key] = value
+func (s *scalable) addMachineSpec(group *sdk.Group) {
+	template := s.spec.Get("template")
+	addLabels := func(path string, wanted func(string) bool) {
+		labels := texts(template.Get(path))
+		for _, key := range slices.Sorted(maps.Keys(labels)) {
+			if wanted(key) {
+				sdk.Set(group, "the label "+key+" in spec.template."+path).Label(key, labels[key])
+			}
 		}
 	}
-	maps.Copy(template.Labels, texts(machine.Get("spec.metadata.labels")))
-	for _, taint := range machine.Get("spec.taints").Array() {
-		template.Taints = append(template.Taints, sdk.Taint{Key: taint.Get("key").Str, Value: taint.Get("value").Str, Effect: taint.Get("effect").Str})
+	if s.api.group != kubeOneGroup {
+		addLabels("metadata.labels", reachesNode)
+	}
+	addLabels("spec.metadata.labels", func(string) bool { return true })
+	for _, written := range template.Get("spec.taints").Array() {
+		taint := sdk.Taint{Key: written.Get("key").Str, Value: written.Get("value").Str, Effect: written.Get("effect").Str}
+		sdk.Set(group, "the taint "+taint.Key+" in spec.template.spec.taints").Taint(taint)
 	}
 }
 
@@ -97,31 +118,48 @@ func reachesNode(label string) bool {
 		strings.HasSuffix("."+domain, ".node-restriction.kubernetes.io") || strings.HasSuffix("."+domain, ".node.cluster.x-k8s.io")
 }
 
-func (d *deployment) addAnnotations(template *sdk.Template, group *sdk.Group) {
-	annotation := func(name string) string { return strings.TrimSpace(d.annotations[capacityPrefix+name]) }
-	resources := map[string]string{"cpu": "cpu", "memory": "memory", "ephemeral-disk": "ephemeral-storage", "maxPods": "pods", "gpu-count": annotation("gpu-type")}
-	for name, resource := range resources {
-		if annotation(name) != "" && resource != "" {
-			template.Capacity[resource] = annotation(name)
+func (s *scalable) capacityAnnotation(name string) string {
+	return strings.TrimSpace(s.annotations[capacityPrefix+name])
+}
+
+func (s *scalable) addCapacityAnnotations(group *sdk.Group) {
+	setter := func(name string) sdk.Setter { return sdk.Set(group, "the annotation "+capacityPrefix+name) }
+	// As in the in-tree provider, zero means unset.
+	isSet := func(name string) bool { return s.capacityAnnotation(name) != "" && s.capacityAnnotation(name) != "0" }
+	for _, pair := range [][2]string{{"cpu", "cpu"}, {"memory", "memory"}, {"ephemeral-disk", "ephemeral-storage"}, {"maxPods", "pods"}} {
+		if name, resource := pair[0], pair[1]; isSet(name) {
+			setter(name).Capacity(resource, s.capacityAnnotation(name))
 		}
 	}
-	if annotation("gpu-count") != "" && annotation("gpu-type") == "" {
-		warnOf(group, capacityPrefix+"gpu-count", "the count has no gpu-type to go with")
+	gpuType := s.capacityAnnotation("gpu-type")
+	switch err := sdk.CheckLabel(gpuType, ""); {
+	case !isSet("gpu-count"):
+	case gpuType == "":
+		setter("gpu-count").Ignore(errors.New("it has no gpu-type to go with"))
+	case err != nil:
+		setter("gpu-type").Ignore(err)
+	default:
+		setter("gpu-count").Capacity(gpuType, s.capacityAnnotation("gpu-count"))
 	}
-	for _, pair := range commaList(annotation("labels")) {
+	for _, name := range []string{"dra-driver", "csi-driver"} {
+		if isSet(name) {
+			setter(name).Ignore(errors.New("the autoscaler's gRPC protocol cannot carry it"))
+		}
+	}
+}
+
+func (s *scalable) addNodeAnnotations(group *sdk.Group) {
+	setter := func(name, entry string) sdk.Setter {
+		return sdk.Set(group, strconv.Quote(entry)+" in the annotation "+capacityPrefix+name)
+	}
+	for _, pair := range commaList(s.capacityAnnotation("labels")) {
 		if key, value, ok := strings.Cut(pair, "="); ok {
-			template.Labels[strings.TrimSpace(key)] = strings.TrimSpace(value)
+			setter("labels", pair).Label(key, value)
 		} else {
-			warnOf(group, capacityPrefix+"labels", strconv.Quote(pair)+" is not KEY=VALUE")
+			setter("labels", pair).Ignore(errors.New("it is not KEY=VALUE"))
 		}
 	}
-	for _, text := range commaList(annotation("taints")) {
-		taint, err := sdk.ParseTaint(text)
-		if err != nil {
-			warnOf(group, capacityPrefix+"taints", err.Error())
-			continue
-		}
-		template.Taints = slices.DeleteFunc(template.Taints, func(t sdk.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
-		template.Taints = append(template.Taints, taint)
+	for _, taint := range commaList(s.capacityAnnotation("taints")) {
+		setter("taints", taint).TaintText(taint)
 	}
 }

@@ -7,78 +7,132 @@ import (
 	"github.com/motley/motley/sdk"
 )
 
-// A lower replica count makes the MachineSet controller delete the Machines that it ranks first.
+// A lower replica count makes the controller delete the Machines that it ranks first.
 // The mark is only a rank, so this file works out when the controller's choice is certain.
 // Deleting the Machine ourselves would not help: its replacement would be in the draw.
 
 // ourMark is the value that tells our marks from those of people and other programs.
 const ourMark = "motley"
 
+const whyItStays = "If this lasts, see in that Machine's conditions what holds it up, such as a PodDisruptionBudget."
+
 func (a api) markKey() string { return a.group + "/delete-machine" }
 
-// ranksIllHealthFirst is true where some release that serves the version does not put the mark above ill health.
-func (a api) ranksIllHealthFirst() bool {
-	return a.group != kubeOneGroup && (a.version == "v1beta1" || strings.HasPrefix(a.version, "v1alpha"))
+// ranksIllHealthFirst is true for Cluster API before 1.9, which does not put the mark above ill health.
+// That release also added status.v1beta2.
+func (s *scalable) ranksIllHealthFirst() bool {
+	old := s.api.version == "v1beta1" || strings.HasPrefix(s.api.version, "v1alpha")
+	return old && !s.status.Get("v1beta2").Exists()
 }
 
-// troubled reports whether the controller may rank m as high as a marked Machine.
-func (d *deployment) troubled(m machine) bool {
-	if d.api.ranksIllHealthFirst() {
-		return m.failure != "" || !m.joined() || m.unhealthy
+// rivals returns the Machines that the controller may rank so high that they could go in place of a marked one.
+func (s *scalable) rivals() []machine {
+	// A replacement that is made during the deletion is surplus, and ties with an unhealthy Machine.
+	replacing, illHealthFirst := s.held() > 0, s.ranksIllHealthFirst()
+	return slices.DeleteFunc(s.live(), func(m machine) bool {
+		switch {
+		case s.kind == poolKind:
+			return true
+		case s.api.group == kubeOneGroup:
+			return m.failure == ""
+		case illHealthFirst:
+			return m.failure == "" && m.joined() && !m.unhealthy
+		default:
+			return !replacing || !m.joined() || (m.failure == "" && !m.unhealthy)
+		}
+	})
+}
+
+// surplus is the number of Machines that the controller is about to delete or, if negative, lacks.
+func (s *scalable) surplus() int { return len(s.live()) - s.replicas() }
+
+// leaving returns the Machines that are being deleted, and that their MachineSet counts until they are gone.
+// Cluster API's does so, and ranks them first. That of machine-controller replaces them at once.
+func (s *scalable) leaving() []machine {
+	if s.kind == poolKind || s.api.group == kubeOneGroup {
+		return nil
 	}
-	return d.api.group == kubeOneGroup && m.failure != ""
+	return slices.DeleteFunc(slices.Clone(s.machines), func(m machine) bool {
+		return !m.deleting || !slices.ContainsFunc(s.owners, func(set object) bool { return set.uid == m.ownerUID && set.replicas() > 0 })
+	})
 }
 
-// surplus is the number of Machines that the controller is about to delete or, if negative, create.
-func (d *deployment) surplus() int { return len(d.live()) - d.replicas() }
+// held is the number of replicas that leaving Machines take up.
+func (s *scalable) held() int { return min(max(-s.surplus(), 0), len(s.leaving())) }
 
-// paidFor reports whether the replica count is already low enough for all marked Machines to go, m among them.
-func (d *deployment) paidFor(m machine) bool {
-	return m.markedByUs && !d.rollingOut() &&
-		len(slices.DeleteFunc(d.live(), func(m machine) bool { return !m.marked })) <= d.surplus()
+// short reports whether the controller has Machines to create.
+func (s *scalable) short() bool { return s.surplus()+s.held() < 0 }
+
+// marksPaidFor reports whether the replica count is already low enough for all marked Machines to go.
+func (s *scalable) marksPaidFor() bool {
+	return !s.rollingOut() && len(slices.DeleteFunc(s.live(), func(m machine) bool { return !m.marked })) <= s.surplus()
 }
 
-// settled reports whether the controllers have caught up with the MachineDeployment.
-func (d *deployment) settled() bool {
-	inSets := 0
-	for _, set := range d.sets {
-		inSets += set.replicas()
+func (s *scalable) paidFor(m machine) bool { return m.markedByUs && s.marksPaidFor() }
+
+// settled reports whether the controllers have caught up with the replicas.
+func (s *scalable) settled() bool {
+	inOwners := 0
+	for _, owner := range s.owners {
+		inOwners += owner.replicas()
 	}
-	observed := d.status.Get("observedGeneration")
-	return d.surplus() == 0 && inSets == d.replicas() && (!observed.Exists() || observed.Int() >= d.generation)
+	observed := s.status.Get("observedGeneration")
+	return s.surplus()+s.held() == 0 && inOwners == s.replicas() && len(s.withoutMachine()) == 0 &&
+		(!observed.Exists() || observed.Int() >= s.generation)
 }
 
-func (d *deployment) rollingOut() bool {
+func (s *scalable) rollingOut() bool {
 	active := map[string]bool{}
-	for _, set := range d.sets {
+	for _, set := range s.owners {
 		if set.replicas() > 0 {
 			active[set.uid] = true
 		}
 	}
-	for _, m := range d.live() {
+	for _, m := range s.live() {
 		active[m.ownerUID] = true
 	}
 	return len(active) > 1
 }
 
-// obstacle says what, for a while to come, could make the controller take another Machine than the named one.
-func (d *deployment) obstacle(name string) *sdk.Problem {
-	if d.rollingOut() {
-		return &sdk.Problem{Cause: "it cannot shrink during a rollout, when any of its MachineSets could lose a Machine", Fix: "Let the rollout finish."}
+// obstacle is what, for a while to come, could make the controller take another Machine than a marked one.
+type obstacle struct {
+	sdk.Problem
+	// machine names the one that it could take, if that is known. That one can be deleted.
+	machine string
+}
+
+func (s *scalable) obstacles() (all []obstacle) {
+	if s.rollingOut() {
+		return []obstacle{{Problem: sdk.Problem{Cause: "it cannot shrink during a rollout, when any of its MachineSets could lose a Machine", Fix: "Let the rollout finish."}}}
 	}
-	for _, m := range d.live() {
-		switch {
-		case m.name == name:
-		case m.marked && !m.markedByUs:
-			return &sdk.Problem{
-				Cause: "it cannot shrink while Machine " + m.name + " has the annotation " + d.api.markKey() + ", since that one could go instead",
+	if problem := s.poolObstacle(); problem != nil {
+		return []obstacle{{Problem: *problem}}
+	}
+	foreignMark := func(m machine) bool { return m.marked && !m.markedByUs }
+	for _, m := range s.live() {
+		if foreignMark(m) {
+			all = append(all, obstacle{machine: m.name, Problem: sdk.Problem{
+				Cause: "no other Machine can be deleted while Machine " + m.name + " has the annotation " + s.api.markKey() + ", since that one could go instead",
 				Fix:   "Remove the annotation, or delete that Machine.",
-			}
-		case d.troubled(m) && m.joined():
-			return &sdk.Problem{
-				Cause: "it cannot shrink while Machine " + m.name + " is unhealthy, since that one could go instead",
+			}})
+		}
+	}
+	for _, m := range s.rivals() {
+		if m.joined() && !foreignMark(m) {
+			all = append(all, obstacle{machine: m.name, Problem: sdk.Problem{
+				Cause: "no other Machine can be deleted while Machine " + m.name + " is unhealthy, since that one could go instead",
 				Fix:   "Repair or delete that Machine.",
-			}
+			}})
+		}
+	}
+	return all
+}
+
+// firstAgainst returns what stands in the way of deleting the named Machine, or nil.
+func firstAgainst(obstacles []obstacle, name string) *sdk.Problem {
+	for i, o := range obstacles {
+		if o.machine == "" || o.machine != name {
+			return &obstacles[i].Problem
 		}
 	}
 	return nil

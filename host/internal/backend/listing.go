@@ -207,8 +207,10 @@ func (e *Entry) checkSizes() error {
 func (e *Entry) checkDetails(undecoded Dropped, mask func(string) string) {
 	e.dropped = slices.Clone(undecoded)
 	dropInvalid(&e.Group, &e.dropped)
-	if e.Template != nil && (e.Template.Capacity["cpu"] == "" || e.Template.Capacity["memory"] == "") {
-		e.dropped.add("template", "its capacity needs cpu and memory")
+	if incomplete(e.Template) {
+		if e.CannotGrow == nil {
+			e.dropped.add("template", "its capacity needs cpu and memory")
+		}
 		e.Template = nil
 	}
 	if e.Template != nil {

@@ -78,7 +78,12 @@ func (o Override) apply(g *abi.Group, where string) {
 		}
 	}
 	if o.details.Template != nil {
-		g.Template = mergeTemplates(*cmp.Or(g.Template, &abi.Template{}), *o.details.Template)
+		merged := mergeTemplates(*cmp.Or(g.Template, &abi.Template{}), *o.details.Template)
+		// Beside an incomplete template, CannotGrow says what that lacks.
+		if incomplete(g.Template) && !incomplete(merged) {
+			g.CannotGrow = nil
+		}
+		g.Template = merged
 	}
 	if over := o.details.Options; over != nil {
 		base := cmp.Or(g.Options, &abi.Options{})

@@ -98,6 +98,10 @@ func validTaints(taints []abi.Taint, dropped *Dropped) (valid []abi.Taint) {
 	return valid
 }
 
+func incomplete(t *abi.Template) bool {
+	return t != nil && (t.Capacity["cpu"] == "" || t.Capacity["memory"] == "")
+}
+
 // templateNode takes a template that dropInvalid has seen.
 func templateNode(t *abi.Template) *corev1.Node {
 	node := BlankNode()

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"maps"
 	"slices"
 	"testing"
 
@@ -19,9 +20,11 @@ func (w *world) addMachineController(api machines.API) *machines.Controller {
 	w.kubelets.watch(func() (running []machine) {
 		for _, m := range controller.Machines() {
 			if m.Joined {
+				labels := map[string]string{"deployment": m.Deployment}
+				maps.Copy(labels, m.NodeLabels)
 				running = append(running, machine{
 					name: m.Name, providerID: m.ProviderID, cpu: "2", memory: "4Gi",
-					labels: map[string]string{"deployment": m.Deployment}, annotations: m.NodeAnnotations,
+					labels: labels, annotations: m.NodeAnnotations, unready: !m.Ready,
 				})
 			}
 		}
@@ -65,5 +68,22 @@ func TestKubeOneLosesOnlyItsFailedMachines(t *testing.T) {
 	w.await("the failed Machines are gone", func() bool { return len(kubeOne.Deleted()) > 0 && len(kubeOne.Machines()) == 1 })
 	if deleted := kubeOne.Deleted(); slices.Contains(deleted, "pool-001") {
 		t.Errorf("the busy Machine is among the deleted: %q", deleted)
+	}
+}
+
+func TestKubeOneLosesANodeThatNeverTurnsReady(t *testing.T) {
+	w := newWorld(t)
+	kubeOne := w.addMachineController(machines.KubeOne)
+	kubeOne.Add("pool", 1, 1, 10)
+	kubeOne.SetBoot(machines.NeverReady)
+	kubeOne.Patch("MachineDeployment", "pool", `{"spec": {"replicas": 2}}`)
+	w.await("the second Machine exists", func() bool { return len(kubeOne.Machines()) == 2 })
+	w.addPod("busy")
+	w.values.Autoscaler.Flags["scale-down-unready-time"] = "2s"
+	w.start()
+
+	w.awaitGone("pool-002")
+	if replicas, deleted := kubeOne.Replicas("pool"), kubeOne.Deleted(); replicas != 1 || !slices.Equal(deleted, []string{"pool-002"}) {
+		t.Errorf("the pool has %d replicas and lost %q, want 1 and pool-002", replicas, deleted)
 	}
 }
