@@ -2,7 +2,7 @@ MODULE  := github.com/motley/motley
 PLUGINS := $(patsubst plugins/%/plugin.yaml,%,$(wildcard plugins/*/plugin.yaml))
 # These must each fit one ConfigMap. `motley plugin push` may split the others.
 MUST_FIT := aws-passthrough hetzner robot
-GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) -name '*.go' ! -name '*_test.go')
+GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) \( -name '*.go' -o -name '*.json' \) ! -name '*_test.go')
 # Packages that are compiled to WASM.
 GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/harness/fixtures/... $(if $(wildcard examples),./examples/...)
 

@@ -81,13 +81,28 @@ func TestHetznerTemplatesTellTheTruth(t *testing.T) {
 		t.Errorf("the pool without settings can grow: %+v", groups["broken"])
 	}
 	r.WantProblem("broken", "nodeConfigs has no entry")
-	r.WantProblem("large", "booting nodes count as unready")
 
 	node.Labels = groups["small"].Template.Labels
 	delete(node.Labels, "tier")
 	r.Loop(node)
 	r.Loop(node)
 	r.WantProblem("tier=batch", node.Name)
+}
+
+func TestHetznerMigratedPoolIsNotWarnedOfLabels(t *testing.T) {
+	t.Parallel()
+	r := newHetznerRig(t, hetznersim.Options{}, "0:3:cx23:fsn1:a")
+	node := hetznerRigNode(r.cloud.AddPoolServer("a"))
+	node.Labels = r.start().Loop().Groups["a"].Template.Labels
+	delete(node.Labels, "hcloud/node-group")
+	delete(node.Labels, corev1.LabelTopologyZone)
+	r.Loop(node)
+	if problem, found := r.Problem("promises"); found || r.Look(node).Nodes[node.Name].ID != "a" {
+		t.Errorf("the node is in no pool, or status says %+v", problem)
+	}
+	delete(node.Labels, corev1.LabelTopologyRegion)
+	r.Loop(node)
+	r.WantProblem("promises topology.kubernetes.io/region=fsn1, which")
 }
 
 func TestHetznerDeprecatedImageIsReportedAndStillUsed(t *testing.T) {

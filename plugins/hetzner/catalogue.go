@@ -41,7 +41,7 @@ func (t serverType) nodeArch() string {
 	return "amd64"
 }
 
-func (l *lookups) catalogue() ([]serverType, error) {
+func (l *lookups) lookUpCatalogue() ([]serverType, error) {
 	life := func([]serverType) time.Duration { return l.life(true, catalogueLife) }
 	return lookUp(l, "catalogue", life, func() (types []serverType, err error) {
 		entries, err := fetchAll(l.ctx, "/server_types?", "server_types")

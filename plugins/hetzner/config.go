@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/motley/motley/plugins/hetzner/internal/skim"
+	"github.com/motley/motley/sdk"
 )
 
 const (
@@ -24,11 +25,13 @@ type config struct {
 	// names holds the pools in the order of their definition.
 	names    []string
 	warnings findings
+	// dropped warns of the bad entries in settings for all pools.
+	dropped []sdk.Problem
 }
 
-// legacy holds the in-tree provider's variables that have a format of their own.
+// legacy holds the variables that have a format of their own.
 type legacy struct {
-	cloudInit, image, fallbackImage, creationTimeoutMinutes string
+	cloudInit, image, fallbackImage, creationTimeoutMinutes, zoneLabel string
 }
 
 // parseConfig returns as problems only what breaks every pool. Each pool keeps its own.
@@ -43,12 +46,13 @@ func parseConfig(text string) (c config, problems findings) {
 		"nodes": &specs, "defaults": keep(&defaults), "clusterConfig": keep(&clusterConfig), "pools": keep(&pools),
 		"legacy": fields{
 			"cloudInit": &old.cloudInit, "image": &old.image, "fallbackImage": &old.fallbackImage,
-			"creationTimeoutMinutes": &old.creationTimeoutMinutes,
+			"creationTimeoutMinutes": &old.creationTimeoutMinutes, "zoneLabel": &old.zoneLabel,
 		},
 	})
 
 	base := newPool()
 	old.applyTimeout(base, d)
+	old.applyZoneLabel(base, d)
 	d.decode("defaults", defaults, base.fields(d))
 	var nodeConfigs skim.Value
 	if !clusterConfig.IsNull() {
@@ -58,6 +62,7 @@ func parseConfig(text string) (c config, problems findings) {
 		old.applyCloudInit(base, d)
 	}
 
+	c.dropped = base.described.Warnings
 	c.pools = map[string]*pool{}
 	ensure := func(name string) *pool {
 		if c.pools[name] == nil {
@@ -96,7 +101,7 @@ func applyClusterConfig(base *pool, value skim.Value, d decoder) (nodeConfigs sk
 	}
 	d.unknown = d.ignored
 	d.decode("clusterConfig", value, fields{
-		"imagesForArch": base.fields(d)["imagesForArch"], "defaultSubnetIPRange": &base.subnet, "nodeConfigs": keep(&nodeConfigs),
+		"imagesForArch": base.fields(d)["imagesForArch"], "defaultSubnetIPRange": base.subnetRange(d), "nodeConfigs": keep(&nodeConfigs),
 	})
 	if nodeConfigs.IsNull() {
 		d.wrong.addf("%s has no nodeConfigs", clusterConfigName)
@@ -166,6 +171,17 @@ func (l legacy) applyTimeout(base *pool, d decoder) {
 	base.creationTimeout = time.Duration(minutes) * time.Minute
 }
 
+// applyZoneLabel reads the variable by which Hetzner's cloud controller leaves the zone label off.
+func (l legacy) applyZoneLabel(base *pool, d decoder) {
+	switch enabled, err := strconv.ParseBool(l.zoneLabel); {
+	case l.zoneLabel == "" || enabled:
+	case err != nil:
+		d.ignored.addf("HCLOUD_INSTANCES_ZONE_LABEL_ENABLED=%q is ignored: it must be true or false", l.zoneLabel)
+	default:
+		base.omitLabels = append(base.omitLabels, zoneLabel)
+	}
+}
+
 func (l legacy) applyCloudInit(base *pool, d decoder) {
 	if l.cloudInit == "" {
 		return
@@ -180,6 +196,7 @@ func (l legacy) applyCloudInit(base *pool, d decoder) {
 		d.ignored.addf("HCLOUD_IMAGE is not set, so servers get the in-tree provider's default, %q", l.image)
 	}
 	base.images = images{amd64: l.image, arm64: l.image}
+	base.origins[reference{"image", l.image}] = "HCLOUD_IMAGE"
 }
 
 func (l legacy) reportUnused(d decoder) {

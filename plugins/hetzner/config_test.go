@@ -50,6 +50,14 @@ func TestHetznerK3sShape(t *testing.T) {
 	})
 }
 
+// With local firewalls and no private network, hetzner-k3s 2.6 still names both after the cluster.
+func TestVariablesThatNameNothingAreAllReported(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.configure(`{nodes: ["0:3:cx23:fsn1:a"], defaults: {network: demo, firewalls: demo, sshKeys: demo}, legacy: {cloudInit: eA==, image: gone}}`)
+		r.says(r.group("a").CannotGrow, `HCLOUD_NETWORK (defaults.network): "demo" does not exist`, "HCLOUD_FIREWALL", "HCLOUD_SSH_KEY", "HCLOUD_IMAGE", "remove each setting")
+	})
+}
+
 func TestKubeHetznerShape(t *testing.T) {
 	withRig(t, func(r *rig) {
 		network, snapshot := r.AddNetwork("k3s", "10.0.0.0/16", "10.255.0.0/16"), r.AddImage(hetznersim.Image{})
@@ -117,7 +125,7 @@ func TestFaultsOfEveryPoolAreRefusedTogether(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cluster = "my cluster"
 		r.fails(r.tryConfigure(`{pool: {}, pools: {a: {cloudInit: x}}, defaults: {publicIPv4: "yes", imag: x}, clusterConfig: "{\n\"nodeConfigs\": {},\n}"}`), sdk.Misconfigured,
-			"config.pool is not a known key", "defaults.publicIPv4 must be true or false", "defaults.imag", "line 3", "--cluster-name", `pool "a": maxSize is missing`)
+			"config.pool is not a known key", "HCLOUD_PUBLIC_IPV4 (defaults.publicIPv4) must be true or false", "defaults.imag", "line 3", "--cluster-name", `pool "a": maxSize is missing`)
 		for text, cause := range map[string]string{"not base64": "padded base64", "{\x00}\x00": "UTF-16", "{}": "no nodeConfigs", "[{}]": "must be an object"} {
 			r.fails(r.tryConfigure(fmt.Sprintf(`{clusterConfig: %q}`, text)), sdk.Misconfigured, "HCLOUD_CLUSTER_CONFIG", cause)
 		}
@@ -127,20 +135,15 @@ func TestFaultsOfEveryPoolAreRefusedTogether(t *testing.T) {
 func TestBrokenPoolStopsOnlyItself(t *testing.T) {
 	for settings, causes := range map[string][]string{
 		`network: typo, firewalls: [1], sshKeys: me, placementGroup: pg`: {`network: "typo"`, `firewalls: "1"`, `sshKeys: "me"`, `placementGroup: "pg"`},
-		`serverTyp: cx33, publicIPv4: maybe, reserved: {memory: 1GB}`:    {"pools.a.serverTyp is not", "pools.a.publicIPv4 must", "pools.a.reserved.memory must"},
+		`serverTyp: cx33, publicIPv4: maybe`:                             {"pools.a.serverTyp is not", "pools.a.publicIPv4 must"},
 		`network: net, subnetIPRange: 10.9.0.0/24`:                       {"starts no subnet", "10.0.0.0/16"},
 		`network: net, subnetIPRange: 10.0.0/24`:                         {"is not a range"},
 		`publicIPv4: false, publicIPv6: false`:                           {"needs a network"},
-		`serverLabels: {a b: c, hetzner.cloud/x: z}`:                     {"serverLabels.a b", "serverLabels.hetzner.cloud/x"},
 		`cloudInit: ` + strings.Repeat("x", maxUserData+1):               {"32769 bytes"},
-		`image: nothing`:                     {`image "nothing" matches nothing`},
-		`imagesForArch: {arm64: debian-12}`:  {"imagesForArch.amd64 is not set"},
-		`image: 5000000002`:                  {"is for arm"},
-		`location: ash`:                      {`not sold in location "ash"`, "fsn1, nbg1, hel1"},
-		`reserved: {cpu: 2}`:                 {"leaves nothing"},
-		`taints: [{effect: NoSchedule}]`:     {"taints[0] is not a valid taint"},
-		`memoryOverheadPercent: "NaN"`:       {"memoryOverheadPercent"},
-		`labels: [a], creationTimeout: "10"`: {"labels must be an object", "creationTimeout must be a duration"},
+		`image: nothing`:                    {`pools.a.image: image "nothing" matches nothing`},
+		`imagesForArch: {arm64: debian-12}`: {"imagesForArch.amd64 is not set"},
+		`image: 5000000002`:                 {"is for arm"},
+		`location: ash`:                     {`not sold in location "ash"`, "fsn1, nbg1, hel1"},
 	} {
 		withRig(t, func(r *rig) {
 			r.AddNetwork("net")
@@ -158,11 +161,11 @@ func TestBrokenPoolStopsOnlyItself(t *testing.T) {
 
 func TestDoubtAboutShrinkingFreezesThePool(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.configure(`{defaults: {image: debian-12, cloudInit: join}, nodes: ["x:3:cx23:fsn1:a", "4:3:cx23:fsn1:b", "0:-1:cx23:fsn1:c", "0:3:cx23:fsn1:d"],
-			pools: {d: {options: {scaleDownUnneededTime: 10}}, e: {}}}`)
+		r.configure(`{defaults: {image: debian-12, cloudInit: join}, nodes: ["x:3:cx23:fsn1:a", "4:3:cx23:fsn1:b", "0:-1:cx23:fsn1:c"],
+			pools: {e: {}}}`)
 		for pool, cause := range map[string]string{
 			"a": "minSize in --nodes must be a whole number", "b": "minSize 4 is above maxSize 3", "c": "maxSize in --nodes",
-			"d": "options.scaleDownUnneededTime", "e": "maxSize is missing; serverType is missing; location is missing",
+			"e": "maxSize is missing; serverType is missing; location is missing",
 		} {
 			g := r.group(pool)
 			r.says(g.Frozen, cause)
@@ -179,7 +182,7 @@ func TestWhatInTreeDropsIsReported(t *testing.T) {
 		listing := r.list()
 		r.says(listing.Warnings, "clusterConfig.imageForArch", "nodeConfigs.gone is ignored", "HCLOUD_CLOUD_INIT is ignored", "--nodes=0:1:cx23:fsn1: is ignored")
 		g := listing.Groups[0]
-		r.says(g.Warnings, "more than once", "nodeConfigs.a.cloud_init", "taints[0] is ignored", "cloudInit is empty", "subnetIPRange is ignored", "labels.k is ignored")
+		r.says(g.Warnings, "more than once", "nodeConfigs.a.cloud_init", "taints[0] is ignored", "cloudInit is empty", "clusterConfig.defaultSubnetIPRange is ignored", "labels.k is ignored")
 		r.equal("pool", []any{g.MaxSize, g.CannotGrow == nil, len(g.Template.Taints)}, []any{2, true, 0})
 	})
 }

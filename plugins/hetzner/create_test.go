@@ -27,9 +27,9 @@ func TestPlainCreateIsOneRequest(t *testing.T) {
 			}
 		}), 20)
 		r.list()
-		r.equal("requests to follow them", r.cost(func() { r.says(r.group("a").Instances[19], "State:creating Unfinished:false") }), 3)
+		r.equal("requests to follow them", r.cost(func() { r.says(r.group("a").Instances[19], "State:creating Unfinished:false") }), 4)
 		time.Sleep(bootTime)
-		r.equal("requests to see how their actions ended", r.cost(func() { r.says(r.group("a").Instances[19], "State:running") }), 3)
+		r.equal("requests to see how their actions ended", r.cost(func() { r.says(r.group("a").Instances[19], "State:running") }), 4)
 		r.equal("requests once they run", r.cost(func() { r.says(r.group("a").Instances[19], "State:running") }), 1)
 	})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,6 +31,62 @@ type decoder struct {
 	wrong, ignored *findings
 	// unknown is one of the two: the in-tree provider's formats may hold keys of other tools.
 	unknown *findings
+	// dropping is set within a setting that a pool can do without.
+	dropping bool
+}
+
+// variables holds the keys that the bundled manifest fills from the in-tree provider's variables.
+var variables = map[string]string{
+	"defaults.network": "HCLOUD_NETWORK", "defaults.firewalls": "HCLOUD_FIREWALL", "defaults.sshKeys": "HCLOUD_SSH_KEY",
+	"defaults.publicIPv4": "HCLOUD_PUBLIC_IPV4", "defaults.publicIPv6": "HCLOUD_PUBLIC_IPV6",
+}
+
+// settingName gives both names where the plugin cannot tell which one the operator wrote.
+func settingName(path string) string {
+	if variable := variables[path]; variable != "" {
+		return variable + " (" + path + ")"
+	}
+	return path
+}
+
+// refuse reports a value that is not what it must be.
+func (d decoder) refuse(path, mustBe string) {
+	if d.dropping {
+		d.ignored.addf("%s is ignored: it must be %s", settingName(path), mustBe)
+	} else {
+		d.wrong.addf("%s must be %s", settingName(path), mustBe)
+	}
+}
+
+// lenient returns a decoder for which any fault is only a warning.
+func (d decoder) lenient() decoder {
+	return decoder{ignored: d.ignored, unknown: d.ignored, dropping: true}
+}
+
+// into binds a target to this decoder, for use among the fields of another.
+func (d decoder) into(target any) visitor {
+	return func(path string, value skim.Value) { d.decode(path, value, target) }
+}
+
+// text returns a visitor of single values. Null counts as empty text.
+func (d decoder) text(use func(path, text string)) visitor {
+	return func(path string, value skim.Value) {
+		var text string
+		if mustBe := decodeScalar(value, &text); mustBe != "" {
+			d.refuse(path, mustBe)
+		} else {
+			use(path, text)
+		}
+	}
+}
+
+// texts returns a visitor of objects whose values are single.
+func (d decoder) texts(use func(key, path, text string)) visitor {
+	return func(path string, object skim.Value) {
+		d.entries(path, object, func(key, path string, value skim.Value) {
+			d.text(func(path, text string) { use(key, path, text) })(path, value)
+		})
+	}
 }
 
 // fields maps an object's keys to their targets: pointers, nested fields, or a visitor.
@@ -57,12 +112,6 @@ func (d decoder) decode(path string, value skim.Value, target any) {
 			}
 			d.unknown.addf("%s is not a known key", path)
 		})
-	case map[string]string:
-		d.entries(path, value, func(key, path string, value skim.Value) {
-			var text string
-			d.decode(path, value, &text)
-			target[key] = text
-		})
 	case *[]string:
 		for _, item := range asList(value) {
 			var text string
@@ -71,8 +120,8 @@ func (d decoder) decode(path string, value skim.Value, target any) {
 			}
 		}
 	default:
-		if err := decodeScalar(value, target); err != nil {
-			d.wrong.addf("%s %v", path, err)
+		if mustBe := decodeScalar(value, target); mustBe != "" {
+			d.refuse(path, mustBe)
 		}
 	}
 }
@@ -82,7 +131,7 @@ func (d decoder) entries(path string, object skim.Value, visit func(key, path st
 		return
 	}
 	if !object.IsObject() {
-		d.wrong.addf("%s must be an object", path)
+		d.refuse(path, "an object")
 		return
 	}
 	seen := map[string]bool{}
@@ -106,11 +155,14 @@ func asList(value skim.Value) []skim.Value {
 // verbatim is text whose surrounding white space counts.
 type verbatim string
 
+// percent is a share that leaves something over.
+type percent float64
+
 // decodeScalar also takes numbers and booleans as text, which is how references deliver them.
-// Its errors never quote the value, which may be a secret under the wrong key.
-func decodeScalar(value skim.Value, target any) error {
+// If the value does not fit, it says what that must be. It never quotes the value, which may be a secret under the wrong key.
+func decodeScalar(value skim.Value, target any) (mustBe string) {
 	if value.IsObject() || value.IsArray() {
-		return errors.New("must be a single value, not a list or an object")
+		return "a single value, not a list or an object"
 	}
 	text := strings.TrimSpace(value.Text())
 	switch target := target.(type) {
@@ -121,28 +173,25 @@ func decodeScalar(value skim.Value, target any) error {
 	case *bool:
 		on, err := strconv.ParseBool(text)
 		return store(target, on, err == nil, "true or false")
-	case **bool:
-		*target = new(bool)
-		return decodeScalar(value, *target)
 	case *int:
 		number, err := strconv.ParseFloat(text, 64)
 		return store(target, int(number), err == nil && number >= 0 && number == float64(int32(number)), "a whole number, zero or more")
-	case *float64:
+	case *percent:
 		number, err := strconv.ParseFloat(text, 64)
-		return store(target, number, err == nil, "a number")
+		return store(target, percent(number), err == nil && number >= 0 && number < 100, "a number from 0 to below 100")
 	case *time.Duration:
 		length, err := time.ParseDuration(text)
 		return store(target, length, err == nil && length >= 0, "a duration such as 10m")
 	default:
 		panic(fmt.Sprintf("no decoder for %T", target))
 	}
-	return nil
+	return ""
 }
 
-func store[T any](target *T, value T, valid bool, want string) error {
+func store[T any](target *T, value T, valid bool, mustBe string) string {
 	if !valid {
-		return errors.New("must be " + want)
+		return mustBe
 	}
 	*target = value
-	return nil
+	return ""
 }

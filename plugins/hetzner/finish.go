@@ -48,7 +48,7 @@ func (p *plugin) Finish(ctx context.Context, ref sdk.InstanceRef) (sdk.Instance,
 
 func attach(ctx context.Context, pool *pool, s server) error {
 	l, plan := newLookups(ctx), &plan{}
-	network := plan.resolve(l, "networks", "network", pool.network, "")
+	network := plan.resolve(l, pool, "networks", reference{"network", pool.network})
 	if err := plan.err(pool); err != nil {
 		return err
 	}

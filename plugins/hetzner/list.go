@@ -24,14 +24,16 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 	l, known := newLookups(ctx), recallRoster(ctx)
 	l.listing = true
 	// Servers come first, so that an outage costs one request.
-	servers, err := fetchPoolServers(ctx, known)
+	found, err := scanPools(ctx, known)
 	if err != nil {
 		return sdk.Listing{}, err
 	}
 
-	listing := sdk.Listing{Warnings: p.warnings.problems()}
-	members := p.sortOut(servers, &listing)
-	instances := p.instances(l, members, known)
+	listing := sdk.Listing{Warnings: append(p.warnings.problems(), p.dropped...)}
+	members := p.sortOut(found.servers, &listing)
+	instances, next := p.instances(l, members, known)
+	next.remember(ctx)
+	found.remember(ctx, next.New)
 	plans := p.plans(l, members)
 	for _, name := range p.names {
 		listing.Groups = append(listing.Groups, group(p.pools[name], plans[name], instances[name]))
@@ -96,8 +98,8 @@ func appendName(list, name string) string {
 	return list + ", " + name
 }
 
-// instances describes the members by pool, and leaves the roster for the next listing.
-func (p *plugin) instances(l *lookups, members []server, known roster) map[string][]sdk.Instance {
+// instances describes the members by pool, and returns the roster for the next listing.
+func (p *plugin) instances(l *lookups, members []server, known roster) (map[string][]sdk.Instance, roster) {
 	// An adopted server may be one that another autoscaler is making.
 	doubtful := func(s server) bool {
 		return !known.ran(s.id) && !p.isAdopted(s) && (s.mayBeNew() || len(watched(l.ctx, s.id)) > 0)
@@ -125,8 +127,7 @@ func (p *plugin) instances(l *lookups, members []server, known roster) map[strin
 			next.New = append(next.New, s.id)
 		}
 	}
-	next.remember(l.ctx)
-	return byPool
+	return byPool, next
 }
 
 func (p *plugin) plans(l *lookups, members []server) map[string]*plan {
@@ -161,13 +162,11 @@ func (p *plugin) plans(l *lookups, members []server) map[string]*plan {
 func group(p *pool, plan *plan, instances []sdk.Instance) sdk.Group {
 	g := sdk.Group{
 		Name: p.name, MinSize: p.minSize, MaxSize: p.maxSize, Instances: instances,
-		HourlyPrice: plan.offer.HourlyPrice, Warnings: append(p.warnings.problems(), plan.warnings...),
+		HourlyPrice: plan.offer.HourlyPrice, Options: p.described.Options,
+		Warnings: slices.Concat(p.warnings.problems(), p.described.Warnings, plan.warnings),
 	}
 	if plan.serverType != nil {
 		g.Template = template(p, *plan.serverType)
-	}
-	if p.options != (sdk.Options{}) {
-		g.Options = &p.options
 	}
 	if p.shrinkUnsafe {
 		g.Frozen = plan.obstacle(p)

@@ -28,9 +28,22 @@ func TestTemplate(t *testing.T) {
 				"topology.kubernetes.io/region": "nbg1", "topology.kubernetes.io/zone": "nbg1-dc3",
 				"csi.hetzner.cloud/location": "nbg1", "instance.hetzner.cloud/provided-by": "cloud",
 			},
+			OptionalLabels: []string{"hcloud/node-group", "topology.kubernetes.io/zone"},
 		})
-		r.equal("price and options", []any{a.HourlyPrice, a.Options, b.Options}, []any{0.0053, &sdk.Options{ScaleDownUnneededTime: "50m0s"}, (*sdk.Options)(nil)})
+		r.equal("price and options", []any{a.HourlyPrice, a.Options, b.Options}, []any{0.0053, &sdk.Options{ScaleDownUnneededTime: "50m"}, (*sdk.Options)(nil)})
 		r.equal("overrides", []string{b.Template.Allocatable["memory"], b.Template.Capacity["pods"], b.Template.Labels["topology.kubernetes.io/zone"]}, []string{"4096Mi", "200", ""})
+	})
+}
+
+func TestLabelsThatNodesMayLack(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.pools("a: {labels: {hcloud/node-group: a}}")
+		r.equal("optional beside a written one", r.group("a").Template.OptionalLabels, []string{zoneLabel})
+		for enabled, zone := range map[string]string{"false": "", "True": "fsn1-dc14", "never": "fsn1-dc14"} {
+			r.configure(fmt.Sprintf(`{nodes: ["0:1:cx23:fsn1:a"], legacy: {cloudInit: eA==, image: debian-12, zoneLabel: %q}}`, enabled))
+			r.equal("zone with "+enabled, r.group("a").Template.Labels[zoneLabel], zone)
+			r.equal("warned of "+enabled, strings.Contains(fmt.Sprint(r.list().Warnings), "HCLOUD_INSTANCES_ZONE_LABEL_ENABLED"), enabled == "never")
+		}
 	})
 }
 

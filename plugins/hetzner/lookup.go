@@ -2,10 +2,10 @@ package main
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/motley/motley/sdk"
-	"github.com/motley/motley/sdk/abi"
 )
 
 // How long looked-up facts serve. With them an idle hour costs little more than its listings.
@@ -33,14 +33,15 @@ type lookups struct {
 	epoch   int
 	// reserve is the end of the call's time, in which a listing starts no request that it can do without.
 	reserve time.Duration
-	// decoded spares each pool of a listing from recalling the same facts.
-	decoded map[string]any
+	// catalogue is decoded once for all pools.
+	catalogue func() ([]serverType, error)
 	// members holds the pools' servers during a listing.
 	members map[int64]bool
 }
 
 func newLookups(ctx context.Context) *lookups {
-	l := &lookups{ctx: ctx, decoded: map[string]any{}}
+	l := &lookups{ctx: ctx}
+	l.catalogue = sync.OnceValues(l.lookUpCatalogue)
 	sdk.Recall(ctx, "epoch", &l.epoch)
 	if deadline, limited := ctx.Deadline(); limited {
 		l.reserve = min(requestTime, time.Until(deadline)/2) // A short callTimeout must leave room for lookups too.
@@ -56,50 +57,40 @@ func (l *lookups) hasTime() bool {
 	return !limited || time.Until(deadline) > l.reserve
 }
 
+// fact is a looked-up value, with the epoch in which a listing read it.
 type fact[T any] struct {
 	Value T
-	Known bool
 	Epoch int
-	// At and FailedAt are in Unix seconds.
-	At, FailedAt int64
-	Failure      *sdk.Error
 }
 
 func age(unix int64) time.Duration { return time.Since(time.Unix(unix, 0)) }
 
 // lookUp returns the fact under key, reading it if it is older than life allows. Through an outage the old value serves.
 func lookUp[T any](l *lookups, key string, life func(T) time.Duration, read func() (T, error)) (T, error) {
-	f, ok := l.decoded[key].(*fact[T])
-	if !ok {
-		f = &fact[T]{}
-		sdk.Recall(l.ctx, key, f)
-		l.decoded[key] = f
+	known := false
+	cache := sdk.Cache[fact[T]]{KeepFor: memoryLife, AnyError: true, Fresh: func(f fact[T], age time.Duration) bool {
+		known = true
+		return age < life(f.Value) && (f.Epoch == l.epoch || !l.listing)
+	}}
+	if l.listing {
+		cache.RetryAfter = failureLife
 	}
-	fresh := f.Known && age(f.At) < life(f.Value) && (f.Epoch == l.epoch || !l.listing)
-	resting := l.listing && f.Failure != nil && age(f.FailedAt) < failureLife
-	if !fresh && !resting {
-		value, err := f.Value, errNoTime
-		if !l.listing || l.hasTime() {
-			value, err = read()
+	f, err := cache.Get(l.ctx, key, func() (fact[T], error) {
+		if !l.listing {
+			value, err := read()
+			return fact[T]{value, -1}, err // A listing knows more, such as whose a placement group's servers are.
 		}
+		if !l.hasTime() {
+			return fact[T]{}, errNoTime
+		}
+		value, err := read()
 		// With nothing to stand in, one passing fault would keep a pool from growing until the next listing.
-		if l.listing && !f.Known && f.Failure == nil && sdk.KindOf(err) == sdk.Transient && l.hasTime() {
+		if !known && sdk.KindOf(err) == sdk.Transient && l.hasTime() {
 			value, err = read()
 		}
-		if err == nil {
-			*f = fact[T]{Value: value, Known: true, Epoch: l.epoch, At: time.Now().Unix()}
-			if !l.listing {
-				f.Epoch = -1 // A listing knows more, such as whose a placement group's servers are.
-			}
-		} else {
-			f.Failure, f.FailedAt = abi.ErrorFrom(err), time.Now().Unix()
-		}
-		sdk.Remember(l.ctx, key, f, memoryLife)
-	}
-	if !f.Known {
-		return f.Value, f.Failure
-	}
-	return f.Value, nil
+		return fact[T]{value, l.epoch}, err
+	})
+	return f.Value, err
 }
 
 // life is for facts that only a listing renews.

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,11 @@ const (
 	clusterLabel = "motley/cluster"
 )
 
+// configSchema says little of values, since a pool's wrong setting must not cost the other pools.
+//
+//go:embed schema.json
+var configSchema string
+
 type plugin struct {
 	config
 	cluster  string
@@ -29,7 +35,14 @@ func init() { sdk.Register(&plugin{}) }
 func main() {}
 
 func (*plugin) Describe() sdk.Info {
-	return sdk.Info{Name: "hetzner", Version: version, GPULabel: "hcloud/gpu-node", Prefixes: []string{idPrefix}}
+	return sdk.Info{
+		Name: "hetzner", Version: version, GPULabel: "hcloud/gpu-node", Prefixes: []string{idPrefix},
+		Config: []byte(configSchema),
+		Grants: []sdk.Grant{{
+			Name: grantName, Methods: []string{"GET", "POST", "DELETE"}, Optional: true,
+			Description: "The Hetzner Cloud API, ending in /v1, with a Read & Write token as bearer. Without it the plugin only claims nodes.",
+		}},
+	}
 }
 
 func (*plugin) Claim(_ context.Context, node sdk.Node) sdk.Claim {
@@ -43,8 +56,8 @@ func (*plugin) Claim(_ context.Context, node sdk.Node) sdk.Claim {
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
 	parsed, problems := parseConfig(string(settings.Config))
 	hasToken := slices.Contains(settings.Grants, grantName)
-	if hasToken && !isLabelValue(settings.ClusterName) {
-		problems.addf("--cluster-name %q cannot be a server label: %s", settings.ClusterName, labelValueRule)
+	if err := sdk.CheckLabel(clusterLabel, settings.ClusterName); hasToken && err != nil {
+		problems.addf("--cluster-name cannot be a server label: %v", err)
 	}
 	if len(problems) > 0 {
 		// No listing will show the pools' own faults. Those without cloud-init may only follow from the others.

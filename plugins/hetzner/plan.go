@@ -34,10 +34,10 @@ func (l *lookups) plan(p *pool) *plan {
 		plan.chooseImage(l, p)
 		plan.checkReserved(p)
 	}
-	plan.network = plan.resolve(l, "networks", "network", p.network, p.subnet)
-	plan.placement = plan.resolve(l, "placement_groups", "placementGroup", p.placementGroup, "")
-	plan.firewalls = plan.resolveAll(l, "firewalls", "firewalls", p.firewalls)
-	plan.sshKeys = plan.resolveAll(l, "ssh_keys", "sshKeys", p.sshKeys)
+	plan.network = plan.resolve(l, p, "networks", reference{"network", p.network})
+	plan.placement = plan.resolve(l, p, "placement_groups", reference{"placementGroup", p.placementGroup})
+	plan.firewalls = plan.resolveAll(l, p, "firewalls", "firewalls", p.firewalls)
+	plan.sshKeys = plan.resolveAll(l, p, "ssh_keys", "sshKeys", p.sshKeys)
 	plan.checkSubnet(p)
 	return plan
 }
@@ -138,42 +138,48 @@ func (plan *plan) chooseImage(l *lookups, p *pool) {
 		return
 	}
 	found, err := l.image(ref, plan.serverType.Architecture)
+	origin := p.origins[reference{"image", ref}]
 	plan.image = found.ID
 	switch {
 	case err != nil:
-		plan.image = plan.unchecked("image", ref, err)
+		plan.image = plan.unchecked(origin, ref, err)
 	case found.ID == 0:
-		plan.block(fix, "image %q matches nothing for %s", ref, arch)
+		plan.block(fix, "%s: image %q matches nothing for %s", origin, ref, arch)
 	case found.Architecture != "" && found.Architecture != plan.serverType.Architecture:
-		plan.block(fix, "image %q is for %s, and serverType %q is %s", ref, found.Architecture, p.serverType, plan.serverType.Architecture)
+		plan.block(fix, "%s: image %q is for %s, and serverType %q is %s", origin, ref, found.Architecture, p.serverType, plan.serverType.Architecture)
 	case found.RetiredAt != 0:
-		plan.warn("Move the pool to a current image.", "image %q is deprecated, with its end on %s", ref, date(found.RetiredAt))
+		plan.warn("Move the pool to a current image.", "%s: image %q is deprecated, with its end on %s", origin, ref, date(found.RetiredAt))
 	}
 }
 
 func (plan *plan) checkReserved(p *pool) {
-	if left := allocatable(p, *plan.serverType); min(left.cpu, left.memory, left.storage) <= 0 {
-		plan.block(settingsFix, "reserved leaves nothing of serverType %q for pods", p.serverType)
+	_, excessive := allocatable(p, *plan.serverType)
+	for _, origin := range excessive {
+		plan.warn(settingsFix, "%s is ignored: it leaves nothing of serverType %q for pods", origin, p.serverType)
 	}
 }
 
-func (plan *plan) resolve(l *lookups, collection, key, ref, subnet string) resource {
-	if ref == "" {
+func (plan *plan) resolve(l *lookups, p *pool, collection string, ref reference) resource {
+	if ref.text == "" {
 		return resource{}
 	}
-	found, err := l.resource(collection, ref, subnet)
+	subnet := ""
+	if collection == "networks" {
+		subnet = p.subnet
+	}
+	found, err := l.resource(collection, ref.text, subnet)
 	if err != nil {
-		return resource{ID: plan.unchecked(key, ref, err)}
+		return resource{ID: plan.unchecked(p.origins[ref], ref.text, err)}
 	}
 	if found.ID == 0 {
-		plan.block("Create it, or correct or remove the setting.", "%s: %q does not exist in the project", key, ref)
+		plan.block("Create what is missing, or correct or remove each setting that names it.", "%s: %q does not exist in the project", p.origins[ref], ref.text)
 	}
 	return found
 }
 
-func (plan *plan) resolveAll(l *lookups, collection, key string, refs []string) (ids []int64) {
-	for _, ref := range refs {
-		if id := plan.resolve(l, collection, key, ref, "").ID; !slices.Contains(ids, id) {
+func (plan *plan) resolveAll(l *lookups, p *pool, collection, key string, refs []string) (ids []int64) {
+	for _, text := range refs {
+		if id := plan.resolve(l, p, collection, reference{key, text}).ID; !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}
@@ -183,6 +189,6 @@ func (plan *plan) resolveAll(l *lookups, collection, key string, refs []string) 
 func (plan *plan) checkSubnet(p *pool) {
 	if p.subnet != "" && plan.network.Name != "" && !plan.network.hasSubnetAt(p.subnet) {
 		plan.block("Add the subnet to the network, or correct the range.",
-			"subnetIPRange %q starts no subnet of network %q, which has [%s]", p.subnet, p.network, strings.Join(plan.network.Subnets, ", "))
+			"%s: %q starts no subnet of network %q, which has [%s]", p.subnetOrigin, p.subnet, p.network, strings.Join(plan.network.Subnets, ", "))
 	}
 }

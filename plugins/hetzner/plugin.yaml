@@ -2,6 +2,8 @@
 name: hetzner
 order: 40
 groupPrefix: ""
+# A project has 3,600 requests an hour. With its bursts, a standby and the changes themselves, this stays within half.
+listRequestsPerHour: 1000
 config:
   nodes: {$flag: nodes, $match: "^([^:]*:){4}"}
   clusterConfig:
@@ -13,6 +15,7 @@ config:
     image: {$env: HCLOUD_IMAGE}
     fallbackImage: ubuntu-20.04
     creationTimeoutMinutes: {$env: HCLOUD_SERVER_CREATION_TIMEOUT}
+    zoneLabel: {$env: HCLOUD_INSTANCES_ZONE_LABEL_ENABLED}
   defaults:
     network: {$env: HCLOUD_NETWORK}
     firewalls: {$env: HCLOUD_FIREWALL}

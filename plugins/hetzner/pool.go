@@ -33,13 +33,16 @@ type pool struct {
 	publicIPv4, publicIPv6          bool
 	creationTimeout                 time.Duration
 
-	labels                map[string]string
+	// described holds the labels, taints and options, and warnings of those that were dropped.
+	described             sdk.Group
 	omitLabels            []string
-	taints                []sdk.Taint
-	reserved              amounts
-	memoryOverheadPercent float64
+	reserved              map[string]reservation // by resource
+	memoryOverheadPercent percent
 	maxPods               int
-	options               sdk.Options
+
+	// origins says which setting gave a name or an ID.
+	origins      map[reference]string
+	subnetOrigin string
 
 	// The layers that apply last: the first four parts of --nodes, then the entry in pools.
 	spec   []string
@@ -54,13 +57,14 @@ type pool struct {
 
 type images struct{ amd64, arm64 string }
 
-// amounts are in cores and bytes.
-type amounts struct{ cpu, memory, storage float64 }
+// reference is a value under one of the pool keys.
+type reference struct{ key, text string }
 
 func newPool() *pool {
 	return &pool{
 		maxSize: unsetSize, publicIPv4: true, publicIPv6: true, memoryOverheadPercent: defaultMemoryOverheadPercent, maxPods: 110,
-		labels: map[string]string{}, serverLabels: map[string]string{},
+		described: sdk.Group{Template: &sdk.Template{}}, serverLabels: map[string]string{},
+		reserved: map[string]reservation{}, origins: map[reference]string{},
 		cloudInitHint: "set the pool's cloudInit, or HCLOUD_CLUSTER_CONFIG, HCLOUD_CLUSTER_CONFIG_FILE or HCLOUD_CLOUD_INIT",
 	}
 }
@@ -68,95 +72,61 @@ func newPool() *pool {
 // named returns a pool that starts from p's settings and shares nothing that it may change.
 func (p pool) named(name string) *pool {
 	p.name = name
-	p.labels, p.serverLabels = maps.Clone(p.labels), maps.Clone(p.serverLabels)
-	p.firewalls, p.sshKeys, p.omitLabels, p.taints = slices.Clip(p.firewalls), slices.Clip(p.sshKeys), slices.Clip(p.omitLabels), slices.Clip(p.taints)
+	p.serverLabels, p.reserved, p.origins = maps.Clone(p.serverLabels), maps.Clone(p.reserved), maps.Clone(p.origins)
+	p.firewalls, p.sshKeys, p.omitLabels = slices.Clip(p.firewalls), slices.Clip(p.sshKeys), slices.Clip(p.omitLabels)
+	shared := p.described
+	p.described = sdk.Group{Template: &sdk.Template{Labels: maps.Clone(shared.Template.Labels), Taints: slices.Clone(shared.Template.Taints)}}
+	if shared.Options != nil {
+		p.described.Options = new(*shared.Options)
+	}
 	return &p
 }
 
 func (p *pool) fields(d decoder) fields {
-	return fields{
+	keys := fields{
 		"minSize": p.guardShrinking(d, &p.minSize), "maxSize": p.guardShrinking(d, &p.maxSize),
 		"serverType": &p.serverType, "location": &p.location,
 		"image": func(path string, value skim.Value) {
-			d.decode(path, value, &p.images.amd64)
+			p.traced(d, "image", &p.images.amd64)(path, value)
 			p.images.arm64 = p.images.amd64
 		},
 		"imagesForArch": func(path string, value skim.Value) {
 			p.images = images{}
-			d.decode(path, value, fields{"amd64": &p.images.amd64, "arm64": &p.images.arm64})
+			d.decode(path, value, fields{"amd64": p.traced(d, "image", &p.images.amd64), "arm64": p.traced(d, "image", &p.images.arm64)})
 		},
 		"cloudInit": func(path string, value skim.Value) {
 			d.decode(path, value, &p.cloudInit)
 			p.hasCloudInit = true
 		},
-		"serverLabels": p.serverLabels, "network": &p.network, "subnetIPRange": &p.subnet, "placementGroup": &p.placementGroup,
-		"firewalls": &p.firewalls, "sshKeys": &p.sshKeys, "publicIPv4": &p.publicIPv4, "publicIPv6": &p.publicIPv6,
-		"creationTimeout": &p.creationTimeout,
+		"network": p.traced(d, "network", &p.network), "subnetIPRange": p.subnetRange(d),
+		"placementGroup": p.traced(d, "placementGroup", &p.placementGroup),
+		"firewalls":      p.traced(d, "firewalls", &p.firewalls), "sshKeys": p.traced(d, "sshKeys", &p.sshKeys),
+		"publicIPv4": &p.publicIPv4, "publicIPv6": &p.publicIPv6,
+	}
+	maps.Copy(keys, p.droppableFields(d.lenient()))
+	return keys
+}
 
-		"labels": p.labels, "omitLabels": &p.omitLabels, "taints": p.taintList(d), "maxPods": &p.maxPods,
-		"memoryOverheadPercent": &p.memoryOverheadPercent,
-		"reserved": fields{
-			"cpu": quantity(d, &p.reserved.cpu), "memory": quantity(d, &p.reserved.memory), "ephemeral-storage": quantity(d, &p.reserved.storage),
-		},
-		"options": p.guardShrinking(d, optionFields(d, &p.options)),
+// traced notes where each value was written, for the faults that only the cloud can show.
+func (p *pool) traced(d decoder, key string, target any) visitor {
+	return func(path string, value skim.Value) {
+		d.decode(path, value, target)
+		for _, item := range asList(value) {
+			p.origins[reference{key, strings.TrimSpace(item.Text())}] = settingName(path)
+		}
 	}
 }
 
-// guardShrinking marks the pool if a setting that holds scale-down back cannot be read.
+func (p *pool) subnetRange(d decoder) visitor {
+	return d.text(func(path, text string) { p.subnet, p.subnetOrigin = text, path })
+}
+
+// guardShrinking marks the pool if one of its sizes cannot be read.
 func (p *pool) guardShrinking(d decoder, target any) visitor {
 	return func(path string, value skim.Value) {
 		before := len(*d.wrong)
 		d.decode(path, value, target)
 		p.shrinkUnsafe = p.shrinkUnsafe || len(*d.wrong) > before
-	}
-}
-
-func optionFields(d decoder, options *sdk.Options) fields {
-	share := func(target **float64) visitor {
-		return func(path string, value skim.Value) {
-			var number float64
-			if decodeScalar(value, &number) == nil && number >= 0 && number <= 1 {
-				*target = &number
-			} else {
-				d.wrong.addf("%s must be a number from 0 to 1", path)
-			}
-		}
-	}
-	duration := func(target *string) visitor {
-		return func(path string, value skim.Value) {
-			var length time.Duration
-			if decodeScalar(value, &length) == nil && length > 0 {
-				*target = length.String()
-			} else {
-				d.wrong.addf("%s must be a duration above zero, such as 10m", path)
-			}
-		}
-	}
-	return fields{
-		"scaleDownUtilizationThreshold":    share(&options.ScaleDownUtilizationThreshold),
-		"scaleDownGpuUtilizationThreshold": share(&options.ScaleDownGPUUtilizationThreshold),
-		"scaleDownUnneededTime":            duration(&options.ScaleDownUnneededTime),
-		"scaleDownUnreadyTime":             duration(&options.ScaleDownUnreadyTime),
-		"maxNodeProvisionTime":             duration(&options.MaxNodeProvisionTime),
-		"ignoreDaemonSetsUtilization":      &options.IgnoreDaemonSetsUtilization,
-	}
-}
-
-func (p *pool) taintList(d decoder) visitor {
-	return func(path string, list skim.Value) {
-		for i, value := range asList(list) {
-			var taint sdk.Taint
-			path := path + "[" + strconv.Itoa(i) + "]"
-			d.decode(path, value, fields{"key": &taint.Key, "value": &taint.Value, "effect": &taint.Effect})
-			switch {
-			case !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, taint.Effect):
-				d.ignored.addf("%s is ignored: its effect must be NoSchedule, PreferNoSchedule or NoExecute", path)
-			case !isLabelKey(taint.Key) || !isLabelValue(taint.Value):
-				d.wrong.addf("%s is not a valid taint: %s", path, labelValueRule)
-			default:
-				p.taints = append(p.taints, taint)
-			}
-		}
 	}
 }
 
@@ -181,7 +151,6 @@ func (p *pool) complete() {
 	p.checkSizes()
 	p.checkServer()
 	p.checkNetwork()
-	p.checkLabels()
 }
 
 func (p *pool) checkSizes() {
@@ -204,9 +173,8 @@ func (p *pool) checkServer() {
 	if p.location == "" {
 		p.problems.addf("location is missing")
 	}
-	if !(p.memoryOverheadPercent >= 0 && p.memoryOverheadPercent < 100) {
-		p.problems.addf("memoryOverheadPercent must be from 0 to below 100")
-		p.memoryOverheadPercent = defaultMemoryOverheadPercent
+	if err := sdk.CheckLabel(poolLabel, p.name); err != nil {
+		p.problems.addf("the pool's name cannot be a server label: %v", err)
 	}
 	switch {
 	case !p.hasCloudInit:
@@ -223,10 +191,10 @@ func (p *pool) checkServer() {
 func (p *pool) checkNetwork() {
 	if p.network == "" {
 		if !p.publicIPv4 && !p.publicIPv6 {
-			p.problems.addf("publicIPv4 and publicIPv6 are both off, which needs a network")
+			p.problems.addf("publicIPv4 and publicIPv6 (HCLOUD_PUBLIC_IPV4 and HCLOUD_PUBLIC_IPV6) are both off, which needs a network (HCLOUD_NETWORK)")
 		}
 		if p.subnet != "" {
-			p.warnings.addf("subnetIPRange is ignored without a network (HCLOUD_NETWORK)")
+			p.warnings.addf("%s is ignored without a network (HCLOUD_NETWORK)", p.subnetOrigin)
 		}
 		p.subnet = ""
 	}
@@ -235,29 +203,7 @@ func (p *pool) checkNetwork() {
 	}
 	masked, ok := maskRange(p.subnet)
 	if !ok {
-		p.problems.addf("subnetIPRange %q is not a range such as 10.0.1.0/24", p.subnet)
+		p.problems.addf("%s: %q is not a range such as 10.0.1.0/24", p.subnetOrigin, p.subnet)
 	}
 	p.subnet = masked
-}
-
-func (p *pool) checkLabels() {
-	if !isLabelValue(p.name) {
-		p.problems.addf("the pool's name cannot be a server label: %s", labelValueRule)
-	}
-	for _, key := range invalidLabels(p.labels) {
-		p.warnings.addf("labels.%s is ignored, since no node can have it: %s", key, labelValueRule)
-		delete(p.labels, key)
-	}
-	for _, key := range invalidLabels(p.serverLabels) {
-		p.problems.addf("serverLabels.%s is not a valid label: %s", key, labelValueRule)
-	}
-	for _, key := range sortedKeys(p.serverLabels) {
-		switch {
-		case strings.HasPrefix(key, "hetzner.cloud/"):
-			p.problems.addf("serverLabels.%s has a prefix that Hetzner keeps for itself", key)
-		case key == clusterLabel || key == poolLabel && p.serverLabels[key] != p.name:
-			p.warnings.addf("serverLabels.%s is ignored: Motley sets that label", key)
-			delete(p.serverLabels, key)
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/motley/motley/plugins/hetzner/internal/skim"
@@ -16,6 +17,8 @@ const (
 	recent = 15 * time.Minute
 	// historiesPerListing spreads the reading of histories after a restart over several listings.
 	historiesPerListing = 10
+	// actionsPerRequest is the most IDs that /actions takes. It has no pages.
+	actionsPerRequest = 25
 )
 
 // progress is what a server's actions say of its making.
@@ -47,12 +50,11 @@ func judge(actions []skim.Value) (p progress) {
 }
 
 func actionFailure(action skim.Value) *sdk.Error {
-	code := action.Get("error", "code").Text()
-	kind, fix := classify(code, sdk.Failed)
-	if kind == sdk.Transient || kind == sdk.NotFound {
-		kind = sdk.Failed // Waiting does not mend an action that has ended.
+	failure := errorRules.Failure(action.Get("error", "code").Text(), action.Get("command").Text()+" failed: "+action.Get("error", "message").Text())
+	if failure.Kind == sdk.Transient || failure.Kind == sdk.NotFound {
+		failure.Kind, failure.Fix = sdk.Failed, "" // Waiting does not mend an action that has ended.
 	}
-	return &sdk.Error{Kind: kind, Fix: fix, Message: fmt.Sprintf("%s failed: %s (%s)", action.Get("command").Text(), action.Get("error", "message").Text(), code)}
+	return failure
 }
 
 func watchKey(serverID int64) string { return "actions/" + decimal(serverID) }
@@ -75,16 +77,16 @@ func watch(ctx context.Context, serverID int64, actions []skim.Value) {
 }
 
 func fetchActions(ctx context.Context, ids []int64) (all []skim.Value, err error) {
-	for batch := range slices.Chunk(ids, pageSize) {
-		path := "/actions?"
+	for batch := range slices.Chunk(ids, actionsPerRequest) {
+		var query []string
 		for _, id := range batch {
-			path += "id=" + decimal(id) + "&"
+			query = append(query, "id="+decimal(id))
 		}
-		actions, err := fetchAll(ctx, path, "actions")
+		actions, err := fetch(ctx, "/actions?"+strings.Join(query, "&"), "actions")
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, actions...)
+		all = append(all, actions.Items()...)
 	}
 	return all, nil
 }
@@ -122,12 +124,14 @@ func (l *lookups) surveyProgress(servers []server) map[int64]progress {
 		ctx     = l.ctx
 		ids     []int64
 		owner   = map[int64]int64{}
+		asked   = map[int64]int{}
 		actions = map[int64][]skim.Value{}
 		judged  = map[int64]progress{}
 	)
 	for _, s := range servers {
 		for _, id := range watched(ctx, s.id) {
 			ids, owner[id] = append(ids, id), s.id
+			asked[s.id]++
 		}
 	}
 	if !l.hasTime() {
@@ -140,7 +144,8 @@ func (l *lookups) surveyProgress(servers []server) map[int64]progress {
 	}
 	allowance := historiesPerListing
 	for _, s := range servers {
-		if len(actions[s.id]) > 0 {
+		// The action that a reply lacks may be the one that failed.
+		if asked[s.id] > 0 && len(actions[s.id]) >= asked[s.id] {
 			judged[s.id] = judge(actions[s.id])
 		} else if allowance > 0 && sdk.KindOf(err) != sdk.Transient && l.hasTime() {
 			allowance--

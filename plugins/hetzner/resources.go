@@ -35,14 +35,14 @@ func (l *lookups) image(ref, architecture string) (image, error) {
 				return parseImage(entry), err
 			}
 		}
-		query := "/images?architecture=" + escape(architecture)
+		query := "/images?architecture=" + sdk.Escape(architecture)
 		if !strings.ContainsAny(ref, "=!,( ") {
-			named, err := fetch(l.ctx, query+"&include_deprecated=true&name="+escape(ref), "images")
+			named, err := fetch(l.ctx, query+"&include_deprecated=true&name="+sdk.Escape(ref), "images")
 			if found := parseImage(named.First()); err != nil || found.ID != 0 {
 				return found, err
 			}
 		}
-		newest, err := fetch(l.ctx, query+"&type=snapshot&status=available&sort=created:desc&label_selector="+escape(ref), "images")
+		newest, err := fetch(l.ctx, query+"&type=snapshot&status=available&sort=created:desc&label_selector="+sdk.Escape(ref), "images")
 		if hasCode(err, "invalid_input") {
 			return image{}, nil
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 
@@ -75,11 +74,11 @@ func fetchServer(ctx context.Context, id int64) (server, error) {
 }
 
 func findServer(ctx context.Context, name string) (s server, found bool, err error) {
-	err = eachPage(ctx, "/servers?name="+escape(name)+"&", "servers", func(c *skim.Cursor) {
+	err = eachPage(ctx, "/servers?name="+sdk.Escape(name)+"&", "servers", func(c *skim.Cursor) {
 		if candidate := readServer(c); candidate.name == name {
 			s, found = candidate, true
 		}
-	}, nil)
+	})
 	return s, found && err == nil, err
 }
 
@@ -102,49 +101,4 @@ func (r roster) remember(ctx context.Context) {
 func (r roster) ran(id int64) bool {
 	_, found := slices.BinarySearch(r.Ran, id)
 	return found
-}
-
-// fetchPoolServers returns the project's servers that have a pool label.
-//
-// A server deleted between two pages shifts another onto a page already read.
-// So a known server whose ID falls between two pages is asked for by itself.
-func fetchPoolServers(ctx context.Context, known roster) ([]server, error) {
-	var (
-		all, page []server
-		gaps      [][2]int64
-		seen      = map[int64]bool{}
-	)
-	read := func(c *skim.Cursor) { page = append(page, readServer(c)) }
-	err := eachPage(ctx, "/servers?sort=id:asc&label_selector="+escape(poolLabel)+"&", "servers", read, func() {
-		if len(all) > 0 {
-			gap := [2]int64{all[len(all)-1].id, math.MaxInt64}
-			if len(page) > 0 {
-				gap[1] = page[0].id
-			}
-			gaps = append(gaps, gap)
-		}
-		for _, s := range page {
-			if !seen[s.id] {
-				all, seen[s.id] = append(all, s), true
-			}
-		}
-		page = page[:0]
-	})
-	if err != nil {
-		return nil, err
-	}
-	if seen[0] {
-		return nil, malformed("server")
-	}
-	for _, id := range slices.Concat(known.Ran, known.New) {
-		if seen[id] || !slices.ContainsFunc(gaps, func(gap [2]int64) bool { return gap[0] < id && id < gap[1] }) {
-			continue
-		}
-		if s, err := fetchServer(ctx, id); err == nil {
-			all = append(all, s)
-		} else if sdk.KindOf(err) != sdk.NotFound {
-			return nil, err
-		}
-	}
-	return all, nil
 }

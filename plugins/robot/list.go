@@ -16,6 +16,8 @@ const (
 	datesPerListing = 3
 	// retryAfter is long because nothing waits for this listing, and requests are scarce.
 	retryAfter = 2 * time.Minute
+	// noServer is Robot's error code.
+	noServer = "SERVER_NOT_FOUND"
 )
 
 type server struct {
@@ -26,7 +28,19 @@ type server struct {
 	Cancelled bool   `json:"cancelled"`
 }
 
-var errNoServer = errors.New("no such server")
+var api = sdk.API{URL: "grant://" + grantName, Err: refusal}
+
+var errorRules = sdk.ErrorRules{
+	{
+		Status: 401, Message: "Robot refused the login",
+		Fix: "Correct ROBOT_USER and ROBOT_PASSWORD, which are a webservice user's. Nothing more is sent until they change.",
+	},
+	{
+		Status: 403, Codes: []string{"RATE_LIMIT_EXCEEDED", ""},
+		Kind: sdk.Transient, Message: "the Robot account's request limit is used up", RetryAfterSeconds: int(5 * retryAfter.Seconds()),
+		Fix: "Wait, and see which other client of the account asks so often.",
+	},
+}
 
 func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 	if !p.hasLogin {
@@ -34,7 +48,7 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 	}
 	var entries []struct{ Server server }
 	// Robot answers 404 for an account without servers.
-	if err := get(ctx, "/server", &entries); err != nil && !errors.Is(err, errNoServer) {
+	if err := get(ctx, "/server", &entries); err != nil && sdk.CodeOf(err) != noServer {
 		return sdk.Listing{}, err
 	}
 	listing := sdk.Listing{Unlisted: &sdk.Problem{
@@ -79,7 +93,7 @@ func (c *cancellations) of(ctx context.Context, number uint64) (date string) {
 			Date string `json:"cancellation_date"`
 		}
 	}
-	if err := get(ctx, path, &reply); err != nil && !errors.Is(err, errNoServer) {
+	if err := get(ctx, path, &reply); err != nil && sdk.CodeOf(err) != noServer {
 		sdk.Debugf(ctx, "no cancellation date: %v", err)
 		c.allowance = 0
 		return ""
@@ -89,39 +103,17 @@ func (c *cancellations) of(ctx context.Context, number uint64) (date string) {
 }
 
 func get(ctx context.Context, path string, out any) error {
-	res, err := sdk.Do(ctx, sdk.Request{URL: "grant://" + grantName + path})
-	switch {
-	case err != nil:
-	case res.Err() != nil:
-		err = refusal(res)
-	default:
-		err = json.Unmarshal(res.Body, out)
-	}
-	if err == nil {
-		return nil
-	}
+	err := api.JSON(ctx, "GET", path, nil, out)
 	if typed := (*sdk.Error)(nil); errors.As(err, &typed) && typed.Kind == sdk.Transient {
 		typed.RetryAfterSeconds = max(typed.RetryAfterSeconds, int(retryAfter.Seconds()))
 	}
-	return fmt.Errorf("GET %s: %w", path, err)
+	return err
 }
 
 func refusal(res sdk.Response) error {
-	var reply struct{ Error struct{ Code string } }
-	_ = json.Unmarshal(res.Body, &reply) // Without a code, the status decides.
-	switch code := reply.Error.Code; {
-	case code == "SERVER_NOT_FOUND":
-		return errNoServer
-	case res.Status == 401:
-		return &sdk.Error{
-			Kind: sdk.Unauthorized, Message: "Robot refused the login",
-			Fix: "Correct ROBOT_USER and ROBOT_PASSWORD, which are a webservice user's. Nothing more is sent until they change.",
-		}
-	case res.Status == 403 && (code == "RATE_LIMIT_EXCEEDED" || code == ""):
-		return &sdk.Error{
-			Kind: sdk.Transient, Message: "the Robot account's request limit is used up", RetryAfterSeconds: int(5 * retryAfter.Seconds()),
-			Fix: "Wait, and see which other client of the account asks so often.",
-		}
+	var reply struct {
+		Error struct{ Code, Message string }
 	}
-	return res.Err()
+	_ = json.Unmarshal(res.Body, &reply) // Without a code, the status decides.
+	return errorRules.Err(res, reply.Error.Code, reply.Error.Message)
 }

@@ -23,7 +23,14 @@ func init() { sdk.Register(&plugin{}) }
 func main() {}
 
 func (*plugin) Describe() sdk.Info {
-	return sdk.Info{Name: "robot", Version: "0.1.0", Prefixes: prefixes}
+	return sdk.Info{
+		Name: "robot", Version: "0.1.0", Prefixes: prefixes,
+		Config: []byte(`{"type": "object", "additionalProperties": false, "description": "There are no settings. The login goes in the grant."}`),
+		Grants: []sdk.Grant{{
+			Name: grantName, Methods: []string{"GET"}, Optional: true,
+			Description: "The Robot webservice, with a webservice user as basic login. Without it the plugin only claims nodes.",
+		}},
+	}
 }
 
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {

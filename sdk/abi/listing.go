@@ -94,6 +94,8 @@ type Template struct {
 	Allocatable map[string]string `json:"allocatable,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Taints      []Taint           `json:"taints,omitempty"`
+	// OptionalLabels holds the keys of Labels that only some clusters put on their nodes. Status does not warn of a node without one.
+	OptionalLabels []string `json:"optionalLabels,omitempty"`
 }
 
 // Taint is a Kubernetes node taint.

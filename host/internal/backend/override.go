@@ -114,5 +114,7 @@ func mergeTemplates(base, over abi.Template) *abi.Template {
 	return &abi.Template{
 		Capacity: merged(base.Capacity, over.Capacity), Allocatable: merged(allocatable, over.Allocatable),
 		Labels: merged(base.Labels, over.Labels), Taints: append(taints, over.Taints...),
+		// A label that the operator wrote is one that pods need.
+		OptionalLabels: slices.DeleteFunc(slices.Clone(base.OptionalLabels), func(key string) bool { return over.Labels[key] != "" }),
 	}
 }

@@ -56,6 +56,8 @@ type Listing struct {
 	Dropped map[int]Dropped
 	// Mask, if set, makes text that quotes the listing fit for logs.
 	Mask func(string) string
+	// Requests counts the HTTP requests that it took. It is set beside an error too.
+	Requests int
 }
 
 // Revision is a Plugin with what its manifest and description say.
@@ -74,9 +76,11 @@ type Revision struct {
 	GroupPrefix string
 	ListEvery   time.Duration
 	PriceFactor float64
+	// ListRequestsPerHour is zero where listings are not paced.
+	ListRequestsPerHour int
 	// MaxParallelChanges, unless zero, takes the place of MaxChanges.
 	MaxParallelChanges int
-	GPULabel    string
+	GPULabel           string
 	// Configured is set if the operator has given any setting that its manifest refers to.
 	Configured bool
 }

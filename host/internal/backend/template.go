@@ -64,6 +64,8 @@ func dropInvalid(g *abi.Group, dropped *Dropped) {
 			Allocatable: validEntries(t.Allocatable, "template.allocatable", checkResource, dropped),
 			Labels:      validEntries(t.Labels, "template.labels", checkLabel, dropped),
 			Taints:      validTaints(t.Taints, dropped),
+
+			OptionalLabels: t.OptionalLabels,
 		}
 	}
 }

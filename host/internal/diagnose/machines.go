@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/inventory"
@@ -23,11 +24,15 @@ func (f findings) about(in *inventory.Instance) findings {
 
 func (s *Sources) findInMachines(f findings, g *inventory.Group, now time.Time) {
 	lacking := map[string]string{} // a node for each promised label
+	var optional sets.Set[string]
+	if template := g.Entry.Template; template != nil {
+		optional = sets.New(template.OptionalLabels...)
+	}
 	for _, in := range g.Instances {
 		s.findInMachine(f.about(in), in, now)
 		for _, n := range s.Router.NodesOf(in) {
 			if n.Match == router.ByClaim && !n.Ignored && !in.ShownDeleting() {
-				findLacking(g, n, lacking)
+				findLacking(g, n, optional, lacking)
 			}
 		}
 	}
@@ -107,9 +112,13 @@ func HeldSince(in *inventory.Instance) time.Time {
 	return in.DeletingSince
 }
 
-func findLacking(g *inventory.Group, n *router.Node, lacking map[string]string) {
+func findLacking(g *inventory.Group, n *router.Node, optional sets.Set[string], lacking map[string]string) {
 	for key, promised := range g.Promised {
-		if value, ok := n.Labels[key]; (!ok || value != promised) && key != corev1.LabelHostname {
+		value, ok := n.Labels[key]
+		if !ok && optional.Has(key) {
+			continue
+		}
+		if (!ok || value != promised) && key != corev1.LabelHostname {
 			label := key + "=" + promised
 			lacking[label] = cmp.Or(lacking[label], n.Name)
 		}

@@ -43,6 +43,8 @@ type PluginState struct {
 	listTriedAt  time.Time
 	listRetryAt  time.Time
 	listFailures int
+	// requestsSpentUntil is when the requests of all listings so far will have been earned.
+	requestsSpentUntil time.Time
 	// takeoverSeq is when this replica last took charge.
 	takeoverSeq Seq
 
@@ -59,6 +61,8 @@ type Fetched struct {
 	At    time.Time
 	// Accepted is set if an operator has vouched for it, so that nothing in it is a surprise.
 	Accepted bool
+	// Requests counts the HTTP requests that it took, also if it failed.
+	Requests int
 }
 
 // Fetch has a revision list. It runs without the lock.
@@ -68,6 +72,7 @@ func Fetch(ctx context.Context, rev *backend.Revision, began Seq, at time.Time) 
 		return f
 	}
 	listing, err := rev.Plugin.Groups(ctx)
+	f.Requests = listing.Requests
 	if err == nil {
 		f.Checked, err = backend.Check(listing)
 	}
@@ -133,7 +138,7 @@ func (p *PluginState) Listing() bool { return p.listing }
 func (p *PluginState) ListingDue(now time.Time, inCharge bool) bool {
 	every := p.Rev.ListEvery
 	switch {
-	case p.listing || p.Removed:
+	case p.listing || p.Removed || p.heldByPace(now, inCharge):
 		return false
 	case !inCharge:
 		every = standbyListEvery
@@ -168,6 +173,7 @@ func (p *PluginState) EndListing() { p.listing = false }
 // TakeListing keeps a good listing for the next merge, and paces the next after a failed one.
 func (p *PluginState) TakeListing(f *Fetched, now time.Time) {
 	p.ListFailure = f.Err
+	p.spendRequests(f.Requests, now)
 	if f.Err == nil {
 		p.listFailures, p.arrived = 0, f
 		return

@@ -34,6 +34,8 @@ type Manifest struct {
 	Limits      limits                             `json:"limits"`
 	Overrides   map[string]backend.WrittenOverride `json:"overrides"`
 	HTTP        []grant                            `json:"http"`
+
+	ListRequestsPerHour int `json:"listRequestsPerHour"`
 }
 
 var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)

@@ -56,6 +56,8 @@ type Spec struct {
 	Overrides   backend.Overrides
 	Settings    abi.Settings
 	Grants      []egress.Grant
+	// ListRequestsPerHour is zero where listings are not paced.
+	ListRequestsPerHour int
 	// Sensitive holds the values in Settings that must not be shown.
 	Sensitive []string
 	// TakenFlags holds the flag values that it refers to.
@@ -113,6 +115,7 @@ func (m *Manifest) Resolve(host *Host, plugin string, operator bool) (Spec, erro
 	}
 	// Groups freeze when their listing is five minutes old.
 	s.ListEvery = r.duration("listEvery", m.ListEvery, time.Minute, time.Second, 4*time.Minute)
+	s.ListRequestsPerHour = r.number("listRequestsPerHour", m.ListRequestsPerHour, 0, 1_000_000)
 	s.PriceFactor = ptr.Deref(m.PriceFactor, 1)
 	if s.PriceFactor <= 0 {
 		r.problem("priceFactor", "%v is not positive", s.PriceFactor)

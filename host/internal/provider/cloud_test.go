@@ -32,6 +32,8 @@ type cloud struct {
 	claim  func(abi.Node) (abi.Claim, error)
 	// twoSteps makes new machines need a finish.
 	twoSteps bool
+	// listingCost is the number of requests that a listing reports.
+	listingCost int
 }
 
 type machine struct {
@@ -167,6 +169,7 @@ func (c *cloud) Claim(_ context.Context, n abi.Node) (abi.Claim, error) {
 }
 
 func (c *cloud) Groups(ctx context.Context) (listing backend.Listing, err error) {
+	listing.Requests = c.listingCost
 	err = c.call(ctx, abi.ExportGroups, func() error {
 		for _, g := range c.groups {
 			listed := *g

@@ -161,6 +161,15 @@ func TestListings(t *testing.T) {
 		equal(r, "still reported", r.hasProblem("--enforce"), false)
 	})
 
+	inBubble(t, "an optional label may be absent, but not differ", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		c.group("w").Template.Labels = map[string]string{"pool": "w", "zone": "a"}
+		c.group("w").Template.OptionalLabels = []string{"pool", "zone"}
+		r.start([]*cloud{c}, labelled(c.add("w").node(), "zone", "b"))
+		r.reports("zone=a")
+		equal(r, "pool is reported", r.hasProblem("pool=w"), false)
+	})
+
 	inBubble(t, "a node that lacks a promised label is reported", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		c.group("w").Template.Labels = map[string]string{"tier": "batch", "zone": "a"}

@@ -2,6 +2,7 @@ package hetznersim
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
+
+// maxActionIDs is the most that GET /actions takes. That route has no pages.
+const maxActionIDs = 25
 
 type action struct {
 	schema.Action
@@ -104,12 +108,16 @@ func (a *action) render() schema.Action { return a.Action }
 
 func (c *Cloud) listActions(r *http.Request) reply {
 	ids := r.URL.Query()["id"]
-	if len(ids) == 0 {
-		return invalid("id", "is required")
+	if len(ids) == 0 || len(ids) > maxActionIDs {
+		return invalid("id", fmt.Sprintf("must be given 1 to %d times", maxActionIDs))
 	}
-	return page(r, "actions", filter(c.actions, func(a *action) bool {
-		return slices.Contains(ids, strconv.FormatInt(a.ID, 10))
-	}), (*action).render)
+	found := []schema.Action{}
+	for _, a := range c.actions {
+		if slices.Contains(ids, strconv.FormatInt(a.ID, 10)) {
+			found = append(found, a.Action)
+		}
+	}
+	return reply{http.StatusOK, envelope{"actions": found}}
 }
 
 func (c *Cloud) getAction(r *http.Request) reply {

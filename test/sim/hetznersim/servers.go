@@ -27,6 +27,8 @@ type Server struct {
 	NoIPv4, NoIPv6         bool
 	// Protected refuses deletion.
 	Protected bool
+	// Locked refuses every change, as an action under way does.
+	Locked bool
 
 	attaching []Attachment
 }
@@ -112,6 +114,8 @@ func (c *Cloud) server(id int64) (*Server, bool) {
 	return find(c.servers, func(server *Server) bool { return server.ID == id })
 }
 
+func (c *Cloud) locked(server *Server) bool { return server.Locked || len(c.queued(server)) > 0 }
+
 type serverHandler func(*http.Request, *Server) reply
 
 func (c *Cloud) onServer(handle serverHandler) handler {
@@ -120,7 +124,7 @@ func (c *Cloud) onServer(handle serverHandler) handler {
 		if !ok {
 			return notFound("server")
 		}
-		if r.Method == http.MethodPost && len(c.queued(server)) > 0 {
+		if r.Method != http.MethodGet && c.locked(server) {
 			return failure(http.StatusLocked, "locked", "server is locked by another action")
 		}
 		return handle(r, server)
@@ -148,7 +152,6 @@ func (c *Cloud) deleteServer(_ *http.Request, server *Server) reply {
 	if server.Protected {
 		return failure(http.StatusLocked, "protected", "server is protected")
 	}
-	c.cancelActions(server)
 	return reply{http.StatusOK, schema.ServerDeleteResponse{Action: c.begin(server, "delete_server")}}
 }
 
@@ -188,7 +191,7 @@ func (c *Cloud) render(s *Server) wireServer {
 	out := wireServer{Server: schema.Server{
 		ID: s.ID, Name: s.Name, Status: s.Status, Created: s.Created, Labels: s.Labels,
 		ServerType: serverType.render(), PrimaryDiskSize: serverType.DiskGB, IncludedTraffic: 20 << 40,
-		Locked: len(c.queued(s)) > 0, Protection: schema.ServerProtection{Delete: s.Protected, Rebuild: s.Protected},
+		Locked: c.locked(s), Protection: schema.ServerProtection{Delete: s.Protected, Rebuild: s.Protected},
 		PrivateNet: []schema.ServerPrivateNet{}, Volumes: []int64{}, LoadBalancers: []int64{},
 	}}
 	out.Location, _ = find(locations, func(l schema.Location) bool { return l.Name == s.Location })

@@ -80,9 +80,11 @@ func (m *Module) Claim(ctx context.Context, node abi.Node) (abi.Claim, error) {
 func (m *Module) Groups(ctx context.Context) (backend.Listing, error) {
 	var decoded listing
 	call := sandbox.Call{Export: abi.ExportGroups, Timeout: m.limits.CallTimeout, OutputLimit: m.limits.Output, Online: true}
+	ctx, requests := countRequests(ctx)
 	if err := m.call(ctx, m.workers.Call, call, struct{}{}, &decoded); err != nil {
-		return backend.Listing{}, err
+		return backend.Listing{Requests: int(requests.Load())}, err
 	}
+	decoded.Requests = int(requests.Load())
 	m.overrides.Apply(&decoded.Listing, m.groupPrefix)
 	m.sanitizer.cleanListing(&decoded.Listing)
 	decoded.Mask = m.sanitizer.clean

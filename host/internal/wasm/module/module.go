@@ -96,6 +96,7 @@ func (h *Host) OpenUpdate(ctx context.Context, name string, code *sandbox.Module
 	if h.Intercept != nil {
 		m.env.HTTP = m.intercepted
 	}
+	m.env.HTTP = counted(m.env.HTTP)
 	m.makePools()
 	if serving != nil {
 		m.claims.share.Inherit(serving.claims.Pool)
@@ -233,7 +234,8 @@ func (m *Module) LargestInstance() int { return max(m.claims.Largest(), m.worker
 func (m *Module) Revision(family string, spec manifest.Spec) backend.Revision {
 	return backend.Revision{
 		Plugin: m, Name: m.name, Family: family, Prefixes: m.Description.Prefixes, Exports: m.Description.Exports,
-		Order: spec.Order, GroupPrefix: spec.GroupPrefix, ListEvery: spec.ListEvery, PriceFactor: spec.PriceFactor,
+		ListRequestsPerHour: spec.ListRequestsPerHour,
+		Order:               spec.Order, GroupPrefix: spec.GroupPrefix, ListEvery: spec.ListEvery, PriceFactor: spec.PriceFactor,
 		MaxParallelChanges: m.Description.MaxParallelChanges,
 		GPULabel:           m.Description.GPULabel, Configured: spec.Configured,
 	}
