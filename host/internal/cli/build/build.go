@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/host/internal/wasm/meter"
 )
 
 // Run leaves a module in the current folder for each main package that the arguments match.
@@ -50,6 +51,7 @@ func (t target) build(ctx context.Context, out io.Writer, mustFit bool) error {
 	if err != nil {
 		return err
 	}
+	wasm = meter.JoinData(wasm)
 	if len(wasm) > pack.LargestModule {
 		return errors.Join(fmt.Errorf("%s has %d bytes, and Motley loads no module over %d MiB", t.name, len(wasm), pack.LargestModule>>20), t.printWeights(ctx, out))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tetratelabs/wazero"
 	"pgregory.net/rapid"
 
+	"github.com/motley/motley/test/harness/modules"
 	"github.com/motley/motley/test/harness/tinywasm"
 )
 
@@ -87,8 +88,8 @@ func TestJoinedDataFillsMemoryAlike(t *testing.T) {
 	}
 	joinedAny := false
 	rapid.Check(t, func(t *rapid.T) {
-		// Some overlap, and some lie outside the memory.
-		steps := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(4, 100), rapid.IntRange(-20, 30_000)), 0, 8).Draw(t, "steps")
+		// Some go backwards, some overlap, and some lie outside the memory.
+		steps := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(4, 100), rapid.IntRange(-100, 0), rapid.IntRange(-20, 30_000)), 0, 8).Draw(t, "steps")
 		section, offset := tinywasm.Number(uint64(len(steps))), 0
 		for _, step := range steps {
 			offset = max(offset+step, 0)
@@ -100,9 +101,27 @@ func TestJoinedDataFillsMemoryAlike(t *testing.T) {
 		if metered, err := Instrument(wasm); err != nil || !bytes.Equal(memoryOf(metered.Wasm), memoryOf(wasm)) {
 			t.Fatalf("the memory differs: %v", err)
 		}
+		if !bytes.Equal(memoryOf(JoinData(wasm)), memoryOf(wasm)) {
+			t.Fatal("the memory differs after JoinData")
+		}
 	})
 	if !joinedAny {
 		t.Error("no segments were joined")
+	}
+}
+
+func TestTheSegmentsOfAGoModuleAreJoined(t *testing.T) {
+	segments := func(wasm []byte) (count uint32) {
+		for r := (&reader{rest: wasm[len(header):]}); r.more(); {
+			if id, content := r.byte(), r.vector(); id == dataSection {
+				count = (&reader{rest: content}).u32()
+			}
+		}
+		return count
+	}
+	wasm := modules.Build(t, "examples/minimal")
+	if before, after := segments(wasm), segments(JoinData(wasm)); after == 0 || after > before/100 {
+		t.Errorf("%d segments became %d", before, after)
 	}
 }
 
