@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,12 +24,12 @@ const (
 )
 
 type pool struct {
-	Name, Type, Location, Image, UserData string
-	MinSize, MaxSize                      int
+	sdk.GroupSettings
+	Type, Location, Image, UserData string
 }
 
 type plugin struct {
-	Pools   []pool
+	Pools   sdk.Groups[pool]
 	cluster string
 	client  *hcloud.Client
 }
@@ -38,14 +39,14 @@ func init() { sdk.Register(&plugin{}) }
 func main() {}
 
 func (*plugin) Describe() sdk.Info {
-	return sdk.Info{Name: "hcloud", Version: "0.1.0", Prefixes: []string{prefix}}
+	return sdk.Info{Name: "hcloud", Version: "0.1.0", Prefixes: []string{prefix}, Config: sdk.SchemaOf(plugin{})}
 }
 
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
 	p.cluster = settings.ClusterName
 	// The client gets no token and no retries: the host sees to both.
 	p.client = hcloud.NewClient(hcloud.WithHTTPClient(sdkhttp.Client()), hcloud.WithEndpoint("grant://api"), hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}))
-	return sdk.DecodeConfig(settings, p)
+	return cmp.Or(sdk.DecodeConfig(settings, p), p.Pools.Validate())
 }
 
 func serverID(providerID string) (int64, error) {
@@ -75,24 +76,27 @@ func (p *plugin) List(ctx context.Context) (listing sdk.Listing, err error) {
 		return listing, classify(err)
 	}
 	for _, pool := range p.Pools {
-		group := sdk.Group{Name: pool.Name, MinSize: pool.MinSize, MaxSize: pool.MaxSize}
-		if at := slices.IndexFunc(types, func(t *hcloud.ServerType) bool { return t.Name == pool.Type }); at >= 0 {
-			group.Template = template(types[at])
-		} else {
-			group.CannotGrow = &sdk.Problem{Cause: "Hetzner sells no " + pool.Type, Fix: "Change the pool's type."}
+		listing.Groups = append(listing.Groups, pool.group(types))
+	}
+	for _, server := range servers {
+		if server.Labels[clusterLabel] == p.cluster {
+			listing.Add(server.Labels[groupLabel], instance(server))
 		}
-		for _, server := range servers {
-			if server.Labels[clusterLabel] == p.cluster && server.Labels[groupLabel] == pool.Name {
-				group.Instances = append(group.Instances, instance(server))
-			}
-		}
-		listing.Groups = append(listing.Groups, group)
 	}
 	return listing, nil
 }
 
-func template(t *hcloud.ServerType) *sdk.Template {
-	template := &sdk.Template{Capacity: map[string]string{"cpu": strconv.Itoa(t.Cores), "memory": fmt.Sprintf("%.0fMi", t.Memory*1024)}}
+func (p pool) group(types []*hcloud.ServerType) sdk.Group {
+	if at := slices.IndexFunc(types, func(t *hcloud.ServerType) bool { return t.Name == p.Type }); at >= 0 {
+		return p.Group(hardware(types[at]))
+	}
+	group := p.Group(sdk.Template{})
+	group.CannotGrow = &sdk.Problem{Cause: "Hetzner sells no " + p.Type, Fix: "Change the pool's type."}
+	return group
+}
+
+func hardware(t *hcloud.ServerType) sdk.Template {
+	template := sdk.Template{Capacity: map[string]string{"cpu": strconv.Itoa(t.Cores), "memory": fmt.Sprintf("%.0fMi", t.Memory*1024)}}
 	if t.Architecture == hcloud.ArchitectureARM {
 		template.Labels = map[string]string{"kubernetes.io/arch": "arm64"}
 	}
@@ -100,11 +104,10 @@ func template(t *hcloud.ServerType) *sdk.Template {
 }
 
 func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instance, error) {
-	at := slices.IndexFunc(p.Pools, func(pool pool) bool { return pool.Name == req.Group })
-	if at < 0 {
-		return sdk.Instance{}, sdk.Errorf(sdk.Misconfigured, "there is no pool %s", req.Group)
+	pool, err := p.Pools.Find(req.Group)
+	if err != nil {
+		return sdk.Instance{}, err
 	}
-	pool := p.Pools[at]
 	made, _, err := p.client.Server.Create(ctx, hcloud.ServerCreateOpts{
 		Name: req.Name, UserData: pool.UserData, Labels: map[string]string{clusterLabel: p.cluster, groupLabel: pool.Name},
 		ServerType: &hcloud.ServerType{Name: pool.Type}, Location: &hcloud.Location{Name: pool.Location}, Image: &hcloud.Image{Name: pool.Image},
@@ -129,22 +132,18 @@ func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 	return classify(err)
 }
 
+var rules = sdk.ErrorRules{
+	{Codes: []string{"resource_unavailable"}, Kind: sdk.SoldOut},
+	{Codes: []string{"resource_limit_exceeded"}, Kind: sdk.OverQuota},
+	{Codes: []string{"not_found"}, Kind: sdk.NotFound},
+	{Codes: []string{"locked", "conflict"}, Kind: sdk.Transient},
+}
+
 // classify gives the client's errors the kinds by which the host decides what to do next.
 func classify(err error) error {
 	var refusal hcloud.Error
 	if !errors.As(err, &refusal) {
 		return err
 	}
-	switch refusal.Code {
-	case hcloud.ErrorCodeResourceUnavailable:
-		return sdk.Errorf(sdk.SoldOut, "%w", err)
-	case hcloud.ErrorCodeResourceLimitExceeded:
-		return sdk.Errorf(sdk.OverQuota, "%w", err)
-	case hcloud.ErrorCodeNotFound:
-		return sdk.Errorf(sdk.NotFound, "%w", err)
-	case hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict:
-		return sdk.Errorf(sdk.Transient, "%w", err)
-	default:
-		return sdk.Response{Status: refusal.Response().StatusCode, Body: []byte(refusal.Error())}.Err()
-	}
+	return rules.Err(sdk.Response{Status: refusal.Response().StatusCode}, string(refusal.Code), refusal.Message)
 }

@@ -11,16 +11,17 @@ import (
 )
 
 type plugin struct {
-	// Label holds a node's site.
-	Label string
-	Sites []string
+	Label string   `required:"true" doc:"The label that holds a node's site."`
+	Sites []string `required:"true" doc:"The sites whose nodes to claim."`
 }
 
 func init() { sdk.Register(&plugin{}) }
 
 func main() {}
 
-func (*plugin) Describe() sdk.Info { return sdk.Info{Name: "onprem", Version: "0.1.0"} }
+func (*plugin) Describe() sdk.Info {
+	return sdk.Info{Name: "onprem", Version: "0.1.0", Config: sdk.SchemaOf(plugin{})}
+}
 
 func (p *plugin) Configure(_ context.Context, settings sdk.Settings) error {
 	if err := sdk.DecodeConfig(settings, p); err != nil {

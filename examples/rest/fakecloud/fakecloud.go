@@ -18,17 +18,27 @@ type machine struct {
 }
 
 type cloud struct {
+	inSteps bool
+
 	mu       sync.Mutex
 	machines []*machine
 	lastID   int
 }
 
 // New returns a cloud without machines.
-func New() http.Handler {
-	c, mux := &cloud{}, http.NewServeMux()
+func New() http.Handler { return (&cloud{}).handler() }
+
+// NewInSteps returns one that makes its machines switched off, and deletes only those that are.
+func NewInSteps() http.Handler { return (&cloud{inSteps: true}).handler() }
+
+func (c *cloud) handler() http.Handler {
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET /machines", c.list)
 	mux.HandleFunc("POST /machines", c.create)
-	mux.HandleFunc("DELETE /machines/{id}", c.delete)
+	mux.HandleFunc("GET /machines/{id}", c.withMachine(get))
+	mux.HandleFunc("POST /machines/{id}/start", c.withMachine(start))
+	mux.HandleFunc("POST /machines/{id}/stop", c.withMachine(stop))
+	mux.HandleFunc("DELETE /machines/{id}", c.withMachine(c.delete))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -36,13 +46,37 @@ func New() http.Handler {
 	})
 }
 
-// list takes an optional ?name=. A machine is starting until it has been listed once.
+func (c *cloud) withMachine(handle func(http.ResponseWriter, *machine)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		at := slices.IndexFunc(c.machines, func(m *machine) bool { return strconv.Itoa(m.ID) == r.PathValue("id") })
+		if at < 0 {
+			http.Error(w, "no such machine", http.StatusNotFound)
+			return
+		}
+		handle(w, c.machines[at])
+	}
+}
+
+// read returns the machine as it is. A start or a stop lasts until it has been read once.
+func (m *machine) read() machine {
+	now := *m
+	switch m.Status {
+	case "starting":
+		m.Status = "running"
+	case "stopping":
+		m.Status = "stopped"
+	}
+	return now
+}
+
+func (m *machine) isOff() bool { return m.Status == "new" || m.Status == "stopped" }
+
+// list takes an optional ?name=.
 func (c *cloud) list(w http.ResponseWriter, r *http.Request) {
 	found := []machine{}
 	for _, m := range c.machines {
 		if name := r.URL.Query().Get("name"); name == "" || name == m.Name {
-			found = append(found, *m)
-			m.Status = "running"
+			found = append(found, m.read())
 		}
 	}
 	_ = json.NewEncoder(w).Encode(found)
@@ -57,17 +91,40 @@ func (c *cloud) create(w http.ResponseWriter, r *http.Request) {
 	}
 	c.lastID++
 	m.ID, m.Status = c.lastID, "starting"
+	if c.inSteps {
+		m.Status = "new"
+	}
 	c.machines = append(c.machines, m)
 	w.WriteHeader(http.StatusCreated)
 	_ = json.NewEncoder(w).Encode(m)
 }
 
-func (c *cloud) delete(w http.ResponseWriter, r *http.Request) {
-	at := slices.IndexFunc(c.machines, func(m *machine) bool { return strconv.Itoa(m.ID) == r.PathValue("id") })
-	if at < 0 {
-		http.Error(w, "no such machine", http.StatusNotFound)
+func get(w http.ResponseWriter, m *machine) { _ = json.NewEncoder(w).Encode(m.read()) }
+
+// start runs no user data: nothing boots here.
+func start(w http.ResponseWriter, m *machine) {
+	if !m.isOff() {
+		http.Error(w, "the machine is on already", http.StatusConflict)
 		return
 	}
-	c.machines = slices.Delete(c.machines, at, at+1)
+	m.Status = "starting"
+	_ = json.NewEncoder(w).Encode(m)
+}
+
+func stop(w http.ResponseWriter, m *machine) {
+	if m.isOff() || m.Status == "stopping" {
+		http.Error(w, "the machine is not running", http.StatusConflict)
+		return
+	}
+	m.Status = "stopping"
+	_ = json.NewEncoder(w).Encode(m)
+}
+
+func (c *cloud) delete(w http.ResponseWriter, m *machine) {
+	if c.inSteps && !m.isOff() {
+		http.Error(w, "stop the machine first", http.StatusConflict)
+		return
+	}
+	c.machines = slices.DeleteFunc(c.machines, func(other *machine) bool { return other == m })
 	w.WriteHeader(http.StatusNoContent)
 }

@@ -11,8 +11,8 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
+	"time"
 
 	"github.com/motley/motley/test/harness/autoscaler"
 	"github.com/motley/motley/test/harness/controlplane"
@@ -153,11 +153,20 @@ func loop(t *testing.T, address string, nodes ...autoscaler.Node) autoscaler.Vie
 	return view
 }
 
-// script joins a page's shell blocks.
-func script(page string) string {
-	var blocks []string
-	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(page, -1) {
-		blocks = append(blocks, match[1])
+const pollEvery = 250 * time.Millisecond
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(pollEvery) {
+		if t.Failed() || time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
 	}
-	return strings.Join(blocks, "")
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -21,6 +21,10 @@ func TestScaffoldsWorkOfflineAndFit(t *testing.T) {
 		if unformatted := s.run("gofmt", "-l", ".").text; unformatted != "" {
 			t.Errorf("gofmt would change %s", unformatted)
 		}
+		if lines := strings.Count(s.read("main.go"), "\n"); lines >= 100 {
+			t.Errorf("%s: the plugin has %d lines, want under 100", scaling, lines)
+		}
+		s.run("go", "list", "-f", "{{.GoFiles}}").has(`^\[main.go\]\n$`)
 		s.run("motley", "plugin", "build", "./...").has(`^my-cloud.wasm.zst: \d+ of a ConfigMap's 1048576 bytes, \d+ KiB to spare\n$`)
 		spare := 1<<20 - len(s.read("my-cloud.wasm.zst")) - len(s.read("plugin.yaml"))
 		if t.Logf("%s: %d bytes to spare", scaling, spare); spare < 100<<10 {

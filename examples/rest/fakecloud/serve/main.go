@@ -13,6 +13,11 @@ import (
 
 func main() {
 	address := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	inSteps := flag.Bool("steps", false, "make machines switched off, and delete only those that are")
 	flag.Parse()
-	log.Fatal(http.ListenAndServe(*address, fakecloud.New()))
+	cloud := fakecloud.New()
+	if *inSteps {
+		cloud = fakecloud.NewInSteps()
+	}
+	log.Fatal(http.ListenAndServe(*address, cloud))
 }
