@@ -14,7 +14,7 @@ type GroupSettings struct {
 
 	CPU         Text            `json:"cpu" doc:"A Node's CPUs."`
 	Memory      Text            `json:"memory" doc:"A Node's memory, such as 4Gi."`
-	Resources   map[string]Text `json:"resources" doc:"A Node's other resources."`
+	Capacity    map[string]Text `json:"capacity" doc:"A Node's other resources."`
 	Allocatable map[string]Text `json:"allocatable" doc:"Resources of which pods get less."`
 	Labels      map[string]Text `json:"labels" doc:"A Node's labels."`
 	Taints      []Text          `json:"taints" doc:"A Node's taints, as KEY=VALUE:EFFECT or as objects."`
@@ -45,7 +45,7 @@ func (s GroupSettings) Group(hardware Template) Group {
 		group.MinSize, group.MaxSize = 0, 0
 		group.Frozen = &Problem{Cause: fmt.Sprintf("minSize %d and maxSize %d are not a range", s.MinSize, s.MaxSize), Fix: "Correct them in the plugin's manifest."}
 	}
-	setEach(&group, "resources", s.Resources, Setter.Capacity)
+	setEach(&group, "capacity", s.Capacity, Setter.Capacity)
 	if s.CPU != "" {
 		Set(&group, "cpu").Capacity("cpu", string(s.CPU))
 	}

@@ -32,7 +32,7 @@ func wantJSON(t *testing.T, got any, want string) {
 
 func TestSettingsOverrideTheHardware(t *testing.T) {
 	pools := decodePools(t, `[{"name": "a", "minSize": 1, "maxSize": 5, "image": "debian", "memory": " 8Gi\r\n", "cpu": null,
-		"resources": {"nvidia.com/gpu": 1}, "allocatable": {"cpu": 1.5}, "labels": {"spot": true, "zone": "b"}, "hourlyPrice": 0.25,
+		"capacity": {"nvidia.com/gpu": 1}, "allocatable": {"cpu": 1.5}, "labels": {"spot": true, "zone": "b"}, "hourlyPrice": 0.25,
 		"taints": ["gpu=new:noschedule", {"key": "spot", "effect": "NoExecute"}], "options": {"scaleDownUtilizationThreshold": 0.3}}]`)
 	hardware := func() sdk.Template {
 		return sdk.Template{
@@ -61,8 +61,8 @@ func TestABadEntryCostsOnlyItself(t *testing.T) {
 		`"taints": ["gpu=a b:NoSchedule"]`:            `taints[0] is ignored: "a b" is not a valid value`,
 		`"taints": [{"key": "a", "effect": "Never"}]`: `taints[0] is ignored: the effect "Never"`,
 		`"taints": [7]`:                               `taints[0] is ignored`,
-		`"resources": {"pods": "many"}`:               `resources.pods is ignored: "many" is not a quantity`,
-		`"resources": {"a b": 1}`:                     `resources.a b is ignored`,
+		`"capacity": {"pods": "many"}`:                `capacity.pods is ignored: "many" is not a quantity`,
+		`"capacity": {"a b": 1}`:                      `capacity.a b is ignored`,
 		`"allocatable": {"memory": "3GB"}`:            `allocatable.memory is ignored: "3GB" is not a quantity`,
 		`"hourlyPrice": -1`:                           `hourlyPrice is ignored`,
 		`"hourlyPrice": "Inf"`:                        `hourlyPrice is ignored`,
