@@ -38,6 +38,8 @@ type Candidate struct {
 
 	// manifest is nil for a module without one.
 	manifest *manifestFile
+	// bundledManifest is set if its settings and grants are the bundled ones.
+	bundledManifest bool
 	// unreadable is the layer whose manifest does not say what its author wants, if there is one.
 	unreadable *layer
 }
@@ -127,9 +129,13 @@ func (c *Candidate) drawOn(from layer, d *delivery) {
 }
 
 func (c *Candidate) resolve(written *manifestFile, opts *Options) {
-	whole, err := written.parsed.OverBundled(opts.Bundled, c.Name, written.layer.trusted)
+	whole, err := written.parsed, error(nil)
+	if c.Module == nil || c.Module.Bundled() || opts.inherits(c.Name) {
+		whole, err = whole.OverBundled(opts.Bundled, c.Name, written.layer.trusted)
+	}
+	c.bundledManifest = (c.manifest != nil && written.layer == bundledLayer) || whole != written.parsed
 	if err == nil {
-		c.Spec, err = whole.Resolve(&opts.Host, c.Name, written.layer.trusted)
+		c.Spec, err = whole.Resolve(opts.hostFor(c), c.Name, written.layer.trusted)
 	}
 	switch {
 	case err != nil:

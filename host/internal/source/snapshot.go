@@ -44,7 +44,7 @@ func (s *Snapshot) checkFlags(flags map[string][]string) {
 	}
 	for _, flag := range slices.Sorted(maps.Keys(flags)) {
 		for _, value := range flags[flag] {
-			if !taken[value] {
+			if _, rest := addressee(value); !taken[value] && !taken[rest] {
 				s.problem("Check its form against the plugin's documentation, and that the plugin is on and its manifest refers to the flag.",
 					"no plugin accepts --%s=%q", flag, value)
 			}

@@ -34,20 +34,25 @@ func (fixedConfigMaps) layer() layer { return configMapLayer }
 
 func snapshot(t *testing.T, directory files, allowOverride []string, configMaps ...*corev1.ConfigMap) Snapshot {
 	t.Helper()
-	dir := t.TempDir()
-	for name, content := range directory {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	w, err := NewWatcher(Options{
+	return snapshotOf(t, Options{
 		Bundled: fstest.MapFS{
 			"acme/plugin.yaml": {Data: []byte("order: 1\nconfig: {n: {$flag: nodes, $match: acme}}")}, "packed/acme.wasm.zst": {Data: []byte("bundled")},
 			"bare/plugin.yaml": {Data: []byte("{}")}, "packed/README.md": {},
 		},
-		BuildCommand: "the command", Directory: dir, AllowOverride: allowOverride,
+		BuildCommand: "the command", AllowOverride: allowOverride,
 		Host: manifest.Host{Flags: map[string][]string{manifest.NodesFlag: {"acme", "stray"}}},
-	})
+	}, directory, configMaps...)
+}
+
+func snapshotOf(t *testing.T, opts Options, directory files, configMaps ...*corev1.ConfigMap) Snapshot {
+	t.Helper()
+	opts.Directory = t.TempDir()
+	for name, content := range directory {
+		if err := os.WriteFile(filepath.Join(opts.Directory, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w, err := NewWatcher(opts)
 	if err != nil {
 		t.Fatal(err)
 	}

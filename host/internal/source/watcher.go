@@ -41,6 +41,9 @@ type Options struct {
 	Host          manifest.Host
 	// MemoryLimit is the process's, of which files may take a part. Zero is none.
 	MemoryLimit int64
+
+	// azureIsBundled is set for one snapshot, if no other source has taken that plugin over.
+	azureIsBundled bool
 }
 
 func (o *Options) allowsOverride(plugin string) bool {
@@ -157,7 +160,9 @@ func (w *Watcher) Snapshot() Snapshot {
 			others = append(names, others...)
 		}
 	}
-	held = held.withMisnamed()
+	opts := w.opts
+	held = held.withMisnamed().withoutYielded(&opts)
+	opts.azureIsBundled = held.runsBundled(azurePlugin, &opts)
 	// The operator's plugins come first and then those already there, so that no number of new ConfigMaps crowds them out.
 	for _, name := range slices.Concat(trusted, w.admitted, others) {
 		if s.Plugins[name].Candidates != nil {
@@ -167,13 +172,14 @@ func (w *Watcher) Snapshot() Snapshot {
 			s.problem("Remove some.", "there are more than %d plugins, so %.63q and those after it are ignored", mostPlugins, name)
 			break
 		}
-		if candidates := held.candidates(name, &w.opts); candidates != nil {
-			s.Plugins[name] = Plugin{Candidates: candidates, held: held, opts: &w.opts}
+		if candidates := held.candidates(name, &opts); candidates != nil {
+			s.Plugins[name] = Plugin{Candidates: candidates, held: held, opts: &opts}
 		}
 	}
 	w.admitted = slices.Collect(maps.Keys(s.Plugins))
 	if !s.Incomplete {
-		s.checkFlags(w.opts.Host.Flags)
+		s.checkFlags(opts.Host.Flags)
+		s.checkNodes(&opts)
 	}
 	return s
 }

@@ -1,0 +1,32 @@
+package source
+
+import (
+	"maps"
+	"slices"
+)
+
+// yielding holds the plugins that were bundled after users could have given their own the same name.
+var yielding = []string{"azure", "openstack", "proxmox"}
+
+// inherits reports whether a module from another source gets the bundled manifest of its name.
+func (o *Options) inherits(plugin string) bool {
+	return !slices.Contains(yielding, plugin) || o.allowsOverride(plugin)
+}
+
+// withoutYielded drops each bundled plugin whose name a user's module has taken, so that it lends that no grants and never runs in its place.
+func (s stack) withoutYielded(opts *Options) stack {
+	taken := func(name string, _ *delivery) bool {
+		return !opts.inherits(name) && slices.ContainsFunc(s, func(h holdings) bool {
+			d := h.deliveries[name]
+			return h.layer != bundledLayer && d != nil && (d.module != nil || (d.err != nil && d.manifest == nil))
+		})
+	}
+	left := slices.Clone(s)
+	for i, h := range left {
+		if h.layer == bundledLayer {
+			left[i].deliveries = maps.Clone(h.deliveries)
+			maps.DeleteFunc(left[i].deliveries, taken)
+		}
+	}
+	return left
+}
