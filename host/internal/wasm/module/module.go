@@ -172,8 +172,7 @@ func (m *Module) introduce(ctx context.Context, spec manifest.Spec) error {
 	}
 	const longestName = 63
 	d.Name, d.Version = text.Line(m.sanitizer.clean(d.Name), longestName), text.Line(m.sanitizer.clean(d.Version), longestName)
-	// A manifest can only lower the plugin's limit, which may guard against a race.
-	d.MaxParallelChanges = min(cmp.Or(d.MaxParallelChanges, backend.MaxChanges), cmp.Or(m.limits.MaxParallelChanges, backend.MaxChanges))
+	d.MaxParallelChanges = changeLimit(d.MaxParallelChanges, m.limits.MaxParallelChanges)
 	declared := d.Exports
 	d.Exports = slices.DeleteFunc(slices.Clone(optionalExports), func(export string) bool {
 		return !m.code.Exports(export) || (declared != nil && !slices.Contains(declared, export))
@@ -185,6 +184,11 @@ func (m *Module) introduce(ctx context.Context, spec manifest.Spec) error {
 		return &SettingsError{*d, err}
 	}
 	return m.reserveShares(in)
+}
+
+// changeLimit lets a manifest only lower the plugin's limit, which may guard against a race. Zero is unset.
+func changeLimit(ofPlugin, ofManifest int) int {
+	return min(cmp.Or(ofPlugin, backend.MaxChanges), cmp.Or(ofManifest, backend.MaxChanges))
 }
 
 // reserveShares keeps memory for the plugin's calls, so that no other plugin can starve it.
