@@ -38,7 +38,7 @@ func logIn(ctx context.Context, r *route, account Account, pair keyPair) (access
 	t := &loginTransport{ctx: ctx, route: r, account: account, pair: pair, hidden: slices.Concat(account.Hidden, account.Method.passwords())}
 	// A redirect would take the password along.
 	client := &http.Client{Transport: t, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	fresh, err := account.Method.logIn(ctx, client)
+	fresh, err := tryLogIn(ctx, account.Method, client)
 	if err == nil && slices.ContainsFunc(fresh.values, func(value string) bool { return value == "" || !httpguts.ValidHeaderFieldValue(value) }) {
 		err = errNoToken
 	}
@@ -50,6 +50,16 @@ func logIn(ctx context.Context, r *route, account Account, pair keyPair) (access
 	masked := secrets{parts: spellings(t.hidden)}.mask([]byte(failure.Message), true)
 	failure.Message = text.Line(strings.Join(strings.Fields(string(masked)), " "), longestLoginError)
 	return accessToken{}, failure
+}
+
+// tryLogIn contains a library's panic over a malformed reply, which would otherwise end Motley for every cloud.
+func tryLogIn(ctx context.Context, method Method, client *http.Client) (_ accessToken, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return method.logIn(ctx, client)
 }
 
 // spellings returns each value as a server may quote it from a form, a JSON body or a URL.

@@ -85,7 +85,8 @@ func (h TokenHeader) find(header http.Header, body json.RawMessage) string {
 	if h.FromHeader != "" {
 		return header.Get(h.FromHeader)
 	}
-	if bare := strings.TrimSpace(string(body)); h.FromField == "" && !strings.ContainsAny(bare, "\"{< \n") {
+	// A body that is not JSON is the token if it is one word.
+	if bare := strings.TrimSpace(string(body)); h.FromField == "" && !json.Valid(body) && !strings.ContainsAny(bare, "\"{[< \n") {
 		return bare
 	}
 	for _, name := range strings.FieldsFunc(h.FromField, func(r rune) bool { return r == '.' }) {

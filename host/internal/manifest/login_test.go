@@ -249,6 +249,16 @@ func TestALoginsBadReplyIsNamedAndNotQuoted(t *testing.T) {
 	s.wantError("grant://api/", abi.Misconfigured, "the login at", "certificate")
 }
 
+func TestNonsenseFromALoginIsNoToken(t *testing.T) {
+	forEachLogin(t, func(s *site, _ string, _ func(string)) {
+		for _, body := range []string{"null", "[]", "{}", `""`, "<html>", `{"token": null}`, `{"token": []}`, `{"token": {"catalog": [null]}}`, `{"access_token": "a\nb", "expires_in": 9}`, `{"data": 1}`} {
+			s.sim.Garble(body)
+			s.clock.Step(time.Hour)
+			s.wantError("grant://api/", abi.Unauthorized, "the reply has no usable token")
+		}
+	})
+}
+
 func TestACredentialThatIsNotSetCostsNothing(t *testing.T) {
 	for _, keys := range []string{
 		"azure: {}",

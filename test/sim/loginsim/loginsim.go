@@ -40,6 +40,7 @@ type Server struct {
 	issued   map[string]time.Time
 	counts   Counts
 	failWith int
+	garbled  string
 	last     []byte
 }
 
@@ -102,14 +103,28 @@ func (s *Server) Revoke() { s.locked(func() { clear(s.issued) }) }
 // FailLogins has logins answered with this status, until it is called with 0.
 func (s *Server) FailLogins(status int) { s.locked(func() { s.failWith = status }) }
 
+// Garble has logins answered with success and this body.
+func (s *Server) Garble(body string) { s.locked(func() { s.garbled = body }) }
+
 // login takes a function that answers if the secret is right, and reports whether it was.
 func (s *Server) login(answer func(w http.ResponseWriter, req *http.Request, body []byte) bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
 		req.Body = io.NopCloser(strings.NewReader(string(body)))
 		var status int
-		s.locked(func() { s.counts.Attempts, s.last, status = s.counts.Attempts+1, body, s.failWith })
+		var garbled string
+		s.locked(func() {
+			s.counts.Attempts++
+			s.last, status, garbled = body, s.failWith, s.garbled
+		})
 		w.Header().Set("Content-Type", "application/json")
+		if garbled != "" {
+			if strings.HasPrefix(req.URL.Path, "/identity") {
+				w.WriteHeader(http.StatusCreated)
+			}
+			fmt.Fprint(w, garbled)
+			return
+		}
 		if status == 0 && answer(w, req, body) {
 			return
 		}
