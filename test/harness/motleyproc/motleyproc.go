@@ -34,7 +34,7 @@ type Process struct {
 
 // Environment is env on top of this process's own, less whatever could lead to a real cloud or cluster.
 func Environment(env ...string) []string {
-	inherited := slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(HCLOUD_|ROBOT_|AWS_|KUBE)`).MatchString)
+	inherited := slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(HCLOUD_|ROBOT_|AWS_|AZURE_|ARM_|OS_|KUBE)`).MatchString)
 	return slices.Concat(inherited, []string{"AWS_EC2_METADATA_DISABLED=true", "KUBECONFIG=" + os.DevNull}, env)
 }
 
