@@ -44,7 +44,7 @@ func (in *Instance) OrderDeletion(order ledger.Deletion) {
 func (in *Instance) DeletionDone(now time.Time) {
 	d := in.Deletion
 	if g := in.Group; d.AcceptedAt.IsZero() && in.State != abi.Deleting {
-		g.shrunk(in)
+		g.shrunk(in, now)
 	}
 	d.done, d.Due, d.AcceptedAt = true, false, now
 }

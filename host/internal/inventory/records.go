@@ -25,7 +25,7 @@ func (inv *Inventory) Records(now time.Time) []ledger.Group {
 		}
 	}
 	records = slices.DeleteFunc(records, func(r ledger.Group) bool {
-		return len(r.Machines)+len(r.Orders)+len(r.Members)+len(r.Disowned)+r.Owed+r.Unfilled == 0
+		return len(r.Machines)+len(r.Orders)+len(r.Members)+len(r.Disowned)+r.Owed+r.Unfilled+r.Surge == 0 && r.Raise == nil
 	})
 	slices.SortFunc(records, func(a, b ledger.Group) int {
 		return cmp.Or(cmp.Compare(a.Plugin, b.Plugin), cmp.Compare(a.Name, b.Name))
@@ -47,9 +47,10 @@ func (g *Group) record(now time.Time) ledger.Group {
 	if g.unfilled > 0 {
 		record.Unfilled, record.UnfilledSince = g.unfilled, g.unfilledSince
 	}
-	if now.Sub(g.raisedAt) < listingLag {
+	if g.raiseMayLag(now) {
 		record.Raise = &ledger.Raise{From: g.raisedFrom, To: g.size, At: g.raisedAt}
 	}
+	record.Surge = g.surge
 	for _, in := range g.Instances {
 		if in.hasEvidenceToRecord() || !in.listed || (in.Missing() && !in.guessed) || in.unexplained || in.orderedFor != "" || in.Kept != nil || in.Deletion != nil {
 			record.Machines = append(record.Machines, in.record())
@@ -121,9 +122,10 @@ func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
 		g.noteUnfilled(record.Unfilled, record.UnfilledSince, now)
 		g.unfilledSince = record.UnfilledSince
 	}
-	if r := record.Raise; r != nil && r.At.After(g.raisedAt) && now.Sub(r.At) < listingLag {
-		g.raisedFrom, g.size, g.raisedAt = r.From, r.To, r.At
+	if r := record.Raise; r != nil && r.At.After(g.raisedAt) && now.Sub(r.At) < longestRaiseLag {
+		g.raisedFrom, g.size, g.raisedAt, g.raiseListed = r.From, r.To, r.At, false
 	}
+	g.surge = max(g.surge, record.Surge)
 	for _, m := range record.Machines {
 		g.restoreMachine(m, now)
 	}

@@ -19,9 +19,8 @@ type resizeState struct {
 	// writtenOff is owed capacity that CA has cancelled, and that is still to be taken out of the size.
 	writtenOff int
 	// settled is set while the last listing is newer than every change.
-	settled    bool
-	raisedFrom int
-	raisedAt   time.Time
+	settled bool
+	lastWrites
 
 	// unfilled is the highest size that the group has had, since unfilledSince, without a listing that has the machines to match.
 	// Those may exist all the same. It is zero if there is none, and unfilledAt is when it was last so high.
@@ -78,8 +77,9 @@ func (g *Group) noteUnfilled(size int, since, now time.Time) {
 }
 
 // shrunk notes that Motley has deleted one of its machines.
-func (g *Group) shrunk(in *Instance) {
-	g.size, g.unfilled, g.raisedAt = max(g.size-1, 0), max(g.unfilled-1, 0), time.Time{}
+func (g *Group) shrunk(in *Instance, now time.Time) {
+	g.noteLowered(g.size, now)
+	g.size, g.unfilled = max(g.size-1, 0), max(g.unfilled-1, 0)
 	if in.surplus {
 		g.failedSurges++
 	}
@@ -110,25 +110,13 @@ func (g *Group) Unrequest(batch []*Placeholder) []*Placeholder {
 func (g *Group) Resized(req abi.ResizeRequest, now time.Time) {
 	g.size = req.To
 	if req.To > req.From {
-		g.raisedFrom, g.raisedAt = req.From, now
+		g.raisedFrom, g.raisedAt, g.raiseListed = req.From, now, false
 		g.noteUnfilled(req.To, now, now)
 		return
 	}
 	g.unfilled = min(g.unfilled, req.To)
-	g.writtenOff, g.raisedAt = max(g.writtenOff-(req.From-req.To), 0), time.Time{}
-}
-
-// ReadSize notes a size that the cloud gave in place of the expected one. It reports false for one that only lags behind a raise.
-func (g *Group) ReadSize(size int, now time.Time) bool {
-	if g.lags(size, now) {
-		return false
-	}
-	g.size = size
-	return true
-}
-
-func (g *Group) lags(size int, now time.Time) bool {
-	return size >= g.raisedFrom && size < g.size && now.Sub(g.raisedAt) < listingLag
+	g.writtenOff = max(g.writtenOff-(req.From-req.To), 0)
+	g.noteLowered(req.From, now)
 }
 
 func (g *Group) requested() []*Placeholder {
@@ -168,6 +156,15 @@ func (g *Group) explainArrivals(e backend.Entry, arrivals []*Instance, watched b
 	}
 }
 
+// fitSurge takes the machines that have gone out of the surge. Those that are awaited do not end it by raising the size.
+func (g *Group) fitSurge(size, awaited int) {
+	if beyond := g.filled() - size; beyond > 0 {
+		g.surge = min(g.surge, beyond+awaited)
+	} else {
+		g.surge = 0
+	}
+}
+
 func countLive(instances []abi.Instance) (live int) {
 	for _, in := range instances {
 		if in.State != abi.Deleting {
@@ -180,7 +177,6 @@ func countLive(instances []abi.Instance) (live int) {
 // reconcileSize fits the placeholders to a listing.
 func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 	began, now := m.Began, m.now
-	g.surge = min(g.surge, max(g.filled()-*e.Size, 0))
 	requested := g.requested()
 	filled := min(arrivals, len(requested))
 	for _, ph := range requested[:filled] {
@@ -191,13 +187,14 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 		g.LastFailure = nil
 	}
 	requested = requested[filled:]
+	g.fitSurge(*e.Size, len(requested))
 	g.writtenOff = max(g.writtenOff-(arrivals-filled), 0)
 
 	lagging := g.lags(*e.Size, now) || slices.ContainsFunc(g.Instances, func(in *Instance) bool { return in.Deleted() && in.State != abi.Deleting })
 	if g.Raising || g.changing > 0 || g.changedSeq > began || lagging {
 		return
 	}
-	g.size, g.settled = *e.Size, true
+	g.size, g.settled, g.raiseListed = *e.Size, true, true
 	owed := max(g.size-g.filled(), 0)
 	switch {
 	case owed > 0 && m.watched:
@@ -208,7 +205,8 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 		g.unfilled = 0
 	}
 	g.writtenOff = min(g.writtenOff, max(owed-len(requested), 0))
-	for len(requested) > owed {
+	// A raise that a surge hides is still awaited. Otherwise CA would repeat it in every loop.
+	for len(requested) > max(owed, g.size+g.surge-g.filled()) {
 		g.dropPlaceholder(requested[0])
 		requested = requested[1:]
 	}

@@ -37,6 +37,8 @@ type Group struct {
 	// Unfilled is the highest size that such a group has had, since UnfilledSince, without the machines to match.
 	Unfilled      int       `json:"unfilled,omitempty"`
 	UnfilledSince time.Time `json:"unfilledSince,omitzero"`
+	// Surge is how many of its machines are beyond its size because the cloud is replacing some.
+	Surge int `json:"surge,omitempty"`
 	// Raise is its last, for as long as reads may lag behind that.
 	Raise    *Raise    `json:"raise,omitempty"`
 	Machines []Machine `json:"machines,omitempty"`
@@ -46,7 +48,7 @@ type Group struct {
 	Disowned []byte `json:"disowned,omitempty"`
 }
 
-// Raise is a resize upwards.
+// Raise is a resize upwards. To is the size that the group has had since.
 type Raise struct {
 	From int       `json:"from"`
 	To   int       `json:"to"`

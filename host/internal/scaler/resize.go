@@ -109,7 +109,7 @@ func (w *groupWork) rebase(size int, now time.Time) *abi.Error {
 	case w.ReadSize(size, now):
 		r.from = size
 	default:
-		// To build on a read that lags would write a size below the one just written.
+		// To build on a read that lags would undo the change just made.
 		err.Kind = abi.Transient
 	}
 	return err
