@@ -3,9 +3,8 @@ package sdk_test
 import (
 	"encoding/json"
 	"net/netip"
+	"reflect"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/motley/motley/sdk"
 )
@@ -55,7 +54,7 @@ func TestSchemaOf(t *testing.T) {
 		}
 		return tree
 	}
-	if diff := cmp.Diff(decode([]byte(want)), decode(sdk.SchemaOf(&config{CPU: 2, private: "x"}))); diff != "" {
-		t.Error(diff)
+	if got := sdk.SchemaOf(&config{CPU: 2, private: "x"}); !reflect.DeepEqual(decode(got), decode([]byte(want))) {
+		t.Errorf("got %s\nwant %s", got, want)
 	}
 }
