@@ -33,6 +33,8 @@ type Presence struct {
 	// Name and Born are the oldest one's. Born is zero if there is none.
 	Name string
 	Born time.Time
+	// NotBefore is the earliest that any replica could date that one to. It is zero where no API server has said.
+	NotBefore time.Time
 	// Spared is set if it has a working Node that is ignored or pinned.
 	Spared bool
 }
@@ -123,7 +125,7 @@ func (g *Group) doubtLaunches(now time.Time, nodes Nodes) {
 		node := nodes.Of(in)
 		spared = spared || node.Spared
 		if !node.Born.IsZero() {
-			oldest = earlier(oldest, node.Born.Add(-time.Second))
+			oldest = earlier(oldest, node.NotBefore)
 		}
 	}
 	if spared {

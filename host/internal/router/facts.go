@@ -35,7 +35,7 @@ func (r *Router) Of(in *inventory.Instance) (p inventory.Presence) {
 		_, listedAsFixed := r.FixedEntry(n)
 		p.Fixed = p.Fixed || n.Route.Pinned || listedAsFixed
 		if p.Born.IsZero() || n.Born.Before(p.Born) {
-			p.Name, p.Born = n.Name, n.Born
+			p.Name, p.Born, p.NotBefore = n.Name, n.Born, n.notBefore()
 		}
 	}
 	return p

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +49,14 @@ type Node struct {
 	arrived bool
 	// outlived is set once Motley has deleted its machine.
 	outlived bool
+}
+
+// notBefore holds whoever looks: Born moves back when the API server is first heard, and differs between replicas.
+func (n *Node) notBefore() time.Time {
+	if n.Object == nil {
+		return time.Time{}
+	}
+	return slices.MinFunc([]time.Time{n.Born, n.Object.Created}, time.Time.Compare).Add(-time.Second)
 }
 
 // Outcome is how far asking the plugins about a node has come.
