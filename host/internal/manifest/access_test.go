@@ -65,7 +65,7 @@ func TestAChangeOfAccessShowsNoCredential(t *testing.T) {
 		"{url: 'https://a.example', basic: {username: hunter2, password: {$secret: a/b, $default: hunter2}}}, "+
 		"{urls: ['https://u:hunter2@a.example'], headers: {X: hunter2}, clientCertificate: {certificate: hunter2, key: hunter2}}, "+
 		"{oauth2: {clientSecret: hunter2, serviceAccountKey: hunter2}, login: {form: {a: hunter2}, json: {a: hunter2}}}, "+
-		"{azure: {clientSecret: hunter2, certificate: hunter2, certificatePassword: hunter2}, openstack: {cloudsYAML: hunter2}}]")
+		"{azure: {clientSecret: hunter2, certificate: hunter2}, openstack: {cloudsYAML: hunter2}}]")
 	if shown := fmt.Sprint(change); strings.Contains(shown, "hunter2") || !strings.Contains(shown, "a password from the Secret a/b or the manifest") {
 		t.Error(shown)
 	}

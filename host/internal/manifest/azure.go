@@ -11,15 +11,14 @@ import (
 )
 
 type azureCredential struct {
-	TenantID            *value `json:"tenantID"`
-	ClientID            *value `json:"clientID"`
-	ClientSecret        *value `json:"clientSecret"`
-	Certificate         *value `json:"certificate"`
-	CertificatePassword *value `json:"certificatePassword"`
-	ManagedIdentity     bool   `json:"managedIdentity"`
-	Cloud               *value `json:"cloud"`
-	Authority           *value `json:"authority"`
-	Scope               *value `json:"scope"`
+	TenantID        *value `json:"tenantID"`
+	ClientID        *value `json:"clientID"`
+	ClientSecret    *value `json:"clientSecret"`
+	Certificate     *value `json:"certificate"`
+	ManagedIdentity bool   `json:"managedIdentity"`
+	Cloud           *value `json:"cloud"`
+	Authority       *value `json:"authority"`
+	Scope           *value `json:"scope"`
 }
 
 type azureCloud struct{ authority, resourceManager string }
@@ -71,7 +70,7 @@ func (c *azureCredential) read(x *reading, cloud azureCloud) egress.Method {
 	case c.ClientSecret != nil:
 		app.ClientSecret = strings.TrimSpace(x.secret("clientSecret", c.ClientSecret))
 	case c.Certificate != nil:
-		app.Certificate, app.CertificatePassword = []byte(x.secret("certificate", c.Certificate)), x.text("certificatePassword", c.CertificatePassword)
+		app.Certificate = []byte(x.secret("certificate", c.Certificate))
 	case c.ManagedIdentity || envIsTrue(x, "ARM_USE_MANAGED_IDENTITY_EXTENSION"):
 		return egress.AzureManagedIdentity{ID: cmp.Or(x.text("clientID", c.ClientID), c.managedID(x)), Scope: c.scope(x, cloud)}
 	default:
@@ -79,7 +78,7 @@ func (c *azureCredential) read(x *reading, cloud azureCloud) egress.Method {
 	}
 	app.Scope = c.scope(x, cloud)
 	tenant := x.look("tenantID", c.TenantID)
-	app.TenantID = cmp.Or(strings.TrimSpace(tenant.text), x.env("AZURE_TENANT_ID", "ARM_TENANT_ID"))
+	app.TenantID = strings.ToLower(cmp.Or(strings.TrimSpace(tenant.text), x.env("AZURE_TENANT_ID", "ARM_TENANT_ID")))
 	app.ClientID = cmp.Or(x.text("clientID", c.ClientID), x.env("AZURE_CLIENT_ID", "ARM_CLIENT_ID"))
 	switch {
 	case app.TenantID == "":
@@ -148,7 +147,6 @@ func (c *azureCredential) describe() egress.Description {
 	p.add("client", c.ClientID, (*value).show)
 	p.add("secret from", c.ClientSecret, (*value).describe)
 	p.add("certificate from", c.Certificate, (*value).describe)
-	p.add("its password from", c.CertificatePassword, (*value).describe)
 	p.add("cloud", c.Cloud, (*value).show)
 	p.add("at", c.Authority, (*value).showURL)
 	p.add("scope", c.Scope, (*value).show)

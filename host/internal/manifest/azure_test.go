@@ -48,6 +48,16 @@ func TestAzureTakesItsIdentityFromEitherSetOfVariables(t *testing.T) {
 	}
 }
 
+func TestAzureTakesACertificateFromASecret(t *testing.T) {
+	s := newSite(t)
+	s.set("both.pem", loginsim.Key()+loginsim.Certificate("a"))
+	s.set("tenant", strings.ToUpper(loginsim.Tenant)+"\n")
+	s.load(api("azure: {authority: SIM, tenantID: {$secret: s/tenant}, clientID: motley, certificate: {$secret: s/both.pem}}"), fromConfigMap)
+	s.wantServed("grant://api/")
+	s.set("both.pem", loginsim.Certificate("without its key"))
+	s.wantError("grant://api/", abi.Unauthorized, "the grant api: the login cannot start: the certificate is neither")
+}
+
 func TestAzuresURLAndScopeFollowTheCloud(t *testing.T) {
 	s := newSite(t)
 	s.setenv("ARM_CLOUD=AZURECHINACLOUD")

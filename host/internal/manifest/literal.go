@@ -59,7 +59,7 @@ func (g grant) secretValues() map[string]*value {
 		}
 	}
 	if c := g.Azure; c != nil {
-		values["azure.clientSecret"], values["azure.certificate"], values["azure.certificatePassword"] = c.ClientSecret, c.Certificate, c.CertificatePassword
+		values["azure.clientSecret"], values["azure.certificate"] = c.ClientSecret, c.Certificate
 	}
 	if g.OpenStack != nil {
 		values["openstack.cloudsYAML"] = g.OpenStack.CloudsYAML
