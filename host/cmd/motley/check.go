@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,9 +23,9 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE [PROVIDER_ID]...",
 		Short: "Run a module in the sandbox against the plugin contract",
-		Long: "Run a module in the sandbox against the plugin contract, and show what it claims and asks for.\n\n" +
+		Long: "Run a module in the sandbox against the plugin contract, and show its settings, and what it claims and asks for.\n\n" +
 			"By default nothing is sent anywhere, so a stranger's plugin is safe to look at. With --online, its manifest\n" +
-			"is trusted like one in --plugins: it can send this shell's variables and files to the URLs that it names.\n" +
+			"may be trusted like one in --plugins: it can send this shell's variables and files to the URLs that it names.\n" +
 			"Nothing changes in any cloud without --rehearse, which creates real machines and deletes them.",
 		Example: "  motley plugin check acme.wasm.zst acme://7\n" +
 			"  motley plugin check acme.wasm.zst --online -n kube-system\n" +
@@ -34,10 +35,14 @@ func checkCommand() *cobra.Command {
 	var cluster clusterFlags
 	var opts check.Options
 	flags := cmd.Flags()
-	settings := settingsFlags(flags)
+	settings := pluginFlags(flags)
+	allowFlags(flags, settings)
 	name, manifestPath := moduleFlags(flags)
 	cluster.add(flags, "with --online, read the manifest's Secrets from this `namespace`")
 	nodeFile := flags.StringP("filename", "f", "", "also ask about the nodes in this `file`, as kubectl get nodes -o json prints them; - is standard input")
+	secretsFile := flags.String("secrets", "", "read the manifest's Secrets from this `file`, as kubectl get secret -o yaml prints them")
+	flags.StringVar(&opts.Source, "source", "", "judge the manifest as serve would from a configmap or the directory; by default, as from a configmap if it names a Secret and nothing of the host's")
+	flags.BoolVar(&opts.Trace, "trace", false, "print each of the plugin's requests, with secrets masked")
 	flags.BoolVar(&opts.Online, "online", false, "let the plugin read from its cloud, to check its groups")
 	flags.BoolVar(&opts.AllowPost, "allow-post", false, "let a listing send POST, for an API that reads that way")
 	flags.StringVar(&opts.Rehearse, "rehearse", "", "go online, and create and delete machines in this `group`, which nothing else should be scaling")
@@ -55,6 +60,10 @@ func checkCommand() *cobra.Command {
 		if flags.Changed("machines") && (opts.Machines < 1 || opts.Machines > rehearsal.MostMachines) {
 			return fmt.Errorf("--machines is from 1 to %d", rehearsal.MostMachines)
 		}
+		opts.Source = strings.ToLower(opts.Source)
+		if opts.Source != "" && opts.Source != check.ConfigMap && opts.Source != check.Directory {
+			return fmt.Errorf("--source is %s or %s, not %q", check.ConfigMap, check.Directory, opts.Source)
+		}
 		files, err := push.Read(args[0], *manifestPath, *name)
 		if err != nil {
 			return err
@@ -66,14 +75,18 @@ func checkCommand() *cobra.Command {
 			opts.Nodes = append(opts.Nodes, abi.Node{ProviderID: id})
 		}
 		opts.Online = opts.Online || opts.Rehearse != ""
-		opts.Bundled, opts.CacheDir, opts.Version = settings.Bundled, settings.CacheDir, settings.Version
-		opts.Host = manifest.Host{
-			ClusterName: settings.ClusterName, Getenv: settings.Getenv,
-			Flags: settings.Flags(),
+		opts.CacheDir, opts.Version = settings.CacheDir, settings.Version
+		if opts.Sources, err = settings.Sources(); err != nil {
+			return err
 		}
 		if opts.Online && cluster != (clusterFlags{}) {
-			if err := cluster.lend(cmd.Context(), &opts.Host); err != nil {
+			if err := cluster.lend(cmd.Context(), &opts.Sources.Host); err != nil {
 				return err
+			}
+		}
+		if *secretsFile != "" {
+			if opts.Sources.Host.Secret, err = check.ReadSecrets(*secretsFile); err != nil {
+				return fmt.Errorf("--secrets: %w", err)
 			}
 		}
 		return check.Run(cmd.Context(), cmd.OutOrStdout(), files, opts)

@@ -35,13 +35,13 @@ func serveCommand() *cobra.Command {
 	opts := pluginFlags(flags)
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:8086", "`address` for gRPC: HOST:PORT or unix:///PATH; beyond loopback it needs mutual TLS")
 	flags.StringVar(&opts.HTTP, "http", defaultHTTP, "`address` for /healthz, /readyz, /metrics, /status and /routes")
-	flags.StringArrayVar(&opts.AllowOverride, "allow-override", nil, "let a ConfigMap replace the module of the plugin `NAME`, and keep its grants and config (repeatable)")
-	flags.StringArrayVar(&opts.AllowURLs, "allow-url", nil, "let manifests in ConfigMaps grant this plain HTTP or loopback `URL` (repeatable)")
+	allowFlags(flags, opts)
 	flags.StringVar(&opts.StateDir, "state-dir", "", "keep the ledger in this `folder`, and not in the ConfigMap motley-state")
 	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes (default: the configured cloud's)")
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")
+	flags.StringSliceVar(&opts.Trace, "trace", nil, "log each request of the plugin `NAME`, or of all with *, with secrets masked (repeatable)")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&logFormat, "log-format", "text", "text or json")
 	cluster.add(flags, "the `namespace` of plugin ConfigMaps, the ledger and status; without it or --kubeconfig, Motley uses no cluster")
@@ -69,6 +69,12 @@ func serveCommand() *cobra.Command {
 		return running.Wait()
 	}
 	return cmd
+}
+
+// allowFlags adds the flags that widen what a ConfigMap may do.
+func allowFlags(flags *pflag.FlagSet, opts *server.Options) {
+	flags.StringArrayVar(&opts.AllowOverride, "allow-override", nil, "let a ConfigMap replace the module of the plugin `NAME`, and keep its grants and config (repeatable)")
+	flags.StringArrayVar(&opts.AllowURLs, "allow-url", nil, "let manifests in ConfigMaps grant this plain HTTP or loopback `URL` (repeatable)")
 }
 
 // pluginFlags adds the flags that decide which plugins run, and with what settings.

@@ -41,6 +41,7 @@ type Client struct {
 	plugin  string
 	limits  Limits
 	routes  []*route
+	tracer  func(Exchange)
 }
 
 // Close drops the client's idle connections.
@@ -87,8 +88,10 @@ func (c *Client) follow(ctx context.Context, req abi.HTTPRequest, body []byte) (
 		return abi.HTTPResponse{}, denied("the request's body is over the limit of %d MiB", largestRequest>>20)
 	}
 	for range maxRedirects + 1 {
+		began := c.gateway.Now()
 		r, resolved, err := c.match(ctx, method, target)
 		if err != nil {
+			c.trace(Exchange{Method: method, URL: target, Headers: req.Headers, Body: body, Err: err}, began)
 			return abi.HTTPResponse{}, err
 		}
 		res, resolved, err := c.failOver(ctx, r, method, resolved, req.Headers, body)
@@ -105,7 +108,10 @@ func (c *Client) follow(ctx context.Context, req abi.HTTPRequest, body []byte) (
 }
 
 // send also returns the identity that it sent.
-func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, headers map[string]string, body []byte) (abi.HTTPResponse, string, error) {
+func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, headers map[string]string, body []byte) (res abi.HTTPResponse, identity string, err error) {
+	defer func(began time.Time) {
+		c.trace(Exchange{Method: method, URL: u, Headers: headers, Body: body, Reply: res, Err: err}, began)
+	}(c.gateway.Now())
 	req, err := c.newRequest(ctx, method, u, headers, body)
 	if err != nil {
 		return abi.HTTPResponse{}, "", err
@@ -114,7 +120,7 @@ func (c *Client) send(ctx context.Context, r *route, method string, u *url.URL, 
 	if err != nil {
 		return abi.HTTPResponse{}, "", err
 	}
-	res, err := c.exchange(ctx, r, req, hidden)
+	res, err = c.exchange(ctx, r, req, hidden)
 	return res, hidden.identity, err
 }
 

@@ -3,7 +3,6 @@ package loader
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/pack"
@@ -79,8 +78,8 @@ func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled,
 			return nil, err
 		}
 		known.digest = file.Digest
-		if c.SHA256 != "" && c.SHA256 != known.digest && c.SHA256 != c.Module.Digest {
-			return nil, fmt.Errorf("the module's digest is %s, but the manifest's sha256 is %s", known.digest, c.SHA256)
+		if err := c.CheckDigest(known.digest); err != nil {
+			return nil, err
 		}
 		file.Preferred = preferred || c.Module.Bundled() || m.hasServed(c.Name)
 		file.AtStart = !m.Provider.Ready()

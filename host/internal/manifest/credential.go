@@ -27,7 +27,7 @@ func (r *resolver) credential(where string, g grant, out *egress.Grant) (usable 
 
 func (r *resolver) mayUseHostIdentity(where, kind string) bool {
 	if !r.operator {
-		r.problem(where, "only a manifest in the --plugins directory can use the host's %s identity", kind)
+		r.problem(where, "%w", operatorOnly{fmt.Errorf("only a manifest in the --plugins directory can use the host's %s identity", kind)})
 	}
 	return r.operator
 }

@@ -141,7 +141,7 @@ func (r *resolver) addURL(where, address string, out *egress.Grant) {
 func (h *Host) allow(u *url.URL, operatorManifest bool) (operator bool, err error) {
 	operator = operatorManifest || slices.ContainsFunc(h.AllowedURLs, func(allowed *url.URL) bool { return egress.Below(u, allowed) })
 	if !operator && (u.Scheme != "https" || egress.IsLoopback(u)) {
-		return false, fmt.Errorf("%s is plain HTTP or loopback, which only the operator can grant: start Motley with --allow-url %s", u, u)
+		return false, operatorOnly{fmt.Errorf("%s is plain HTTP or loopback, which only the operator can grant: start Motley with --allow-url %s", u, u)}
 	}
 	return operator, nil
 }

@@ -88,7 +88,7 @@ func (v *value) find(host *Host, plugin string, operator bool) (f found, err err
 	case v.reference == (reference{}):
 		f.text, f.literal = v.literal, true
 	case !operator:
-		err = errors.New("only a manifest in the --plugins directory can name the host's environment or files; use $secret")
+		err = operatorOnly{errors.New("only a manifest in the --plugins directory can name the host's environment or files; use $secret")}
 	case v.Env != "":
 		f.text, f.sensitive = host.Getenv(v.Env), v.Sensitive
 	case v.File != "":

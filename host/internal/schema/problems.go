@@ -30,7 +30,7 @@ type Problems []string
 func (p Problems) Error() string { return strings.Join(p, "; ") }
 
 // describeFailure has its own wording, because the library's quotes values, which may be secret.
-func describeFailure(root string, tree any, err error, visited map[string]*jsonschema.Schema) error {
+func describeFailure(root string, tree any, err error, visited map[string]*jsonschema.Schema, standIn string) error {
 	var failure *jsonschema.ValidationError
 	if !errors.As(err, &failure) {
 		return err
@@ -43,12 +43,19 @@ func describeFailure(root string, tree any, err error, visited map[string]*jsons
 	})
 	var problems Problems
 	for _, cause := range found {
-		for _, problem := range describe(place(root, tree, cause.InstanceLocation), cause.ErrorKind, visited[cause.SchemaURL]) {
+		where, value := follow(root, tree, cause.InstanceLocation)
+		if _, mistyped := cause.ErrorKind.(*kind.Type); standIn != "" && value == any(standIn) && !mistyped {
+			continue
+		}
+		for _, problem := range describe(where, cause.ErrorKind, visited[cause.SchemaURL]) {
 			if len(problems) == mostProblems {
 				return append(problems, root+": there are more problems")
 			}
 			problems = append(problems, text.Line(problem, longestProblem))
 		}
+	}
+	if problems == nil {
+		return nil
 	}
 	return slices.Compact(problems)
 }
@@ -80,8 +87,8 @@ func causes(failure *jsonschema.ValidationError) (leaves []*jsonschema.Validatio
 	return leaves
 }
 
-// place spells a path as the manifest's other errors do: config.groups[0].name.
-func place(root string, tree any, path []string) string {
+// follow spells a path as the manifest's other errors do, such as config.groups[0].name, and returns the value there.
+func follow(root string, tree any, path []string) (where string, value any) {
 	for _, step := range path {
 		if list, ok := tree.([]any); ok {
 			i, _ := strconv.Atoi(step) // The library wrote it.
@@ -91,7 +98,7 @@ func place(root string, tree any, path []string) string {
 		object, _ := tree.(map[string]any)
 		root, tree = root+"."+text.Line(step, longestKey), object[step]
 	}
-	return root
+	return root, tree
 }
 
 func describe(where string, failure jsonschema.ErrorKind, s *jsonschema.Schema) (problems []string) {

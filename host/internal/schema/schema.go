@@ -28,6 +28,9 @@ const (
 
 // Schema is a compiled description of a plugin's config.
 type Schema struct {
+	// StandIn, if set, is a text that stands for any other, so only its type is validated.
+	StandIn string
+
 	root       *jsonschema.Schema
 	ignoreCase bool
 }
@@ -55,7 +58,7 @@ func Compile(written json.RawMessage) (_ *Schema, err error) {
 	}
 	root, err := compiler.Compile(location)
 	if invalid := (*jsonschema.SchemaValidationError)(nil); errors.As(err, &invalid) {
-		return nil, describeFailure("schema", document, invalid.Err, nil)
+		return nil, describeFailure("schema", document, invalid.Err, nil, "")
 	}
 	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), location, ""))
@@ -79,7 +82,7 @@ func (s *Schema) Validate(config json.RawMessage) (err error) {
 		}
 	}
 	if err := s.root.Validate(tree); err != nil {
-		return describeFailure("config", tree, err, w.visited)
+		return describeFailure("config", tree, err, w.visited, s.StandIn)
 	}
 	return nil
 }

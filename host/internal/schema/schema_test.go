@@ -126,3 +126,26 @@ func TestMissingGrants(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestReference(t *testing.T) {
+	settings, complete := compile(t, string(sdk.SchemaOf(config{Region: "north"}))).Reference()
+	want := []Setting{
+		{"groups", "a list", ""},
+		{"groups[].labels", "a mapping, each text", ""},
+		{"groups[].maxSize", "a whole number from 0", ""},
+		{"groups[].name", "text, required", "Unique in the plugin."},
+		{"region", `one of "north", "south", by default "north"`, "Where machines run."},
+		{"token", "text that matches ^tok-", ""},
+	}
+	if diff := cmp.Diff(want, settings); diff != "" || !complete {
+		t.Error(diff, complete)
+	}
+
+	doubling := `{"$ref": "#/$defs/0", "$defs": {"30": {"$ref": "#"}`
+	for i := range 30 {
+		doubling += fmt.Sprintf(`, "%d": {"properties": {"a": {"$ref": "#/$defs/%d"}, "b": {"$ref": "#/$defs/%[2]d"}}}`, i, i+1)
+	}
+	if settings, complete := compile(t, doubling+"}}").Reference(); len(settings) != mostSettings || complete {
+		t.Errorf("an endless schema has %d settings; complete: %v", len(settings), complete)
+	}
+}

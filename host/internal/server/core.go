@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -39,6 +40,8 @@ type Options struct {
 	ClusterName              string
 	CloudConfig              string
 	Nodes, Discovery         []string
+	// Trace names the plugins whose requests are logged.
+	Trace []string
 	// Cluster is nil to run without one.
 	Cluster   *rest.Config
 	Namespace string
@@ -68,18 +71,18 @@ type core struct {
 }
 
 // Flags returns the flags that manifests can refer to.
-func (o Options) Flags() map[string][]string {
-	flags := map[string][]string{manifest.NodesFlag: o.Nodes, manifest.DiscoveryFlag: o.Discovery}
-	if o.CloudConfig != "" {
-		flags[manifest.CloudConfigFlag] = []string{o.CloudConfig}
+func (opts Options) Flags() map[string][]string {
+	flags := map[string][]string{manifest.NodesFlag: opts.Nodes, manifest.DiscoveryFlag: opts.Discovery}
+	if opts.CloudConfig != "" {
+		flags[manifest.CloudConfigFlag] = []string{opts.CloudConfig}
 	}
 	return flags
 }
 
-func newCore(opts Options) (*core, error) {
-	c := &core{opts: opts, metrics: status.NewMetrics(), checkSettled: make(chan struct{}, 1), republish: make(chan struct{}, 1)}
+// Sources says where plugins are, and what their manifests can refer to. It leaves out the cluster's ConfigMaps and Secrets.
+func (opts Options) Sources() (source.Options, error) {
 	if faults := validation.IsValidLabelValue(opts.ClusterName); len(faults) > 0 {
-		return nil, fmt.Errorf("--cluster-name %q becomes a label on machines: %s", opts.ClusterName, strings.Join(faults, "; "))
+		return source.Options{}, fmt.Errorf("--cluster-name %q becomes a label on machines: %s", opts.ClusterName, strings.Join(faults, "; "))
 	}
 	host := manifest.Host{
 		ClusterName: opts.ClusterName, Getenv: opts.Getenv, Cluster: opts.Cluster,
@@ -88,11 +91,26 @@ func newCore(opts Options) (*core, error) {
 	for _, written := range opts.AllowURLs {
 		allowed, err := egress.ParsePrefix(written)
 		if err != nil {
-			return nil, fmt.Errorf("--allow-url: %w", err)
+			return source.Options{}, fmt.Errorf("--allow-url: %w", err)
 		}
 		host.AllowedURLs = append(host.AllowedURLs, allowed)
 	}
-	var err error
+	return source.Options{
+		Bundled: opts.Bundled, BuildCommand: opts.BuildCommand, Directory: opts.PluginsDir,
+		Namespace: opts.Namespace, AllowOverride: opts.AllowOverride, Host: host,
+	}, nil
+}
+
+func (opts Options) traces(plugin string) bool {
+	return slices.ContainsFunc(opts.Trace, func(name string) bool { return name == "*" || strings.EqualFold(name, plugin) })
+}
+
+func newCore(opts Options) (*core, error) {
+	c := &core{opts: opts, metrics: status.NewMetrics(), checkSettled: make(chan struct{}, 1), republish: make(chan struct{}, 1)}
+	sources, err := opts.Sources()
+	if err != nil {
+		return nil, err
+	}
 	if c.budget, err = memory.ForProcess(opts.Getenv); err != nil {
 		return nil, err
 	}
@@ -103,10 +121,8 @@ func newCore(opts Options) (*core, error) {
 			return nil, err
 		}
 	}
-	c.watcher, err = source.NewWatcher(source.Options{
-		Bundled: opts.Bundled, BuildCommand: opts.BuildCommand, Directory: opts.PluginsDir,
-		Cluster: c.cluster, Namespace: opts.Namespace, AllowOverride: opts.AllowOverride, Host: host, MemoryLimit: c.budget.Limit(),
-	})
+	sources.Cluster, sources.MemoryLimit = c.cluster, c.budget.Limit()
+	c.watcher, err = source.NewWatcher(sources)
 	return c, err
 }
 
@@ -127,7 +143,7 @@ func (c *core) start(ctx context.Context, config provider.Config) {
 	c.manager = &loader.Manager{
 		Host: &module.Host{
 			Engine: sandbox.NewEngine(c.opts.CacheDir, c.budget, c.opts.Log), Gateway: gateway,
-			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall,
+			Now: c.opts.Clock.Now, Log: c.opts.Log, Observe: c.metrics.ObserveCall, Traces: c.opts.traces,
 		},
 		Provider: c.provider,
 		Announce: events.Announce,

@@ -134,6 +134,11 @@ func (c *Candidate) resolve(written *manifestFile, opts *Options) {
 		whole, err = whole.OverBundled(opts.Bundled, c.Name, written.layer.trusted)
 	}
 	c.bundledManifest = (c.manifest != nil && written.layer == bundledLayer) || whole != written.parsed
+	if opts.alwaysOn {
+		on := *whole
+		on.Disabled, on.When = false, nil
+		whole = &on
+	}
 	if err == nil {
 		c.Spec, err = whole.Resolve(opts.hostFor(c), c.Name, written.layer.trusted)
 	}
@@ -143,7 +148,7 @@ func (c *Candidate) resolve(written *manifestFile, opts *Options) {
 		if c.Spec.Off {
 			c.unreadable = cmp.Or(c.unreadable, &written.layer)
 		}
-	case written.parsed.Disabled:
+	case whole.Disabled:
 		c.Err = nil // A broken module must not keep the operator from turning a plugin off.
 	}
 }

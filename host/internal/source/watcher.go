@@ -44,6 +44,8 @@ type Options struct {
 
 	// azureIsBundled is set for one snapshot, if no other source has taken that plugin over.
 	azureIsBundled bool
+	// alwaysOn ignores `disabled` and `when`.
+	alwaysOn bool
 }
 
 func (o *Options) allowsOverride(plugin string) bool {
@@ -160,9 +162,7 @@ func (w *Watcher) Snapshot() Snapshot {
 			others = append(names, others...)
 		}
 	}
-	opts := w.opts
-	held = held.withMisnamed().withoutYielded(&opts)
-	opts.azureIsBundled = held.runsBundled(azurePlugin, &opts)
+	held, opts := held.arranged(w.opts)
 	// The operator's plugins come first and then those already there, so that no number of new ConfigMaps crowds them out.
 	for _, name := range slices.Concat(trusted, w.admitted, others) {
 		if s.Plugins[name].Candidates != nil {
@@ -182,4 +182,11 @@ func (w *Watcher) Snapshot() Snapshot {
 		s.checkNodes(&opts)
 	}
 	return s
+}
+
+// arranged settles what depends on all plugins together, before any one is looked at.
+func (s stack) arranged(opts Options) (stack, Options) {
+	s = s.withMisnamed().withoutYielded(&opts)
+	opts.azureIsBundled = s.runsBundled(azurePlugin, &opts)
+	return s, opts
 }

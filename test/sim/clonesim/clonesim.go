@@ -60,6 +60,12 @@ func New(copyTime time.Duration) *Cloud {
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// A copy begins with the next request, so even the slowest caller sees it under way.
+	for _, vm := range c.vms {
+		if vm.copiedAt.IsZero() {
+			vm.copiedAt = time.Now().Add(c.copyTime)
+		}
+	}
 	c.mux.ServeHTTP(w, r)
 }
 
@@ -96,7 +102,7 @@ func (c *Cloud) clone(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "VM "+r.FormValue("newid")+" already exists", http.StatusInternalServerError)
 		return
 	}
-	c.vms[id] = &VM{ID: id, Name: r.FormValue("name"), Pool: r.FormValue("pool"), copiedAt: time.Now().Add(c.copyTime)}
+	c.vms[id] = &VM{ID: id, Name: r.FormValue("name"), Pool: r.FormValue("pool")}
 	c.most = max(c.most, len(c.vms))
 }
 

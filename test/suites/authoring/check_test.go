@@ -111,7 +111,7 @@ func TestCheckFailsWhatTheHostWouldRefuse(t *testing.T) {
 		s.fails(check(faulty)...).has("FAIL +" + want)
 	}
 	s.write("onprem.yaml", "config: {lable: site}")
-	s.fails(check(s.module("examples/onprem"))...).has(`FAIL +load .* unknown field "lable"\n +Fix: Make the manifest's config`)
+	s.fails(check(s.module("examples/onprem"))...).has(`FAIL +settings +config.lable: unknown key, and the nearest valid key is label\n`)
 	s.write("empty.wasm", "\x00asm\x01\x00\x00\x00")
 	s.fails(check("empty.wasm")...).has("FAIL +load +it does not export a function describe")
 	s.write("cut.wasm", "\x00asm\x01\x00\x00\x00\x01\x7f")
@@ -199,5 +199,11 @@ func TestRehearseAGroupThatTheCloudRuns(t *testing.T) {
 	s.run("motley", check(s.module("plugins/aws-passthrough"), "--nodes", "0:3:workers", "--rehearse", "workers")...).has("resized from 1 to 2", "ok +scaling +deleted")
 	if desired, gone := cloud.Desired("workers"), cloud.Terminations(); desired != 1 || len(gone) != 1 {
 		t.Errorf("it left a size of %d, after terminating %v", desired, gone)
+	}
+	cloud.AddGroup(awssim.Group{Name: "empty", Max: 3, Zones: []string{"eu-west-1a"}, LaunchConfiguration: "small"})
+	s.run("motley", check("aws-passthrough.wasm.gz", "--nodes", "0:3:empty", "--rehearse", "empty", "--machines", "2", "--timeout", "1m")...).
+		has("resized from 0 to 2", "deleted those side by side", "a delete was cut off")
+	if desired := cloud.Desired("empty"); desired != 0 {
+		t.Errorf("several machines at once left a size of %d", desired)
 	}
 }

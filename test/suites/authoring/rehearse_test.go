@@ -128,8 +128,7 @@ func TestTheModulesRehearsalFindsRacesAndLeaks(t *testing.T) {
 	}{
 		{"none", "--hold 1ms", 1, 0, 300 * time.Millisecond, `(?s)leaving clone://100 .* to run.*added 3 machines, 1 at a time.*a create was cut off.*a delete was cut off.*cloner passes`},
 		{"none", "", 0, 0, 0, `FAIL +scaling +` + raceFound},
-		// The clone must outlast the restart, also on a busy machine.
-		{"misses unnamed clones", "--machines 1", 0, 1, 3 * time.Second, `FAIL +scaling +` + leakFound},
+		{"misses unnamed clones", "--machines 1", 0, 1, 300 * time.Millisecond, `FAIL +scaling +` + leakFound},
 		{"remembers its step", "--machines 1 --timeout 1s", 0, 1, 0, `FAIL +scaling +` + notResumed},
 	} {
 		t.Run(test.flaw, func(t *testing.T) {

@@ -4,10 +4,10 @@ package check
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
@@ -19,7 +19,7 @@ import (
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/memory"
-	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/text"
 	"github.com/motley/motley/host/internal/wasm/compile"
 	"github.com/motley/motley/host/internal/wasm/module"
@@ -29,16 +29,18 @@ import (
 
 // Options says what a check may do.
 type Options struct {
-	// Host is what the manifest can refer to.
-	Host manifest.Host
-	// Bundled has the manifests that modules of the same names get, if they bring none.
-	Bundled           fs.FS
+	// Sources is what serve would have beside the files. Without Online, its Host.Secret may only read from a file.
+	Sources source.Options
+	// Source is ConfigMap or Directory, or empty to go by the manifest.
+	Source            string
 	CacheDir, Version string
 	// Nodes are asked about besides the check's own.
 	Nodes []abi.Node
 
 	// Online lets a listing read from the cloud. Without it nothing is sent, and no credential is used.
 	Online bool
+	// Trace prints each request.
+	Trace bool
 	// AllowPost counts a listing's POST as a read.
 	AllowPost bool
 	// Rehearse names a group in which to create and delete machines. It needs Online.
@@ -59,28 +61,34 @@ type checker struct {
 	slowest map[string]time.Duration // by export
 	// usesStandIns is set if the config has something else in place of a Secret.
 	usesStandIns bool
+	// bareConfig then is the config without the keys that come from Secrets.
+	bareConfig json.RawMessage
 }
 
 // Run prints its findings, and returns an error if any is a failure.
 func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) error {
-	file, packed := files.Module()
-	if file == "" {
-		return fmt.Errorf("%s is a manifest: name the module, and its manifest is checked with it", files.ManifestPath)
-	}
 	budget, err := memory.ForProcess(os.Getenv)
 	if err != nil {
 		return err
 	}
 	c := &checker{report: &report{out: out, masker: text.Masker(nil)}, Options: opts, name: files.Name, slowest: map[string]time.Duration{}}
 	c.engine = sandbox.NewEngine(c.CacheDir, budget, slog.New(c.report))
-	wasm, err := c.engine.Inspect(file, packed)
+	delivered := source.Files{Name: files.Name, ManifestPath: files.ManifestPath, Revision: source.Revision{Manifest: files.Manifest()}}
+	delivered.ModuleFile, delivered.Module = files.Module()
+	revision, ok, err := c.readManifest(delivered)
 	if err != nil {
 		return err
 	}
-	digest := wasm.Digest
-	c.show("module", "%s, sha256 %s", c.name, digest)
-	c.show("size", "%s", build.Size(len(packed)))
-	if c.readManifest(files, digest, pack.Digest(packed)) {
+	if ok {
+		wasm, err := c.engine.Inspect(revision.Module.Name, revision.Module.Data)
+		if err != nil {
+			return err
+		}
+		c.show("module", "%s, sha256 %s", revision.Family, wasm.Digest)
+		c.show("size", "%s", build.Size(len(revision.Module.Data)))
+		if revision.CheckDigest(wasm.Digest) != nil {
+			c.fail("manifest", "Set sha256 to "+wasm.Digest+".", "%s allows only the module %s", c.originOf(revision, delivered), revision.SHA256)
+		}
 		c.checkModule(ctx, wasm)
 	}
 	if err := ctx.Err(); err != nil {
@@ -114,6 +122,8 @@ func (c *checker) checkModule(ctx context.Context, wasm compile.File) {
 	defer second.Close()
 
 	c.checkDescription(first, second)
+	c.showSettings(first.Description)
+	c.checkMethods(first.Description.Grants)
 	c.checkClaims(ctx, first, second)
 	c.checkGroups(ctx, first, second)
 	if c.failStrays(first.gate); len(first.strays) == 0 {
@@ -148,18 +158,32 @@ func (c *checker) open(ctx context.Context, online bool, later time.Duration) *r
 			}
 		},
 	}
+	if c.usesStandIns {
+		host.StandIn = standIn
+	}
+	if c.Trace && later == 0 {
+		host.Traces = func(string) bool { return true }
+	}
 	opened, err := host.Open(ctx, c.name, c.code, spec)
+	if errors.Is(err, module.ErrSettings) && c.bareConfig != nil {
+		// A plugin that parses a Secret's value cannot take a stand-in, and serve would not give it one.
+		spec.Settings.Config = c.bareConfig
+		if bare, bareErr := host.Open(ctx, c.name, c.code, spec); bareErr == nil {
+			c.skip("settings", "the keys that come from Secrets, as the plugin takes no stand-ins for them; pass --secrets FILE or --online")
+			opened, err, c.spec.Settings.Config = bare, nil, c.bareConfig
+		}
+	}
 	if err == nil {
 		return &running{opened, g, host}
 	}
-	fix := "Export describe and claim, and have describe answer with abi 1. In Go, call sdk.Register from init."
-	if errors.Is(err, module.ErrSettings) {
-		fix = "Make the manifest's config and the plugin's configure agree."
-		if c.usesStandIns {
-			fix += " The config has stand-ins for its Secrets here: pass --online to read them."
-		}
+	if refused, ok := errors.AsType[*module.SettingsError](err); ok {
+		c.showSettings(refused.Description)
+		c.failSettings(refused)
+	} else if errors.Is(err, module.ErrSchema) {
+		c.fail("load", "Correct the config key of describe. In Go, that is Info.Config, and the tags of the struct that sdk.SchemaOf reads.", "%v", err)
+	} else {
+		c.fail("load", "Export describe and claim, and have describe answer with abi 1. In Go, call sdk.Register from init.", "%v", err)
 	}
-	c.fail("load", fix, "%v", err)
 	c.failStrays(g)
 	return nil
 }

@@ -56,12 +56,22 @@ func (c *checker) checkListing(ctx context.Context, m *running, listing backend.
 		c.checkInstances(ctx, m, g)
 		machines += len(g.Instances)
 	}
-	if len(listing.Groups) == 0 {
+	scales := c.Online && (m.has(abi.ExportCreate) || m.has(abi.ExportResize))
+	switch {
+	case len(listing.Groups) == 0 && scales:
+		c.fail("groups", "Give it groups in its config, or pass the flags that it takes them from, such as --nodes.", "it lists no group with these settings, so nothing can grow")
+		return
+	case len(listing.Groups) == 0:
 		c.skip("groups", "it lists none with these settings")
 		return
+	case scales && !slices.ContainsFunc(listing.Groups, canGrow):
+		c.fail("groups", "Mend the causes above, or raise a maximum size of 0.", "none of its %d groups can grow", len(listing.Groups))
 	}
 	passed("the listing is valid: %d groups, %d machines", len(listing.Groups), machines)
 }
+
+// canGrow counts a group that is full for now, since it can again once it has shrunk.
+func canGrow(g abi.Group) bool { return g.Frozen == nil && g.CannotGrow == nil && g.MaxSize > 0 }
 
 // relay passes on the plugin's own complaints. They are about its settings or its cloud, and break no contract.
 func (c *checker) relay(subject string, problems ...abi.Problem) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/motley/motley/host/internal/text"
+	"github.com/motley/motley/host/internal/trace"
 	"github.com/motley/motley/host/internal/wasm/module"
 )
 
@@ -16,7 +17,7 @@ const longestLine = 2000
 
 // report prints findings as they come. It is also the host's log handler, which is how it learns of stacks.
 type report struct {
-	mu                          sync.Mutex
+	mu, requestMu               sync.Mutex
 	out                         io.Writer
 	failures, warnings, skipped int
 	// masker covers what the host does not clean, such as a URL that a plugin built from its config.
@@ -72,6 +73,10 @@ func (r *report) WithAttrs([]slog.Attr) slog.Handler               { return r }
 func (r *report) WithGroup(string) slog.Handler                    { return r }
 
 func (r *report) Handle(_ context.Context, record slog.Record) error {
+	if record.Message == trace.Message {
+		r.request(record)
+		return nil
+	}
 	said, crashed := record.Message, false
 	record.Attrs(func(attr slog.Attr) bool {
 		said += ": " + attr.Value.String()
@@ -84,4 +89,23 @@ func (r *report) Handle(_ context.Context, record slog.Record) error {
 		r.show("log", "%s", said)
 	}
 	return nil
+}
+
+// request prints a line of the trace.
+func (r *report) request(record slog.Record) {
+	field := map[string]string{}
+	record.Attrs(func(attr slog.Attr) bool {
+		field[attr.Key] = attr.Value.String()
+		return true
+	})
+	// Requests run side by side, and the lines of one belong together.
+	r.requestMu.Lock()
+	defer r.requestMu.Unlock()
+	r.show("request", "%s %s: %s, in %s", field["method"], field["url"], field["status"]+field["error"], field["took"])
+	if field["body"] != "" {
+		r.show("", "> %s", field["body"])
+	}
+	if field["reply"] != "" {
+		r.show("", "< %s", field["reply"])
+	}
 }

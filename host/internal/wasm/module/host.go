@@ -17,6 +17,10 @@ type Host struct {
 	Log     *slog.Logger
 	// Observe hears of every call. The outcome is "ok" or an error's kind.
 	Observe func(plugin, export, outcome string, took time.Duration)
+	// Traces, if set, picks the plugins whose requests are logged.
+	Traces func(plugin string) bool
+	// StandIn, if set, is what a config has in place of a value that is not known. Only its type is validated.
+	StandIn string
 	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
 	Intercept Interceptor
 }

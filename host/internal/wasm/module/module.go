@@ -18,6 +18,7 @@ import (
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/host/internal/text"
+	"github.com/motley/motley/host/internal/trace"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -91,6 +92,9 @@ func (h *Host) OpenUpdate(ctx context.Context, name string, code *sandbox.Module
 	}
 	if m.client, err = h.Gateway.Client(name, spec.Grants, egress.Limits{Timeout: spec.Limits.RequestTimeout, ResponseSize: spec.Limits.Response}); err != nil {
 		return nil, err
+	}
+	if h.Traces != nil && h.Traces(name) {
+		m.client.Trace(trace.New(m.sanitizer.logger, spec.Sensitive).Log)
 	}
 	m.env = sandbox.Env{MemoryLimit: spec.Limits.Memory, Now: h.Now, Config: extismConfig(spec.Settings.Config), HTTP: m.client.Do, Log: m.sanitizer.log, LogLevel: m.sanitizer.level()}
 	if h.Intercept != nil {

@@ -9,6 +9,9 @@ import (
 	"github.com/motley/motley/sdk/abi"
 )
 
+// ErrSchema marks a module whose description of its config cannot be used.
+var ErrSchema = errors.New("the schema of its config is broken")
+
 // SettingsError is the error of a module that described itself, and does not take its manifest. It matches ErrSettings.
 type SettingsError struct {
 	Description abi.Description
@@ -23,7 +26,7 @@ func (e *SettingsError) Unwrap() []error { return []error{ErrSettings, e.cause} 
 func (m *Module) checkManifest(spec manifest.Spec) error {
 	problems, err := m.validateConfig(spec.Settings)
 	if err != nil {
-		return fmt.Errorf("the schema of its config is broken: %s", m.sanitizer.clean(err.Error()))
+		return fmt.Errorf("%w: %s", ErrSchema, m.sanitizer.clean(err.Error()))
 	}
 	var granted []string
 	for _, grant := range spec.Grants {
@@ -48,7 +51,9 @@ func (m *Module) validateConfig(settings abi.Settings) (problems schema.Problems
 	if err != nil {
 		return nil, err
 	}
-	switch err = compiled.Validate(settings.Config); {
+	compiled.StandIn = m.host.StandIn
+	err = compiled.Validate(settings.Config)
+	switch {
 	case errors.As(err, &problems):
 		return problems, nil
 	case errors.Is(err, schema.ErrTooCostly):
