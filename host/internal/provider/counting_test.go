@@ -353,10 +353,11 @@ func TestMachinesThatGoAstray(t *testing.T) {
 			r.loop()
 		}
 		e.lie(nil)
-		r.loop()
 		r.api.with(func() { r.api.away = false })
-		r.loop()
-		_ = r.delete("w", fake("cc://3")) // The count below says whether it was refused.
+		for range 10 {
+			r.loop()
+			_ = r.delete("w", fake("cc://3")) // The count below says whether each was refused.
+		}
 		equal(r, "deletes", e.count("delete"), 0)
 	})
 
