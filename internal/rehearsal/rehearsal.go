@@ -64,6 +64,7 @@ type Rehearsal struct {
 }
 
 // Run returns the first breach of the contract. It removes what it made even then, and after ctx has ended.
+// The error has a further line for each thing that may be left.
 func (r *Rehearsal) Run(ctx context.Context) error {
 	r.deleted = map[string]bool{}
 	err := r.run(ctx)
@@ -77,7 +78,7 @@ func (r *Rehearsal) Run(ctx context.Context) error {
 	case err == nil:
 		return fmt.Errorf("a machine may be left in group %s, and billed; remove it yourself: %w", r.Group, left)
 	}
-	return fmt.Errorf("%w. A machine may be left in group %s, and billed; remove it yourself: %w", err, r.Group, left)
+	return fmt.Errorf("%w.\nA machine may be left in group %s, and billed; remove it yourself: %w", err, r.Group, left)
 }
 
 func (r *Rehearsal) run(ctx context.Context) error {

@@ -112,6 +112,8 @@ func TestCheckFailsWhatTheHostWouldRefuse(t *testing.T) {
 	}
 	s.write("onprem.yaml", "config: {lable: site}")
 	s.fails(check(s.module("examples/onprem"))...).has(`FAIL +settings +config.lable: unknown key, and the nearest valid key is label\n`)
+	s.write("onprem.yaml", "config: {label: site, sites: []}")
+	s.fails(check("onprem.wasm.gz")...).has(`FAIL +load .* config needs label and sites\n +Fix: Make the manifest's config`)
 	s.write("empty.wasm", "\x00asm\x01\x00\x00\x00")
 	s.fails(check("empty.wasm")...).has("FAIL +load +it does not export a function describe")
 	s.write("cut.wasm", "\x00asm\x01\x00\x00\x00\x01\x7f")

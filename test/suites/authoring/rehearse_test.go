@@ -3,8 +3,10 @@ package authoring
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,7 +18,7 @@ import (
 
 const (
 	raceFound     = `creates race for an ID: \S+ got clone://100, and \S+ asked for the same in POST grant://api/template/clone, which failed: .*already exists(?s:.*)MaxParallelChanges`
-	leakFound     = `a create was cut off after POST grant://api/template/clone, and its retry made another machine, clone://101. That leaks clone://100.*remove it yourself: clone://100, which POST`
+	leakFound     = `a create was cut off after POST grant://api/template/clone, and its retry made another machine, clone://101. That leaks clone://100.*\n.*remove it yourself: clone://100, which POST`
 	notResumed    = `a delete was cut off after POST grant://api/vms/100/stop, and does not resume: `
 	clonersGroups = `[{"name": "small", "maxSize": 5, "cpu": 2, "memory": "4Gi"}]`
 )
@@ -146,5 +148,43 @@ func TestTheModulesRehearsalFindsRacesAndLeaks(t *testing.T) {
 			output.has(test.want)
 			wantNamed(output, cloud, test.left)
 		})
+	}
+}
+
+func TestCtrlCLeavesNoMachineAtAnyStep(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	module := s.module("test/harness/fixtures/cloner")
+	// The third clone is one of several at once, and the fifth is the one that the rehearsal cuts off.
+	for _, stopAt := range []int32{3, 5} {
+		cloud, reached := clonesim.New(100*time.Millisecond), make(chan struct{})
+		var clones atomic.Int32
+		signalled := make(chan struct{})
+		api := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/clone") && clones.Add(1) == stopAt {
+				close(reached)
+				<-signalled
+			}
+			cloud.ServeHTTP(w, r)
+		}))
+		s.write("plugin.yaml", fmt.Sprintf("config: {groups: %s}\nlimits: {claimTimeout: 10s, maxParallelChanges: 1}\nhttp: [{name: api, url: %q, methods: [GET, POST, PUT, DELETE]}]", clonersGroups, api))
+		var output strings.Builder
+		cmd := s.command("motley", check(module, "--rehearse", "small")...)
+		cmd.Stdout = &output
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		go func() {
+			defer close(signalled)
+			select {
+			case <-reached:
+				_ = cmd.Process.Signal(os.Interrupt)
+			case <-t.Context().Done():
+			}
+		}()
+		if err := cmd.Wait(); err == nil || clones.Load() < stopAt {
+			t.Errorf("it ended with %v after %d clones:\n%s", err, clones.Load(), &output)
+		}
+		wantNamed(printed{t, output.String()}, cloud, 0)
 	}
 }

@@ -46,7 +46,7 @@ func (c *checker) rehearse(ctx context.Context, m *running) {
 	}
 	if err := r.Run(ctx); err != nil {
 		const fix = "Mend what it says, and rehearse again. sdktest.Rehearse takes the same steps under go test."
-		c.fail("scaling", cmp.Or(abi.ErrorFrom(err).Fix, fix), "%v", err)
+		c.failInLines("scaling", cmp.Or(abi.ErrorFrom(err).Fix, fix), strings.Split(err.Error(), "\n"))
 	}
 	if m.change != "" {
 		c.fail("scaling", "Do that in finish: a listing must change nothing.", "listing tried %s, which was not sent", m.change)

@@ -49,8 +49,16 @@ func (r *report) warn(topic, fix, format string, args ...any) {
 }
 
 func (r *report) fail(topic, fix, format string, args ...any) {
+	r.failInLines(topic, fix, []string{fmt.Sprintf(format, args...)})
+}
+
+// failInLines keeps a long first line from cutting the others off.
+func (r *report) failInLines(topic, fix string, lines []string) {
 	r.failures++
-	r.line("FAIL", topic, format, args...)
+	r.line("FAIL", topic, "%s", lines[0])
+	for _, line := range lines[1:] {
+		r.show("", "%s", line)
+	}
 	r.show("", "Fix: %s", fix)
 	for line := range strings.Lines(r.stack) {
 		r.show("", "| %s", strings.TrimRight(line, "\n"))
