@@ -342,24 +342,27 @@ func TestMachinesThatGoAstray(t *testing.T) {
 		})
 	}
 
-	inCluster(t, "a Node that turns out older than it seemed still keeps its respelled machine", func(r *rig) {
-		e := r.startFull(sizedPool("w", 5), 3)
-		r.loopFor(10 * time.Minute)
-		r.api.with(func() { r.api.away = true })
-		r.restartWith(e)
-		r.relist()
-		e.lie(func(l *backend.Listing) { l.Groups[0].Instances[2] = abi.Instance{ID: "cc://3"} })
-		for !slices.ContainsFunc(r.instances("w"), func(in Instance) bool { return in.ID == "cc://3" }) {
-			r.loop()
-		}
-		e.lie(nil)
-		r.api.with(func() { r.api.away = false })
-		for range 10 {
-			r.loop()
-			_ = r.delete("w", fake("cc://3")) // The count below says whether each was refused.
-		}
-		equal(r, "deletes", e.count("delete"), 0)
-	})
+	for late := range 9 {
+		inCluster(t, "a Node that turns out older than it seemed still keeps its respelled machine", func(r *rig) {
+			e := r.startFull(sizedPool("w", 5), 3)
+			r.loopFor(10 * time.Minute)
+			r.api.with(func() { r.api.away = true })
+			r.restartWith(e)
+			r.relist()
+			e.lie(func(l *backend.Listing) { l.Groups[0].Instances[2] = abi.Instance{ID: "cc://3"} })
+			for !slices.ContainsFunc(r.instances("w"), func(in Instance) bool { return in.ID == "cc://3" }) {
+				r.loop()
+			}
+			e.lie(nil)
+			r.loopFor(time.Duration(late) * scanInterval)
+			r.api.with(func() { r.api.away = false })
+			for range 10 {
+				r.loop()
+				_ = r.delete("w", fake("cc://3")) // The count below says whether each was refused.
+			}
+			equal(r, "deletes", e.count("delete"), 0)
+		})
+	}
 
 	inCluster(t, "a respelled machine cannot be released while its Node is up", func(r *rig) {
 		e := r.startFull(pool("w", 0, 5), 2)
