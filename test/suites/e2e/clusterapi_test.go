@@ -10,7 +10,7 @@ import (
 )
 
 // holdDeletion is an annotation that keeps a Machine from going, as a PodDisruptionBudget would.
-const holdDeletion = "pre-drain.delete.hook.machine.cluster.x-k8s.io/test"
+const holdDeletion = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/test"
 
 // clusterAPIGroup is a group whose nodes have one pod each. A node has the name of its Machine.
 type clusterAPIGroup struct {
