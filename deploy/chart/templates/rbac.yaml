@@ -34,7 +34,8 @@
 - {apiGroups: {{ $groups }}, resources: [machinedeployments, machinesets, machinepools], verbs: [list]}
 - {apiGroups: {{ $groups }}, resources: [machinedeployments/scale, machinesets/scale, machinepools/scale], verbs: [patch]}
 - {apiGroups: {{ $groups }}, resources: [machines], verbs: [list, patch]}
-{{- with .Values.machineDeployments.infrastructureGroups }}
+{{- /* The key is absent under --reuse-values from a chart that lacked it. */}}
+{{- with dig "infrastructureGroups" (list "infrastructure.cluster.x-k8s.io") .Values.machineDeployments }}
 # A group at zero takes its capacity from its machine template, whose kind depends on the cloud.
 - {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [get]}
 {{- end }}

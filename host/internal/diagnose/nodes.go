@@ -8,10 +8,11 @@ import (
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/router"
+	"github.com/motley/motley/sdk/abi"
 )
 
 const (
-	// settleTime lets the cloud controller give a new Node its provider ID.
+	// settleTime lets the cloud controller give a new Node its provider ID, and the listing catch up with it.
 	settleTime = 2 * time.Minute
 
 	// Cluster Autoscaler's defaults for --ok-total-unready-count and --max-total-unready-percentage.
@@ -47,7 +48,7 @@ func (s *Sources) findInNode(f findings, n *router.Node, now time.Time) {
 		f.add(Warning, "node quarantined", "", "quarantined: "+n.Route.Reason, backend.FixPlugin+" The label "+guard.IgnoreKey+"=true stops the retries.")
 	case n.Route.Outcome == router.Waiting || (in != nil && (n.Route.Pinned || in.Pinned || in.Missing())):
 	case in != nil && in.Undeletable == nil && s.Router.WhyPinned(n) != "":
-		if n.ProviderID == "" && now.Sub(n.FirstSeen) < settleTime {
+		if (n.ProviderID == "" || in.State == abi.Creating) && now.Sub(n.FirstSeen) < settleTime {
 			return
 		}
 		f.subject.Plugin, f.subject.Group = in.Group.Plugin.Name, in.Group.ID

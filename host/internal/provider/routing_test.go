@@ -156,6 +156,17 @@ func TestRouting(t *testing.T) {
 		r.refuses(r.delete("w", n), "pinned")
 	})
 
+	inBubble(t, "a foreign ID is reported only late while the listing has the machine as creating", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		m := c.add("w")
+		m.State = abi.Creating
+		r.start([]*cloud{c}, abi.Node{Name: m.Name, ProviderID: "k3s://" + m.Name})
+		r.hears(r.nodes[0], pinned)
+		equal(r, "reported at once", r.hasProblem("foreign provider ID"), false)
+		r.loopFor(3 * time.Minute)
+		r.reports("foreign provider ID")
+	})
+
 	inBubble(t, "a Node without a provider ID protects its machine until it has one", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 5))
 		m := c.add("w")

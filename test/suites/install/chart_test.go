@@ -187,6 +187,10 @@ func TestServiceAccountHasOnlyWhatItsValuesAskFor(t *testing.T) {
 			allowed: []string{"list machinepools.cluster.x-k8s.io", "get acmemachinetemplates.infra.example.com a"},
 			denied:  []string{"patch machinepools.cluster.x-k8s.io a", "patch machinesets.cluster.x-k8s.io a", "get secrets a"},
 		},
+		"values that lack infrastructureGroups": {
+			values:  "machineDeployments: {enabled: true, infrastructureGroups: null}",
+			allowed: []string{"get acmemachinetemplates.infrastructure.cluster.x-k8s.io a"},
+		},
 		"a separate management cluster": {
 			values:  "machineDeployments: {enabled: true, kubeconfigSecret: management}",
 			allowed: []string{"watch configmaps"},
