@@ -52,6 +52,8 @@ machineDeployments:
 gpuLabel: ""
 logLevel: info
 logFormat: json
+# Plugins whose every request is logged, with secrets masked.
+trace: []
 resources:
   # The memory covers 5,000 nodes, and the CPU about 2,000; ask for 250m at 5,000.
   requests: {cpu: 100m, memory: 256Mi}

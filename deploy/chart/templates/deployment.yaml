@@ -62,6 +62,7 @@ spec:
                   "allow-override" .Values.allowOverride
                   "allow-url" .Values.allowURLs
                   "gpu-label" .Values.gpuLabel
+                  "trace" .Values.trace
                   "log-level" .Values.logLevel
                   "log-format" .Values.logFormat) | trim | nindent 12 }}
           env:

@@ -64,6 +64,7 @@ func TestChartPassesValuesOn(t *testing.T) {
 nodes: ["0:3:CX23:FSN1:a", "1:2:b"]
 nodeGroupAutoDiscovery: ["asg:tag=a,b=c"]
 allowOverride: [hetzner]
+trace: [robot]
 envFromSecrets: [aws]
 secretMounts: [{secretName: pools, mountPath: /etc/pools}]
 pluginsSecret: plugins
@@ -76,7 +77,7 @@ autoscaler:
 	motley, autoscaler := spec.InitContainers[0], spec.Containers[0]
 	for _, want := range []string{
 		"--listen=127.0.0.1:8086", "--cluster-name=test", "--nodes=0:3:CX23:FSN1:a", "--nodes=1:2:b",
-		"--node-group-auto-discovery=asg:tag=a,b=c", "--allow-override=hetzner",
+		"--node-group-auto-discovery=asg:tag=a,b=c", "--allow-override=hetzner", "--trace=robot",
 	} {
 		if !slices.Contains(motley.Args, want) {
 			t.Errorf("Motley lacks %s: %q", want, motley.Args)
