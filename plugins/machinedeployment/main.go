@@ -38,7 +38,7 @@ func (*plugin) Describe() sdk.Info {
 		Name: "machinedeployment", Version: "0.1.0", GPULabel: "cluster-api/accelerator",
 		Config: sdk.SchemaOf(config{}),
 		Grants: []sdk.Grant{
-			{Name: "read", Methods: []string{"GET"}, Description: "A kubernetes grant for API groups, Machines, their owners and machine templates."},
+			{Name: "read", Methods: []string{"GET"}, Optional: true, Description: "A kubernetes grant for API groups, Machines, their owners and machine templates. Every group needs it."},
 			{Name: "write", Methods: []string{"PATCH", "PUT"}, Optional: true, Description: "A kubernetes grant for Machines and the scale subresources. PUT serves roles without patch."},
 		},
 	}
