@@ -14,6 +14,7 @@ import (
 	pb "github.com/motley/motley/internal/externalgrpcpb"
 	"github.com/motley/motley/test/harness/autoscaler"
 	"github.com/motley/motley/test/harness/tinywasm"
+	"github.com/motley/motley/test/sim/awssim"
 	"github.com/motley/motley/test/sim/hetznersim"
 )
 
@@ -133,6 +134,19 @@ func TestOverridesAloneKeepABundledPluginsSettings(t *testing.T) {
 	r.options.Files = map[string][]byte{"hetzner.yaml": []byte("overrides: {a: {maxSize: 2, template: {labels: {tier: night}}}}")}
 	r.start()
 	if g := r.Loop().Groups["a"]; g.Max != 2 || g.Template.Labels["tier"] != "night" || g.Template.Status.Capacity.Cpu().Value() != 2 {
+		t.Errorf("the group has the bounds %+v and the template %+v", g.Bounds, g.Template)
+	}
+}
+
+func TestAnOverrideCompletesAnAWSTemplateAndKeepsItsTags(t *testing.T) {
+	tags := map[string]string{"k8s.io/cluster-autoscaler/node-template/taint/batch": "true:NoSchedule"}
+	region := newAWSRegion(t, "eu-west-1", awssim.Group{Name: "workers", Max: 5, Tags: tags})
+	region.useStaticKeys(t)
+	region.SetDenied("DescribeInstanceTypes", true)
+	opts := awsOptions("0:5:workers")
+	opts.Files = map[string][]byte{"aws-passthrough.yaml": []byte("overrides: {workers: {template: {capacity: {cpu: 4, memory: 8Gi}}}}")}
+	g := hosttest.Start(t, opts).Loop().Groups["workers"]
+	if g.Max != 5 || g.Template.Status.Capacity.Cpu().Value() != 4 || len(g.Template.Spec.Taints) != 1 {
 		t.Errorf("the group has the bounds %+v and the template %+v", g.Bounds, g.Template)
 	}
 }

@@ -63,6 +63,7 @@ func (p *plugin) addGroup(ctx context.Context, listing *sdk.Listing, from autoSc
 	}
 	addTemplate(ctx, &group, from)
 	if from.suspended("Launch") {
+		sdk.DropIncompleteTemplate(&group) // To complete it would not cure this.
 		group.CannotGrow = &sdk.Problem{Cause: "the group's Launch process is suspended", Fix: "Resume it with aws autoscaling resume-processes."}
 	}
 	switch unscalable, status := from.unscalable(), from.text("Status"); {

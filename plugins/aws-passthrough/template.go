@@ -53,11 +53,12 @@ func addTemplate(ctx context.Context, group *sdk.Group, from autoScalingGroup) {
 	if spec.Type == "" && spec.Requirements != nil && template.Labels["kubernetes.io/arch"] == "" {
 		warn("the template is taken to be amd64", cmp.Or(specErr, imageErr))
 	}
-	sdk.DropIncompleteTemplate(group)
+	// An incomplete one stays, since an override may complete it and must not lose its labels and taints.
+	complete := template.Capacity["cpu"] != "" && template.Capacity["memory"] != ""
 	switch {
-	case group.Template != nil && hardware.VCPUs > 0:
+	case complete && hardware.VCPUs > 0:
 		warn("the template has only the least that the group's requirements state", hardwareErr)
-	case group.Template != nil:
+	case complete:
 		warn("the template comes from tags alone", hardwareErr)
 	case from.filled() == 0:
 		group.CannotGrow = new(sdk.ProblemOf("the group cannot grow from zero", cmp.Or(hardwareErr, errNoType)))
