@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/motley/motley/sdk/abi"
 )
@@ -193,7 +194,7 @@ func CheckClaim(ctx context.Context, claim func(context.Context, abi.Node) (abi.
 		return fmt.Errorf("claim fails on %q, which the plugin lists: %w", node.ProviderID, err)
 	case !answer.Claimed:
 		return fmt.Errorf("it lists %q but does not claim it, so that node would never be scaled down; make the prefixes and claim cover what is listed", node.ProviderID)
-	case cmp.Or(answer.Instance, node.ProviderID) != machine.ID:
+	case !slices.Contains([]string{machine.ID, machine.Alias}, cmp.Or(answer.Instance, node.ProviderID)):
 		return fmt.Errorf("claim calls %q the instance %q, and the listing calls it %q; spell both alike", node.ProviderID, cmp.Or(answer.Instance, node.ProviderID), machine.ID)
 	}
 	return nil
