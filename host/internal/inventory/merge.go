@@ -17,10 +17,18 @@ const reportFailureFor = 30 * time.Minute
 type departure struct {
 	group *Group
 	at    time.Time
+	// deletedID is the machine's ID, if Motley deleted it.
+	deletedID string
 }
 
 // Departed returns the group that a machine with this provider ID left not long ago, or nil.
 func (inv *Inventory) Departed(providerID string) *Group { return inv.departed[providerID].group }
+
+// listedBefore reports whether an arrival may be a machine that has left. One that reuses the provider ID of a deleted machine, under a new ID, is not.
+func (inv *Inventory) listedBefore(in *Instance) bool {
+	d, departed := inv.departed[in.ProviderID]
+	return departed && (d.deletedID == "" || d.deletedID == in.ID || d.deletedID == in.Alias)
+}
 
 // Merge takes in the listings that have arrived. Review must follow, once nodes are matched with the result.
 func (inv *Inventory) Merge(now time.Time, inCharge bool) {
@@ -122,7 +130,7 @@ func (m *merge) applyInstances(g *Group, e backend.Entry, isNew bool) int {
 				g.fill(o, in)
 				in.fresh = true
 			} else if in.State != abi.Deleting {
-				in.unexplained = watched && g.Plugin.inventory.Departed(in.ProviderID) == nil // A listing may lag behind a deletion.
+				in.unexplained = watched && !g.Plugin.inventory.listedBefore(in) // A listing may lag behind a deletion.
 				arrivals = append(arrivals, in)
 			}
 		}
@@ -195,16 +203,20 @@ func (g *Group) dropInstances(now time.Time, gone func(*Instance) bool) bool {
 		}
 		delete(g.Plugin.instances, in.ID)
 		if in.ShadowedBy == nil {
-			g.NoteDeparture(in.ProviderID, now)
+			in.NoteDeparture(in.ProviderID, now)
 		}
 		return true
 	})
 	return len(g.Instances) < before
 }
 
-// NoteDeparture has a provider ID resolve to the group for as long as CA may ask about it.
-func (g *Group) NoteDeparture(providerID string, now time.Time) {
-	g.Plugin.inventory.departed[providerID] = departure{g, now}
+// NoteDeparture has a provider ID resolve to its group for as long as CA may ask about it.
+func (in *Instance) NoteDeparture(providerID string, now time.Time) {
+	d := departure{group: in.Group, at: now}
+	if in.Deleted() {
+		d.deletedID = in.ID
+	}
+	in.Group.Plugin.inventory.departed[providerID] = d
 }
 
 // expire drops what has been kept for long enough.

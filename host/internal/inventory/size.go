@@ -150,7 +150,7 @@ func (g *Group) explainArrivals(e backend.Entry, arrivals []*Instance, watched b
 		}
 		in.unexplained = false
 		// One that an earlier listing had is no launch, and its Node may be of any age.
-		if g.Plugin.inventory.Departed(in.ProviderID) == nil {
+		if !g.Plugin.inventory.listedBefore(in) {
 			in.Evidence, in.Since = guard.Launched, since
 		}
 	}

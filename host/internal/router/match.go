@@ -13,7 +13,7 @@ func (r *Router) Rematch() {
 	now := r.run.Now()
 	for in := range r.nodesOf {
 		if in.Gone() && in.ShadowedBy == nil {
-			in.Group.NoteDeparture(r.ReportedProviderID(in), now)
+			in.NoteDeparture(r.ReportedProviderID(in), now)
 		}
 	}
 	clear(r.instanceByID)
