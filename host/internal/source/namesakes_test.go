@@ -69,13 +69,14 @@ func TestWhoGetsAThreePartSpec(t *testing.T) {
 		// want is the specs of AWS, Azure and the third, and then the problems.
 		want string
 	}{
-		"no variables":        {specs: []string{"1:2:a"}, want: "[1:2:a] [] [] []"},
-		"only Azure's":        {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a", "1:2:t:l:b"}, want: "[] [1:2:a] [1:2:t:l:b] []"},
-		"both":                {variables: both, specs: []string{"1:2:a"}, want: `[1:2:a] [] [] [--nodes="1:2:a" is ambiguous]`},
-		"addressed":           {variables: both, specs: []string{"aws:1:2:a", "Azure:1:2:b"}, want: "[1:2:a] [1:2:b] [] []"},
-		"addressed and wrong": {specs: []string{"azure:1:2:b:c"}, want: `[] [] [] [no plugin accepts --nodes="azure:1:2:b:c"]`},
-		"a user's own azure":  {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a"}, directory: files{"azure.wasm": "own"}, want: "[1:2:a] [] [] []"},
-		"azure is disabled":   {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a"}, directory: files{"azure.yaml": "disabled: true"}, want: "[1:2:a] [] [] []"},
+		"no variables":           {specs: []string{"1:2:a"}, want: "[1:2:a] [] [] []"},
+		"only Azure's":           {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a", "1:2:t:l:b"}, want: "[] [1:2:a] [1:2:t:l:b] []"},
+		"a resource group alone": {variables: "ARM_RESOURCE_GROUP", specs: []string{"1:2:a"}, want: "[] [1:2:a] [] []"},
+		"both":                   {variables: both, specs: []string{"1:2:a"}, want: `[1:2:a] [] [] [--nodes="1:2:a" is ambiguous]`},
+		"addressed":              {variables: both, specs: []string{"aws:1:2:a", "Azure:1:2:b"}, want: "[1:2:a] [1:2:b] [] []"},
+		"addressed and wrong":    {specs: []string{"azure:1:2:b:c"}, want: `[] [] [] [no plugin accepts --nodes="azure:1:2:b:c"]`},
+		"a user's own azure":     {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a"}, directory: files{"azure.wasm": "own"}, want: "[1:2:a] [] [] []"},
+		"azure is disabled":      {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a"}, directory: files{"azure.yaml": "disabled: true"}, want: "[1:2:a] [] [] []"},
 	} {
 		s := snapshotOf(t, twoClouds(c.variables, c.specs...), c.directory)
 		var got []any

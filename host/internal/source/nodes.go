@@ -17,7 +17,8 @@ const (
 var (
 	pluginOfPrefix = map[string]string{"aws": awsPlugin, "azure": azurePlugin}
 
-	azureVariables = []string{"ARM_SUBSCRIPTION_ID", "AZURE_SUBSCRIPTION_ID"}
+	// The in-tree provider can learn the subscription from the metadata service, but always needs the resource group.
+	azureVariables = []string{"ARM_SUBSCRIPTION_ID", "AZURE_SUBSCRIPTION_ID", "ARM_RESOURCE_GROUP"}
 	awsVariables   = []string{
 		"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_ROLE_ARN", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE",
 		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_AUTO_SCALING",
