@@ -8,7 +8,7 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
-# Motley's --nodes, such as 0:10:cpx32:fsn1:workers (Hetzner) or 0:10:my-group (AWS).
+# Motley's --nodes, such as 0:10:cpx32:fsn1:workers (Hetzner), 0:10:my-group (AWS) or azure:0:10:my-scale-set.
 nodes: []
 # Motley's --node-group-auto-discovery, such as asg:tag=k8s.io/cluster-autoscaler/enabled.
 nodeGroupAutoDiscovery: []

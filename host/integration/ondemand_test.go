@@ -71,6 +71,7 @@ func TestWhatIsAssumedOfBundledPluginsIsTrue(t *testing.T) {
 		// A module in the directory is compiled at once, and runs under the bundled manifest.
 		opts.Bundled, opts.Files[name+".wasm"] = append(opts.Bundled, name), modules.Build(t, "plugins/"+name)
 	}
+	opts.Server.AllowOverride = opts.Bundled
 	h := hosttest.Start(t, opts)
 	report := h.Report()
 	if requests := metricLines(h, "motley_plugin_http_requests_total"); len(h.Loop().Groups) > 0 || requests != "" {

@@ -20,7 +20,7 @@ import (
 func TestBundledPluginsAndExamplesPass(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	for _, name := range []string{"hetzner", "robot", "aws-passthrough", "machinedeployment"} {
+	for _, name := range []string{"hetzner", "robot", "aws-passthrough", "machinedeployment", "azure"} {
 		s.run("motley", check(s.module("plugins/"+name))...).has("that of the bundled plugin", `grant +\w+: `, name+" passes. Warnings: 0")
 	}
 	s.write("nodes.yaml", "kind: Node\napiVersion: v1\nmetadata: {name: n1, labels: {topology.kubernetes.io/zone: annex}}\n")

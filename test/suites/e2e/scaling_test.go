@@ -16,7 +16,7 @@ const workers = "0:10:cx23:fsn1:workers"
 
 // foreignNodes belong to no group. Each comes with the state that Motley must give it.
 var foreignNodes = []struct{ name, providerID, state string }{
-	{"azure", "azure:///subscriptions/0/resourceGroups/rg/providers/Microsoft.Compute/virtualMachines/vm1", "unmanaged"},
+	{"azure", "azure:///subscriptions/0/resourceGroups/rg/providers/Microsoft.Compute/virtualMachines/vm1", "fixed"},
 	{"ec2", "aws:///eu-central-1a/i-0123456789abcdef0", "fixed"},
 	{"fargate", "aws:///eu-central-1a/0123456789/fargate-ip-10-0-0-1", "fixed"},
 	{"dedicated", "hrobot://321", "fixed"},
