@@ -83,7 +83,7 @@ func malformed(what string) error {
 }
 
 // pagination is zero where there is no further page, or the API does not say.
-type pagination struct{ next, last int64 }
+type pagination struct{ next, last, total int64 }
 
 // fetchPage has read take every entry on one page of a collection. The path ends in ? or &.
 func fetchPage(ctx context.Context, path, collection string, number int64, read func(*skim.Cursor)) (p pagination, err error) {
@@ -99,7 +99,7 @@ func fetchPage(ctx context.Context, path, collection string, number int64, read 
 			c.Array(func() { read(c) })
 		case "meta":
 			meta := c.Value().Get("pagination")
-			p = pagination{next: meta.Get("next_page").Int(), last: meta.Get("last_page").Int()}
+			p = pagination{next: meta.Get("next_page").Int(), last: meta.Get("last_page").Int(), total: meta.Get("total_entries").Int()}
 		}
 	})
 	if c.Broken() || !found || p.next != 0 && p.next <= number {

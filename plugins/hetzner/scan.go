@@ -31,7 +31,7 @@ type snapshot struct {
 type savedServer struct {
 	ID, Image           int64
 	Name, Pool, Cluster string
-	// Changing is set for one that was being made or deleted, so that its page is read again.
+	// Changing is set for one that was being made or deleted, or beside which one may have been missed, so that its page is read again.
 	Changing bool `json:",omitempty"`
 }
 
@@ -39,8 +39,8 @@ func (s savedServer) isChanging() bool { return s.Changing }
 
 // scan finds the project's servers that have a pool label, without reading the pages that cannot have changed.
 //
-// The pages are in the order of IDs, and a new server gets a higher ID than any before. So if the snapshot has exactly
-// as many servers between two pages as the pages between them hold, none of those has gone and none has come.
+// The pages are in the order of IDs, and a new server gets a higher ID than any before. So if the snapshot reaches
+// to a page, and has exactly as many servers since an earlier one as the pages between them hold, none of those has gone and none has come.
 type scan struct {
 	servers []server
 
@@ -48,8 +48,15 @@ type scan struct {
 	skipped  bool
 	seen     map[int64]bool
 	deleting map[int64]bool
-	// seams holds the last ID of a page and the first of the next.
-	seams [][2]int64
+	seams    []seam
+}
+
+// seam is where two pages meet. A server that is deleted between their reads shifts another onto the page that has been read already.
+type seam struct {
+	// after is the last ID of one page, and before the first of the next.
+	after, before int64
+	// shifted is set if the number of servers changed between the reads.
+	shifted bool
 }
 
 type page struct {
@@ -120,8 +127,8 @@ func (s *scan) addUpTo(ctx context.Context, from, to page) error {
 	}
 	switch unread, saved := to.number-from.number-1, s.earlier.between(after, before); {
 	case unread == 0:
-		s.seams = append(s.seams, [2]int64{after, before})
-	case len(to.servers) > 0 && int64(len(saved)) == unread*pageSize && !slices.ContainsFunc(saved, savedServer.isChanging):
+		s.seams = append(s.seams, seam{after: after, before: before, shifted: from.total != to.total})
+	case s.earlier.reaches(before) && int64(len(saved)) == unread*pageSize && !slices.ContainsFunc(saved, savedServer.isChanging):
 		s.restore(saved)
 	default:
 		middle, err := readPage(ctx, from.number+(unread+1)/2)
@@ -135,6 +142,11 @@ func (s *scan) addUpTo(ctx context.Context, from, to page) error {
 	}
 	s.add(to.servers...)
 	return nil
+}
+
+// reaches reports whether no server that is newer than the snapshot can come before this ID.
+func (s snapshot) reaches(id int64) bool {
+	return len(s.Servers) > 0 && id <= s.Servers[len(s.Servers)-1].ID
 }
 
 func (s snapshot) between(after, before int64) []savedServer {
@@ -163,10 +175,9 @@ func (s *scan) add(servers ...server) {
 }
 
 // checkSeams asks for each known server whose ID falls between two pages.
-// A server that is deleted while the pages are read shifts another onto a page that has been read already.
 func (s *scan) checkSeams(ctx context.Context, known roster) error {
 	for _, id := range slices.Concat(known.Ran, known.New) {
-		if s.seen[id] || !slices.ContainsFunc(s.seams, func(seam [2]int64) bool { return seam[0] < id && id < seam[1] }) {
+		if s.seen[id] || !slices.ContainsFunc(s.seams, func(at seam) bool { return at.after < id && id < at.before }) {
 			continue
 		}
 		if found, err := fetchServer(ctx, id); err == nil {
@@ -176,6 +187,12 @@ func (s *scan) checkSeams(ctx context.Context, known roster) error {
 		}
 	}
 	return nil
+}
+
+// besideShift reports whether an unknown server may have been missed next to this one.
+// With the deleted server that shifted it, the snapshot's count would come out right.
+func (s *scan) besideShift(id int64) bool {
+	return slices.ContainsFunc(s.seams, func(at seam) bool { return at.shifted && (id == at.after || id == at.before) })
 }
 
 // remember leaves the snapshot for the next listing.
@@ -188,7 +205,7 @@ func (s *scan) remember(ctx context.Context, newIDs []int64) {
 		for _, found := range s.servers {
 			next.Servers = append(next.Servers, savedServer{
 				ID: found.id, Image: found.image, Name: found.name, Pool: found.pool, Cluster: found.cluster,
-				Changing: found.status == "deleting" || slices.Contains(newIDs, found.id),
+				Changing: found.status == "deleting" || slices.Contains(newIDs, found.id) || s.besideShift(found.id),
 			})
 		}
 	}

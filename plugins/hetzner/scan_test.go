@@ -103,3 +103,32 @@ func TestDeletesWhilePagesAreSkippedHideNoServer(t *testing.T) {
 		}
 	})
 }
+
+func TestNewServersDoNotPassForDeletedOnes(t *testing.T) {
+	for _, deleted := range []int{1, 3, pageSize} {
+		withLargePool(t, func(r *rig) {
+			for _, s := range r.Servers()[200 : 200+deleted] {
+				r.RemoveServer(s.ID)
+			}
+			// As many fill up the pages that the deleted ones left, and one more begins the next.
+			for range deleted + 1 {
+				r.AddPoolServer("a")
+			}
+			r.listsWhatTheCloudHas()
+		})
+	}
+}
+
+// A delete between two pages leaves a listing with the server that is gone, and without one that was shifted.
+func TestAShiftedListingIsRightTheNextTime(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.pools("a: {}")
+		for range largePages*pageSize - 10 {
+			r.AddPoolServer("a")
+		}
+		r.Inject(hetznersim.Fault{Route: "GET /servers", Skip: 6, Times: 1, Before: func() { r.RemoveServer(r.Servers()[120].ID) }})
+		r.list()
+		r.listsWhatTheCloudHas()
+		r.equal("requests once it is right", r.cost(r.listsWhatTheCloudHas), 3)
+	})
+}
