@@ -18,7 +18,7 @@ IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
 # No test may look for a cloud identity.
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build plugins test race e2e bench bench-e2e fuzz soak lint demo install dist image clean
+.PHONY: build plugins test test-openstack race e2e bench bench-e2e fuzz soak lint demo install dist image clean
 
 build: plugins
 	CGO_ENABLED=0 go build -trimpath -o bin/motley ./host/cmd/motley
@@ -40,6 +40,11 @@ test:
 	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
 	@hack/test-tool.sh moto_server >/dev/null || echo "moto_server cannot be installed, so the AWS plugin is not tested against moto"
 	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
+
+# Runs the OpenStack plugin's cases against real Keystone and Nova. It needs Debian 12.
+test-openstack:
+	go test -c -o .cache/openstack/integration.test ./host/integration
+	cd host/integration && ../../hack/openstack/run.sh ../../.cache/openstack/integration.test -test.run '^TestOpenStack' -test.timeout 30m -test.v
 
 # The race detector needs a C compiler. It multiplies a compile's memory, so the tests that fit one to a limit run only in `make test`.
 MEMORY_TESTS := TestACompileThatRanOutOfMemoryWaitsForAHigherLimit|TestWhatDidNotFitIsTriedAgainWhenThereIsRoom|TestFilesOfTheDirectoryTakeOnlyPartOfTheLimit

@@ -1,0 +1,48 @@
+package integration
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/motley/motley/test/harness/paired"
+	"github.com/motley/motley/test/sim/openstacksim"
+)
+
+// BenchmarkOpenStackListing compares the CPU of the whole host, from Refresh to a checked listing, with that of gophercloud.
+func BenchmarkOpenStackListing(b *testing.B) {
+	const servers = 1000
+	cloud := openstacksim.New(openstacksim.Options{})
+	for i := range servers {
+		cloud.Add(fmt.Sprintf("plain-%016x", i), "motley-cluster=bench", "motley-pool=plain")
+	}
+	cloud.Intercept(openstacksim.Replay())
+	r := simulatedOpenStackRig(b, cloud, "bench")
+	r.start(r.openrc(), "", "name: plain")
+	native := func() {
+		if all := r.servers("plain"); len(all) != servers {
+			b.Fatalf("%d servers", len(all))
+		}
+	}
+	motley := func() {
+		listed := r.Plugin("openstack").LastListing
+		r.Clock.Step(time.Minute)
+		r.Look()
+		r.Settle()
+		if g := r.Look().Groups["plain"]; g.Target != servers || r.Plugin("openstack").LastListing.Equal(listed) {
+			b.Fatalf("no new listing of %d servers: %+v", servers, r.Report())
+		}
+	}
+	cpu := func(work func()) time.Duration {
+		var before, after syscall.Rusage
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+		work()
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+		return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
+	}
+
+	native()
+	ratio := paired.Compare(b, 15, func() time.Duration { return cpu(motley) }, func() time.Duration { return cpu(native) })
+	paired.Within(b, "ratio", ratio, 3)
+}

@@ -1,0 +1,20 @@
+package main
+
+import (
+	"context"
+
+	"github.com/motley/motley/sdk"
+)
+
+func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
+	s, err := p.fetchOwn(ctx, ref)
+	if err != nil || s.isGoing() {
+		return err
+	}
+	// An administrator's token would pass Nova's own check of the lock.
+	if s.Locked {
+		return &sdk.Error{Kind: sdk.Misconfigured, Message: "server " + s.ID + " is locked", Fix: unlockFix}
+	}
+	_, err = nova.Do(ctx, sdk.Request{Method: "DELETE", URL: "/servers/" + s.ID})
+	return err
+}
