@@ -47,11 +47,7 @@ func (h Headers) attach(req *http.Request, _ []byte) (secrets, error) {
 		}
 		req.Header.Set(header.Name, header.Prefix+value)
 		hidden.identity += header.Name + ": " + header.Prefix + value + "\n"
-		hidden.parts = append(hidden.parts, value)
-		// In "Token SECRET" or Proxmox's "USER@REALM!ID=SECRET", the last part is worth as much as the whole.
-		if at := strings.LastIndexAny(strings.TrimRight(value, "="), " =:"); at >= 0 && len(value)-at > telltale {
-			hidden.parts = append(hidden.parts, value[at+1:])
-		}
+		hidden.parts = append(hidden.parts, partsOf(value)...)
 	}
 	return hidden, nil
 }

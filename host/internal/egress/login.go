@@ -46,6 +46,8 @@ type accessToken struct {
 	header http.Header
 	// values are the secrets in header. The first tells this token from the next.
 	values []string
+	// replaced holds the values of the token before, which may still be valid.
+	replaced []string
 	// lifetime is not positive if it is unknown. The token is then used until it is refused.
 	lifetime time.Duration
 	locate   func(Service) (string, error)
@@ -67,7 +69,7 @@ func (l *Login) attach(req *http.Request, _ []byte) (secrets, error) {
 	// The API is never sent the password, and one as short as "openstack" would be masked in its data by chance.
 	const shortestMasked = 12
 	passwords := slices.DeleteFunc(account.Method.passwords(), func(password string) bool { return len(password) < shortestMasked })
-	return secrets{current.values[0], slices.Concat(current.values, passwords)}, nil
+	return secrets{current.values[0], slices.Concat(current.values, current.replaced, passwords)}, nil
 }
 
 func (l *Login) endpoint(ctx context.Context) (*url.URL, error) {

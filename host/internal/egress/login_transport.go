@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -47,7 +46,7 @@ func logIn(ctx context.Context, r *route, account Account, pair keyPair) (access
 	}
 	failure := t.explain(err)
 	// Masking comes first, or half a secret could be left.
-	masked := secrets{parts: spellings(t.hidden)}.mask([]byte(failure.Message), true)
+	masked := t.secrets().mask([]byte(failure.Message), true)
 	failure.Message = text.Line(strings.Join(strings.Fields(string(masked)), " "), longestLoginError)
 	return accessToken{}, failure
 }
@@ -60,15 +59,6 @@ func tryLogIn(ctx context.Context, method Method, client *http.Client) (_ access
 		}
 	}()
 	return method.logIn(ctx, client)
-}
-
-// spellings returns each value as a server may quote it from a form, a JSON body or a URL.
-func spellings(values []string) (all []string) {
-	for _, value := range values {
-		quoted, _ := json.Marshal(value) // Text always encodes.
-		all = append(all, value, url.QueryEscape(value), string(quoted[1:len(quoted)-1]), strings.ToLower(value))
-	}
-	return all
 }
 
 // loginTransport carries one login's requests, under the same guards as a plugin's. It notes what became of them,
@@ -96,6 +86,14 @@ func (t *loginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	res, err := t.send(req.Clone(t.ctx))
 	t.err = err
 	return res, err
+}
+
+// secrets includes each in lower case, which is how a tenant stands in a URL.
+func (t *loginTransport) secrets() (all secrets) {
+	for _, value := range t.hidden {
+		all.parts = append(all.parts, value, strings.ToLower(value))
+	}
+	return all
 }
 
 func isOutage(status int) bool {

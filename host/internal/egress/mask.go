@@ -2,12 +2,16 @@ package egress
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/motley/motley/host/internal/text"
 )
 
-// telltale is the shortest start of a secret that is masked in an error reply.
-const telltale = 8
+const (
+	// telltale is the shortest start of a secret that is masked in an error reply.
+	telltale             = 8
+	shortestWorthMasking = 4
+)
 
 // secrets is what must not reach the plugin.
 type secrets struct {
@@ -17,37 +21,73 @@ type secrets struct {
 	parts    []string
 }
 
+// partsOf returns a header's value with the secrets in it. In "Token SECRET", "session=SECRET; lang=en"
+// or Proxmox's "USER@REALM!ID=SECRET", the end of an item is worth as much as the whole.
+func partsOf(value string) []string {
+	parts := []string{value}
+	for _, item := range strings.FieldsFunc(value, func(r rune) bool { return r == ';' || r == ',' }) {
+		at := strings.LastIndexAny(strings.TrimRight(item, `="`), " =:")
+		if end := strings.Trim(item[at+1:], `"`); end != value && len(end) >= telltale {
+			parts = append(parts, end)
+		}
+	}
+	return parts
+}
+
 // mask hides secrets in a reply. An error reply may quote only the first half of a token, so there a start counts too.
 // A good reply is data, in which a short password could match by chance and spoil it.
 func (s secrets) mask(reply []byte, failed bool) []byte {
-	const shortestWorthMasking = 4
 	for _, secret := range append([]string{s.identity}, s.parts...) {
-		if (len(secret) >= telltale || (failed && len(secret) >= shortestWorthMasking)) && bytes.Contains(reply, []byte(secret)) {
-			reply = bytes.ReplaceAll(reply, []byte(secret), []byte(text.Masked))
+		if len(secret) >= telltale || (failed && len(secret) >= shortestWorthMasking) {
+			reply = search{text: secret}.mask(reply)
 		}
 	}
 	for _, secret := range s.parts {
 		if failed && len(secret) > telltale {
-			reply = maskWords(reply, []byte(secret[:telltale]))
+			reply = search{text: secret[:telltale], toWordEnd: true}.mask(reply)
 		}
 	}
 	return reply
 }
 
-// maskWords masks each word from start to its end. Were it to stop where the secret stops
-// matching, a server that echoes its input would confirm a guess one letter at a time.
-func maskWords(reply, start []byte) []byte {
+// search is one text to mask.
+type search struct {
+	text string
+	// toWordEnd also masks the rest of the word. Were it to stop where the secret stops
+	// matching, a server that echoes its input would confirm a guess one letter at a time.
+	toWordEnd bool
+}
+
+// mask takes the escaped spellings first, since a word as it is written ends at the first backslash.
+func (s search) mask(reply []byte) []byte {
+	if !bytes.Contains(reply, []byte(neverEscaped(s.text))) {
+		return reply
+	}
+	for _, spelling := range unescapedSpellings(s.text) {
+		if len(spelling) >= shortestWorthMasking {
+			reply = search{spelling, s.toWordEnd}.maskAs(reply, unescaped(reply), (&unescaper{rest: reply}).skipTo)
+		}
+	}
+	return s.maskAs(reply, reply, func(offset int) int { return offset })
+}
+
+// maskAs looks in a reading of the reply. origin leads back from its offsets, which it is given in rising order.
+func (s search) maskAs(reply, reading []byte, origin func(offset int) int) []byte {
 	var masked []byte
-	for {
-		before, after, found := bytes.Cut(reply, start)
-		masked = append(masked, before...)
-		if !found {
-			return masked
+	for copied, end := 0, 0; ; {
+		found := bytes.Index(reading[end:], []byte(s.text))
+		if found < 0 && masked == nil {
+			return reply
 		}
-		masked, reply = append(masked, text.Masked...), nil
-		if end := bytes.IndexAny(after, " \t\r\n\"'\\<>,"); end >= 0 {
-			reply = after[end:]
+		if found < 0 {
+			return append(masked, reply[copied:]...)
 		}
+		masked = append(append(masked, reply[copied:origin(end+found)]...), text.Masked...)
+		end += found + len(s.text)
+		for s.toWordEnd && end < len(reading) && !strings.ContainsRune(" \t\r\n\"'\\<>,", rune(reading[end])) {
+			end++
+		}
+		copied = origin(end)
 	}
 }
 

@@ -56,12 +56,16 @@ func (p PasswordLogin) logIn(ctx context.Context, client *http.Client) (accessTo
 	}
 	fresh := accessToken{header: http.Header{}, lifetime: p.Lifetime}
 	for _, header := range p.Headers {
-		value := header.find(res.Header, reply)
+		value := header.find(res, reply)
 		if value == "" {
 			return accessToken{}, fmt.Errorf("%w for the header %s", errNoToken, header.Name)
 		}
 		fresh.header.Set(header.Name, header.Prefix+value)
-		fresh.values = append(fresh.values, value)
+		if header.FromHeader != "" {
+			fresh.values = append(fresh.values, partsOf(value)...)
+		} else {
+			fresh.values = append(fresh.values, value)
+		}
 	}
 	return fresh, nil
 }
@@ -81,9 +85,16 @@ func (p PasswordLogin) body() (body []byte, contentType string) {
 	return nil, ""
 }
 
-func (h TokenHeader) find(header http.Header, body json.RawMessage) string {
+func (h TokenHeader) find(res *http.Response, body json.RawMessage) string {
+	if strings.EqualFold(h.FromHeader, "Set-Cookie") {
+		var cookies []string
+		for _, cookie := range res.Cookies() {
+			cookies = append(cookies, (&http.Cookie{Name: cookie.Name, Value: cookie.Value, Quoted: cookie.Quoted}).String())
+		}
+		return strings.Join(cookies, "; ")
+	}
 	if h.FromHeader != "" {
-		return header.Get(h.FromHeader)
+		return res.Header.Get(h.FromHeader)
 	}
 	// A body that is not JSON is the token if it is one word.
 	if bare := strings.TrimSpace(string(body)); h.FromField == "" && !json.Valid(body) && !strings.ContainsAny(bare, "\"{[< \n") {

@@ -48,6 +48,7 @@ type session struct {
 	current            *accessToken
 	renewAt, expiresAt time.Time // zero if the lifetime is unknown
 	keepUntil          time.Time
+	lastValues         []string // of the newest token, also once it is dropped
 
 	pending  chan struct{} // closed when the login under way ends
 	failure  *loginFailure
@@ -112,6 +113,7 @@ func (s *session) run(logIn func(context.Context) (accessToken, *loginFailure), 
 	s.pending, s.failure = nil, failure
 	switch {
 	case failure == nil:
+		fresh.replaced, s.lastValues = s.lastValues, fresh.values
 		s.current, s.pause, s.renewAt, s.expiresAt = &fresh, 0, time.Time{}, time.Time{}
 		if life := fresh.lifetime; life > 0 {
 			s.renewAt = startedAt.Add(life - min(renewAhead, life/2))
