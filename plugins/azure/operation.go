@@ -37,9 +37,13 @@ func (p *plugin) resizeFailure(ctx context.Context, set *scaleSet) *sdk.Error {
 	if !set.is("Failed") {
 		return nil
 	}
-	view, err := p.readSetView(ctx, set)
-	if err != nil {
-		return &sdk.Error{Kind: sdk.Failed, Message: "the scale set's last operation failed, and the reason cannot be read: " + err.Error()}
+	// A flexible set has no instance view.
+	if !set.flexible() {
+		view, err := p.readSetView(ctx, set)
+		if err == nil {
+			return failureIn(view.Statuses)
+		}
+		sdk.Debugf(ctx, "the status of %s is unknown: %v", set.Name, err)
 	}
-	return failureIn(view.Statuses)
+	return &sdk.Error{Kind: sdk.Failed, Message: "the scale set's last operation failed", Fix: "Look for the reason in the scale set's activity log."}
 }

@@ -55,37 +55,3 @@ func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (int, error)
 	followOperation(ctx, set, accepted)
 	return req.To, nil
 }
-
-// checkAtRest allows a lower capacity only while the scale set can have no VM besides those that were read.
-// With one more, Azure would pick a victim among all of them.
-func (p *plugin) checkAtRest(ctx context.Context, set *scaleSet, vms members) error {
-	stays := func(kind sdk.Kind, why string) error {
-		return sdk.Errorf(kind, "the unfilled capacity of %s stays, because %s", set.Name, why)
-	}
-	switch {
-	case set.Properties.SpotRestorePolicy.Enabled:
-		return stays(sdk.Misconfigured, "Azure may restore a spot VM at any moment")
-	case set.ETag == "":
-		return stays(sdk.Misconfigured, "Azure gives no ETag to make the change depend on")
-	case (!set.is("Succeeded") && !set.is("Failed")) || vms.count(sdk.Running) != len(vms):
-		return stays(sdk.Transient, "Azure is still working on the scale set")
-	}
-	view, err := p.readSetView(ctx, set)
-	if err != nil {
-		return err
-	}
-	var changed time.Time
-	for _, s := range view.Statuses {
-		if at, err := time.Parse(time.RFC3339, s.Time); err == nil && at.After(changed) {
-			changed = at
-		}
-	}
-	counted := 0
-	for _, summary := range view.VirtualMachine.StatusesSummary {
-		counted += summary.Count
-	}
-	if changed.IsZero() || time.Since(changed) < readLag || counted > len(vms) {
-		return stays(sdk.Transient, "the list of its VMs may not be complete yet")
-	}
-	return nil
-}

@@ -51,6 +51,18 @@ func TestAnOperationThatFailsLaterIsReportedUntilTheNextRaise(t *testing.T) {
 	wantFailure("after another raise", false)
 }
 
+func TestAFlexibleSetsFailureLosesOnlyItsReasonInARestart(t *testing.T) {
+	r := newRig(t, azuresim.Set{Flexible: true})
+	r.Behave(azuresim.Behavior{NoVMs: true, LaunchFailure: soldOut})
+	r.mustResize(0, 1)
+	for _, want := range []sdk.Kind{sdk.SoldOut, sdk.Failed} {
+		if failure := r.group().Failure; failure == nil || failure.Kind != want {
+			t.Errorf("the failure is %+v, want %s", failure, want)
+		}
+		r.restart()
+	}
+}
+
 func TestAStaleOrOvertakenReadChangesNothing(t *testing.T) {
 	bothModes(t, func(t *testing.T, flexible bool) {
 		r := newRig(t, azuresim.Set{Flexible: flexible, Capacity: 1})
@@ -122,7 +134,14 @@ func TestUnfilledCapacityIsCancelledOnlyAtRest(t *testing.T) {
 				return false
 			}})
 			r.wantRefusal(3, 1, sdk.Transient)
+			if r.Count("PATCH") != 2 {
+				t.Fatal("the write was not tried")
+			}
 			r.Behave(azuresim.Behavior{})
+			if flexible {
+				r.wantRefusal(3, 1, sdk.Transient)
+				time.Sleep(readLag)
+			}
 			r.mustResize(3, 1)
 			if r.Capacity("workers") != 1 || len(r.Victims()) > 0 {
 				t.Errorf("the capacity is %d, with the victims %q", r.Capacity("workers"), r.Victims())
@@ -141,11 +160,8 @@ func TestVMsThatTheListLacksAreNotCancelled(t *testing.T) {
 			r.Advance()
 			r.restart()
 			r.wantRefusal(3, 1, sdk.Transient)
-			// Only a uniform set counts its VMs in its own instance view.
-			if !flexible {
-				time.Sleep(time.Hour)
-				r.wantRefusal(3, 1, sdk.Transient)
-			}
+			time.Sleep(2 * readLag)
+			r.wantRefusal(3, 1, sdk.Transient)
 		})
 	})
 }

@@ -46,10 +46,13 @@ func (c call) getSet(_ context.Context, _, name string, _ *arm.VirtualMachineSca
 func (c call) getSetView(_ context.Context, _, name string, _ *arm.VirtualMachineScaleSetsClientGetInstanceViewOptions) (
 	res azfake.Responder[arm.VirtualMachineScaleSetsClientGetInstanceViewResponse], failed azfake.ErrorResponder,
 ) {
-	if s := find(c.seen(c.cloud.staleSets), name); s != nil {
-		res.SetResponse(http.StatusOK, arm.VirtualMachineScaleSetsClientGetInstanceViewResponse{VirtualMachineScaleSetInstanceView: s.view()}, nil)
-	} else {
+	switch s := find(c.seen(c.cloud.staleSets), name); {
+	case s == nil:
 		failed.SetError(notFound(name))
+	case s.Flexible:
+		failed.SetError(refuse(http.StatusBadRequest, "OperationNotAllowed", "The operation is not allowed on a scale set in flexible orchestration mode."))
+	default:
+		res.SetResponse(http.StatusOK, arm.VirtualMachineScaleSetsClientGetInstanceViewResponse{VirtualMachineScaleSetInstanceView: s.view()}, nil)
 	}
 	return res, failed
 }
@@ -97,14 +100,22 @@ func (c call) deleteInstances(_ context.Context, _, name string, ids arm.Virtual
 
 func (c call) listSetVMs(_, name string, options *arm.VirtualMachineScaleSetVMsClientListOptions) (res azfake.PagerResponder[arm.VirtualMachineScaleSetVMsClientListResponse]) {
 	s := find(c.seen(c.cloud.staleVMs), name)
-	if s == nil || s.Flexible {
+	if s != nil && s.Flexible {
+		// These are only names, which come from the scale set and not from the VMs.
+		s = find(c.seen(c.cloud.staleSets), name)
+	}
+	if s == nil {
 		res.AddError(notFound(name))
 		return res
 	}
 	vms, next := page(c, s.vms)
 	list := arm.VirtualMachineScaleSetVMListResult{NextLink: next, Value: []*arm.VirtualMachineScaleSetVM{}}
 	for _, vm := range vms {
-		list.Value = append(list.Value, s.uniformVM(vm, options != nil && options.Expand != nil))
+		model := s.uniformVM(vm, options != nil && options.Expand != nil)
+		if s.Flexible {
+			model.Properties = nil
+		}
+		list.Value = append(list.Value, model)
 	}
 	res.AddPage(http.StatusOK, arm.VirtualMachineScaleSetVMsClientListResponse{VirtualMachineScaleSetVMListResult: list}, nil)
 	return res

@@ -72,13 +72,12 @@ func provisioning(state string, failure Error, at time.Time) *arm.InstanceViewSt
 }
 
 func (s *scaleSet) view() arm.VirtualMachineScaleSetInstanceView {
-	view := arm.VirtualMachineScaleSetInstanceView{Statuses: []*arm.InstanceViewStatus{provisioning(s.state, s.failure, s.changedAt)}}
-	if !s.Flexible {
-		view.VirtualMachine = &arm.VirtualMachineScaleSetInstanceViewStatusesSummary{
+	return arm.VirtualMachineScaleSetInstanceView{
+		Statuses: []*arm.InstanceViewStatus{provisioning(s.state, s.failure, s.changedAt)},
+		VirtualMachine: &arm.VirtualMachineScaleSetInstanceViewStatusesSummary{
 			StatusesSummary: []*arm.VirtualMachineStatusCodeCount{{Code: new("ProvisioningState/succeeded"), Count: new(int32(len(s.vms)))}},
-		}
+		},
 	}
-	return view
 }
 
 func (s *scaleSet) statuses(vm VM) []*arm.InstanceViewStatus {
