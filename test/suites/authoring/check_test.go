@@ -21,7 +21,7 @@ func TestBundledPluginsAndExamplesPass(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	for _, name := range []string{"hetzner", "robot", "aws-passthrough", "machinedeployment", "azure"} {
-		s.run("motley", check(s.module("plugins/"+name))...).has("that of the bundled plugin", `grant +\w+: `, name+" passes. Warnings: 0")
+		s.run("motley", check(s.module("plugins/"+name), "--allow-override", name)...).has("that of the bundled plugin", `grant +\w+: `, name+" passes. Warnings: 0")
 	}
 	s.write("nodes.yaml", "kind: Node\napiVersion: v1\nmetadata: {name: n1, labels: {topology.kubernetes.io/zone: annex}}\n")
 	for name, want := range map[string]string{
