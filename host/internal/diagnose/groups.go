@@ -33,6 +33,9 @@ func (s *Sources) findInGroup(f findings, g *inventory.Group) {
 		f.add(Notice, "options suspended", "",
 			"its options are suspended while a Node boots, or Cluster Autoscaler would buy another; it is not scaled down by the defaults meanwhile", "")
 	}
+	if g.Surge() > 0 {
+		f.add(Notice, "surge", "", "the cloud is replacing machines, and runs more than the group's size; it is not scaled down until that ends", "")
+	}
 	if g.HasGPUs() {
 		s.findInGPUGroup(f, g)
 	}

@@ -54,6 +54,9 @@ func (p *Provider) NodeGroupForNode(ctx context.Context, asked abi.Node) (invent
 		return inventory.Bounds{}, false
 	case p.router.WhyPinned(n) != "" || p.router.HoldsScaleDown(n.Instance.Group):
 		return n.Instance.Group.PinnedBounds(), true
+	case n.Instance.Group.Surge() > 0:
+		// A deletion lowers the size. If the cloud was about to end that machine anyway, it ends another, undrained.
+		return n.Instance.Group.PinnedBounds(), true
 	default:
 		return n.Instance.Group.Bounds(), true
 	}

@@ -120,3 +120,25 @@ func TestRaisesDuringASurge(t *testing.T) {
 		equal(r, "the size", *e.group("w").Size, 5)
 	})
 }
+
+// Each deletion lowers the size, so one of a machine that the cloud was about to end would cost a second, undrained.
+func TestNoNodeIsDrainedDuringASurge(t *testing.T) {
+	inCluster(t, "until it ends", func(r *rig) {
+		e := r.startFull(sizedPool("w", 20), 4)
+		var successor *machine
+		e.with(func() { successor = e.make("w", "") })
+		r.relist()
+		r.join(successor.node())
+		r.loop()
+		r.hears(e.machines[0].node(), bounds("w", 20, 20))
+		r.hasGroups(bounds("w", 0, 20))
+		r.reports("w", "is replacing machines")
+
+		r.leave(e.machines[0].node())
+		e.with(func() { e.machines = e.machines[1:] })
+		r.relist()
+		r.relist()
+		r.relist()
+		r.hears(successor.node(), bounds("w", 0, 20))
+	})
+}
