@@ -77,6 +77,16 @@ func TestOptionsAreWithheldWhileANodeBoots(t *testing.T) {
 		})
 	}
 
+	inCluster(t, "any taint, in a group without a template", func(r *rig) {
+		c := newCloud("c", &abi.Group{Name: "w", MaxSize: 5, Options: &abi.Options{ScaleDownUnneededTime: "1h"}})
+		r.start([]*cloud{c}, c.add("w").node())
+		n := r.order(c).node()
+		r.join(n)
+		r.api.edit(n.Name, func(object *guard.Node) { object.Startup.OtherTaints = "cilium" })
+		r.loopFor(5 * time.Minute)
+		r.hearsOptions(Defaults{}, false)
+	})
+
 	inCluster(t, "a Node that never starts holds them for the provision time", func(r *rig) {
 		c, _ := r.startTuned()
 		r.joinUnready(r.order(c).node())

@@ -46,8 +46,8 @@ func (r *Router) booting(n *Node, g *inventory.Group) bool {
 		return true
 	}
 	// CA's --startup-taint can name any taint, so one that the template does not have may be such.
-	return g.Template != nil && slices.ContainsFunc(strings.Fields(n.Object.Startup.OtherTaints), func(key string) bool {
-		return !slices.ContainsFunc(g.Template.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	return slices.ContainsFunc(strings.Fields(n.Object.Startup.OtherTaints), func(key string) bool {
+		return g.Template == nil || !slices.ContainsFunc(g.Template.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 	})
 }
 
