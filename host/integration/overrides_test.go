@@ -128,6 +128,28 @@ overrides:
 	check()
 }
 
+func TestAnOverrideOfTheWrongShapeCostsOnlyItself(t *testing.T) {
+	t.Parallel()
+	h := hosttest.Start(t, hosttest.Options{Files: map[string][]byte{
+		"acme.wasm": scalingAcme(`{"name":"g","maxSize":9,"template":{"capacity":{"cpu":"2","memory":"4Gi"}}}`),
+		// Without a prefix, acme/g is the ID that the group gets if another plugin has a g.
+		"acme.yaml": []byte(`
+groupPrefix: ""
+overrides:
+  acme/g:
+    maxSize: 3
+    template: {labels: [tier=night], capacity: 8, taints: "t=x:NoSchedule"}
+    options: scaleDownUnneededTime=1h
+`),
+	}})
+	if got, want := summary(h.Loop().Groups["g"]), "0-3 2 4Gi 3 map[] [t=x:NoSchedule]"; got != want {
+		t.Errorf("the group is %s, want %s", got, want)
+	}
+	for _, entry := range []string{"template.labels", "template.capacity", "options"} {
+		h.WantProblem("overrides.acme/g."+entry, "not a mapping")
+	}
+}
+
 func TestOverridesAloneKeepABundledPluginsSettings(t *testing.T) {
 	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a")

@@ -26,13 +26,13 @@ func (d *Dropped) add(where, format string, args ...any) {
 // Details is the part of a group in which a bad entry costs only itself, before its entries are decoded.
 type Details struct {
 	Template *struct {
-		Capacity    map[string]json.RawMessage `json:"capacity"`
-		Allocatable map[string]json.RawMessage `json:"allocatable"`
-		Labels      map[string]json.RawMessage `json:"labels"`
-		Taints      []json.RawMessage          `json:"taints"`
+		Capacity    json.RawMessage `json:"capacity"`
+		Allocatable json.RawMessage `json:"allocatable"`
+		Labels      json.RawMessage `json:"labels"`
+		Taints      json.RawMessage `json:"taints"`
 	} `json:"template"`
-	Options     map[string]json.RawMessage `json:"options"`
-	HourlyPrice json.RawMessage            `json:"hourlyPrice"`
+	Options     json.RawMessage `json:"options"`
+	HourlyPrice json.RawMessage `json:"hourlyPrice"`
 }
 
 // Decode sets g's template, options and price from the entries that have the right type.
@@ -46,9 +46,10 @@ func (d Details) Decode(g *abi.Group) (dropped Dropped) {
 			Taints: decodeTaints(t.Taints, &dropped),
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(d.Options)) {
-		value := string(d.Options[name])
-		_ = json.Unmarshal(d.Options[name], &value) // A number or a boolean stays as it is written.
+	options := entriesOf(d.Options, "options", &dropped)
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		value := string(options[name])
+		_ = json.Unmarshal(options[name], &value) // A number or a boolean stays as it is written.
 		if err := g.SetOption(name, value); err != nil && value != "null" {
 			dropped.add("options."+name, "%.200v", err)
 		}
@@ -67,8 +68,16 @@ func (d Details) Decode(g *abi.Group) (dropped Dropped) {
 	return dropped
 }
 
+func entriesOf(mapping json.RawMessage, where string, dropped *Dropped) (entries map[string]json.RawMessage) {
+	if mapping != nil && json.Unmarshal(mapping, &entries) != nil {
+		dropped.add(where, "it is not a mapping of names to values")
+	}
+	return entries
+}
+
 // decodeMap takes each value that is text, or a T.
-func decodeMap[T ~string](written map[string]json.RawMessage, where, expected string, dropped *Dropped) map[string]string {
+func decodeMap[T ~string](mapping json.RawMessage, where, expected string, dropped *Dropped) map[string]string {
+	written := entriesOf(mapping, where, dropped)
 	decoded := make(map[string]string, len(written))
 	for _, key := range slices.Sorted(maps.Keys(written)) {
 		var text string
@@ -85,8 +94,12 @@ func decodeMap[T ~string](written map[string]json.RawMessage, where, expected st
 	return decoded
 }
 
-// decodeTaints takes objects, and text in kubectl's form.
-func decodeTaints(written []json.RawMessage, dropped *Dropped) (taints []abi.Taint) {
+// decodeTaints takes objects, and text in kubectl's form. One alone needs no list.
+func decodeTaints(list json.RawMessage, dropped *Dropped) (taints []abi.Taint) {
+	var written []json.RawMessage
+	if list != nil && json.Unmarshal(list, &written) != nil {
+		written = []json.RawMessage{list}
+	}
 	for i, entry := range written {
 		var taint abi.Taint
 		var text string

@@ -47,10 +47,12 @@ func (w WrittenOverride) Check(where string) (Override, error) {
 // Overrides holds a manifest's, by a group's name or ID.
 type Overrides map[string]Override
 
-// Apply changes the listed groups, whose IDs have this prefix.
-func (all Overrides) Apply(listing *abi.Listing, groupPrefix string) {
+// Apply changes the listed groups, whose IDs have this prefix or, where such an ID is taken, the plugin's name.
+func (all Overrides) Apply(listing *abi.Listing, groupPrefix, plugin string) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		i := slices.IndexFunc(listing.Groups, func(g abi.Group) bool { return g.Name == name || groupPrefix+"/"+g.Name == name })
+		i := slices.IndexFunc(listing.Groups, func(g abi.Group) bool {
+			return g.Name == name || groupPrefix+"/"+g.Name == name || plugin+"/"+g.Name == name
+		})
 		if i >= 0 {
 			all[name].apply(&listing.Groups[i], "overrides."+name)
 			continue
