@@ -19,12 +19,33 @@ import (
 // environment and files whoever wrote the manifest, and know no OS_USER_DOMAIN_NAME, which every openrc sets.
 type openstackCloud struct {
 	Auth         egress.Keystone `yaml:"auth"`
+	AuthType     string          `yaml:"auth_type"`
 	Region       string          `yaml:"region_name"`
+	Regions      []cloudRegion   `yaml:"regions"`
 	Interface    string          `yaml:"interface"`
 	EndpointType string          `yaml:"endpoint_type"`
 	CACert       string          `yaml:"cacert"`
 	Cert         string          `yaml:"cert"`
 	Key          string          `yaml:"key"`
+}
+
+// cloudRegion is written as a name, or as a mapping with one.
+type cloudRegion struct{ Name string }
+
+func (r *cloudRegion) UnmarshalYAML(decode func(any) error) error {
+	if decode(&r.Name) == nil {
+		return nil
+	}
+	type mapping cloudRegion
+	return decode((*mapping)(r))
+}
+
+// region follows OpenStack's own client, which takes the first of several.
+func (c *openstackCloud) region() string {
+	if c.Region == "" && len(c.Regions) > 0 {
+		return c.Regions[0].Name
+	}
+	return c.Region
 }
 
 // fields returns each by the variable that sets it.
@@ -38,7 +59,7 @@ func (c *openstackCloud) fields() map[string]*string {
 		"OS_PROJECT_NAME":                  &a.ProjectName, "OS_PROJECT_ID": &a.ProjectID, "OS_TENANT_NAME": &a.TenantName, "OS_TENANT_ID": &a.TenantID,
 		"OS_PROJECT_DOMAIN_NAME": &a.ProjectDomainName, "OS_PROJECT_DOMAIN_ID": &a.ProjectDomainID, "OS_TRUST_ID": &a.TrustID,
 		"OS_DOMAIN_NAME": &a.DomainName, "OS_DOMAIN_ID": &a.DomainID, "OS_DEFAULT_DOMAIN": &a.DefaultDomain,
-		"OS_REGION_NAME": &c.Region, "OS_INTERFACE": &c.Interface, "OS_ENDPOINT_TYPE": &c.EndpointType,
+		"OS_AUTH_TYPE": &c.AuthType, "OS_REGION_NAME": &c.Region, "OS_INTERFACE": &c.Interface, "OS_ENDPOINT_TYPE": &c.EndpointType,
 		"OS_CACERT": &c.CACert, "OS_CERT": &c.Cert, "OS_KEY": &c.Key,
 	}
 }

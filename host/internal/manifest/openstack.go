@@ -61,6 +61,10 @@ func (c *openstackCredential) read(x *reading) openstackCloud {
 	if x.standIn || x.err != nil {
 		return cloud
 	}
+	// A federated login has a password too, which is not Keystone's to see.
+	if !slices.Contains([]string{"", "password", "applicationcredential"}, strings.TrimPrefix(strings.ToLower(cloud.AuthType), "v3")) {
+		x.fail("the auth_type is %.40q, and Motley knows only password and v3applicationcredential", cloud.AuthType)
+	}
 	if cloud.Auth.Password == "" && cloud.Auth.ApplicationCredentialSecret == "" {
 		x.fail("it has neither a password nor an application credential's secret; Motley knows no other way to log in")
 	}
@@ -73,7 +77,7 @@ func (c *openstackCredential) read(x *reading) openstackCloud {
 }
 
 func (c *openstackCredential) service(r *resolver, where string, cloud *openstackCloud) *egress.Service {
-	s := &egress.Service{Type: c.Service, Region: cmp.Or(r.optionalText(where+".region", c.Region), cloud.Region)}
+	s := &egress.Service{Type: c.Service, Region: cmp.Or(r.optionalText(where+".region", c.Region), cloud.region())}
 	written := cmp.Or(r.optionalText(where+".interface", c.Interface), cloud.Interface, cloud.EndpointType, "public")
 	s.Interface = strings.TrimSuffix(strings.ToLower(written), "url")
 	if !slices.Contains([]string{"public", "internal", "admin"}, s.Interface) {

@@ -105,3 +105,22 @@ func TestTheCatalogsEndpointIsHeldToTheSecret(t *testing.T) {
 	s.wantServed("grant://api/servers")
 	s.wantCount("served", s.sim.Counts().Served, 2)
 }
+
+func TestACloudsRegionsAndAuthTypeCount(t *testing.T) {
+	s := newSite(t)
+	const grant = "http: [{name: api, caBundle: {$secret: s/ca.crt}, openstack: {cloudsYAML: {$secret: s/clouds.yaml}, service: compute}}]"
+	with := func(keys string) {
+		s.set("clouds.yaml", s.expand(strings.Replace(cloudsFile, "{auth", "{"+keys+", auth", 1)))
+	}
+	for keys, region := range map[string]string{
+		"regions: [two, one]": "two", "regions: [{name: two, values: {networks: []}}]": "two", "regions: [two], region_name: one": "one", "auth_type: v3Password": "one",
+	} {
+		with(keys)
+		s.load(grant, fromConfigMap)
+		if got := s.wantServed("grant://api/"); !strings.HasPrefix(got, "/api/"+region+"/") {
+			t.Errorf("%s leads to %s", keys, got)
+		}
+	}
+	with("auth_type: v3oidcpassword")
+	s.wantRefused(grant, fromConfigMap, `the auth_type is "v3oidcpassword"`)
+}
