@@ -3,9 +3,14 @@ package egress
 import (
 	"crypto/sha256"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"strings"
 	"sync"
+
+	"github.com/motley/motley/sdk/abi"
 )
 
 // ClientCertificate proves the identity in the TLS handshake. Both parts are PEM.
@@ -54,6 +59,20 @@ func (c *ClientCertificate) transport(guarded *http.Transport) (http.RoundTrippe
 // Describe implements Credential.
 func (*ClientCertificate) Describe() Description {
 	return Description{Credential: "a client certificate"}
+}
+
+// refusesCertificate reports whether the server has ended the handshake over the client's certificate, or the lack of one.
+// Package tls does not export the type of its alerts.
+func refusesCertificate(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
+}
+
+func certificateRefused(err error) *abi.Error {
+	return &abi.Error{
+		Kind: abi.Unauthorized, Message: "the server wants a client certificate that it trusts: " + err.Error(),
+		Fix: "Check the grant's clientCertificate: who signed it, and when it expires.",
+	}
 }
 
 // certificateTransport opens new connections when the certificate changes, since an open one keeps the old identity.

@@ -68,6 +68,8 @@ func (c *Client) Do(ctx context.Context, req abi.HTTPRequest, body []byte) (abi.
 	case errors.As(err, &typed):
 	case errors.As(err, &untrusted):
 		outcome, typed = "error", &abi.Error{Kind: abi.Misconfigured, Message: err.Error(), Fix: "Check the grant's url, or give it a caBundle."}
+	case refusesCertificate(err):
+		outcome, typed = "error", certificateRefused(err)
 	case ctx.Err() != nil:
 		outcome, typed = "error", &abi.Error{Kind: abi.Transient, Message: fmt.Sprintf("no reply within %v", c.limits.Timeout)}
 	default:

@@ -30,6 +30,7 @@ func (g *Gateway) Client(plugin string, grants []Grant, limits Limits) (*Client,
 		if err != nil {
 			return nil, fmt.Errorf("http[%d]: %w", i, err)
 		}
+		r.trace = c.trace
 		c.routes = append(c.routes, r)
 	}
 	return c, nil

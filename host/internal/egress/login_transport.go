@@ -83,9 +83,27 @@ func (t *loginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	t.host = req.URL.Host
 	t.noteSecrets(req)
+	began := t.route.sessions.now()
 	res, err := t.send(req.Clone(t.ctx))
 	t.err = err
+	t.route.trace(t.exchange(req), began)
 	return res, err
+}
+
+// exchange describes the request that has just ended.
+func (t *loginTransport) exchange(req *http.Request) Exchange {
+	hidden := t.secrets()
+	path := string(hidden.mask([]byte(req.URL.Path), false))
+	x := Exchange{Login: true, Method: req.Method, URL: &url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: path, RawPath: path}}
+	if t.err != nil {
+		x.Err = maskedError{t.err, hidden}
+		return x
+	}
+	x.Reply.Status = t.status
+	if t.status >= http.StatusBadRequest {
+		x.Reply.Body = hidden.mask(t.body, true)
+	}
+	return x
 }
 
 // secrets includes each in lower case, which is how a tenant stands in a URL.
@@ -171,6 +189,8 @@ func (t *loginTransport) explain(err error) *loginFailure {
 		failure.Error = *typed
 	case errors.As(t.err, &untrusted):
 		failure.Error = abi.Error{Kind: abi.Misconfigured, Message: t.err.Error(), Fix: "Check the login's URL, or give the grant a caBundle."}
+	case refusesCertificate(t.err):
+		failure.Error, failure.refused = *certificateRefused(t.err), true
 	case t.err != nil && t.ctx.Err() != nil:
 		failure.Error = abi.Error{Kind: abi.Transient, Message: fmt.Sprintf("no reply within %v", loginTimeout)}
 	case t.err != nil:

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // route is a grant with what its requests need.
@@ -19,6 +20,7 @@ type route struct {
 	transport http.RoundTripper
 	allowance *allowance
 	sessions  *sessions
+	trace     func(x Exchange, began time.Time)
 }
 
 func (r *route) logsIn() bool {

@@ -10,6 +10,9 @@ import (
 // Exchange is one request as the plugin wrote it, with its outcome as the plugin sees it.
 // It holds no credential, but whatever the plugin and the cloud put into it.
 type Exchange struct {
+	// Login marks a request of the host's own. It comes without its headers and body, and has a reply's body only from a refusal.
+	Login bool
+
 	Method string
 	// URL is where the request went, or the plugin's own URL if no grant covers it.
 	URL     *url.URL
@@ -20,7 +23,7 @@ type Exchange struct {
 	Took    time.Duration
 }
 
-// Trace makes the client tell of each of the plugin's requests, with every redirect and retry. Call it before Do.
+// Trace makes the client tell of each of the plugin's requests, with every redirect, retry and login. Call it before Do.
 func (c *Client) Trace(to func(Exchange)) { c.tracer = to }
 
 func (c *Client) trace(x Exchange, began time.Time) {

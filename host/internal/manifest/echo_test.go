@@ -2,13 +2,16 @@ package manifest
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/motley/motley/host/internal/trace"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -48,4 +51,19 @@ func TestATokenIsMaskedWhereverTheAPIQuotesIt(t *testing.T) {
 		}
 		s.wantCount("logins", int(logins.Load()), 2)
 	}
+}
+
+func TestLoginsAreTracedWithoutTheirSecrets(t *testing.T) {
+	forEachLogin(t, func(s *site, _ string, store func(string)) {
+		var log strings.Builder
+		s.client.Trace(trace.New(slog.New(slog.NewTextHandler(&log, nil)), nil).Log)
+		s.wantServed("grant://api/")
+		store("hunter2&hunter2/hunter2")
+		s.wantError("grant://api/", abi.Unauthorized, "HTTP 401")
+		want := `(?s)"login request" method=POST url=https://\S+ status=20.*"plugin request".*"login request" method=POST url=\S+ status=401 reply="invalid_client`
+		if !regexp.MustCompile(want).MatchString(log.String()) {
+			s.Errorf("the trace is:\n%s", &log)
+		}
+		s.wantNoSecret(log.String())
+	})
 }

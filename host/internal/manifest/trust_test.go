@@ -3,6 +3,7 @@ package manifest
 import (
 	"crypto/tls"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -106,4 +107,20 @@ func TestEachOfSeveralURLsIsHeldToTheSecret(t *testing.T) {
 	s.wantRefused("http: [{urls: ['SIM, https://b.example'], "+oauth2Login+"}]", fromOperator, "may not be sent to https://b.example")
 	s.annotate(readableAnnotation, "ca.crt")
 	s.wantRefused("config: {a: {$secret: s/ca.crt}}\nhttp: [{urls: [SIM, 'https://b.example']}]", fromOperator, "may not be sent to https://b.example")
+}
+
+func TestARefusedClientCertificateIsNoOutage(t *testing.T) {
+	s := newSite(t)
+	server := httptest.NewUnstartedServer(nil)
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, VerifyConnection: func(tls.ConnectionState) error { return errors.New("unknown") }, MaxVersion: tls.VersionTLS12}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	s.allowURLs(server.URL)
+	s.set("tls.key", loginsim.Key())
+	s.set("tls.crt", loginsim.Certificate("unknown"))
+	for _, beside := range []string{"", oauth2Login} {
+		s.load(strings.ReplaceAll(api("clientCertificate: {certificate: {$secret: s/tls.crt}, key: {$secret: s/tls.key}}, "+beside), "SIM", server.URL), fromOperator)
+		s.wantError("grant://api/", abi.Unauthorized, "wants a client certificate")
+	}
 }

@@ -20,8 +20,11 @@ import (
 	"github.com/motley/motley/sdk/abi"
 )
 
-// Message is that of the log's lines.
-const Message = "plugin request"
+// The messages of the log's lines.
+const (
+	Message      = "plugin request"
+	LoginMessage = "login request"
+)
 
 const (
 	longestURL  = 500
@@ -77,5 +80,9 @@ func (t *Tracer) Log(x egress.Exchange) {
 		add("status", status)
 		add("reply", reply.body(x.Reply.Body))
 	}
-	t.log.Info(Message, append(attrs, "took", x.Took.Round(time.Millisecond))...)
+	message := Message
+	if x.Login {
+		message = LoginMessage
+	}
+	t.log.Info(message, append(attrs, "took", x.Took.Round(time.Millisecond))...)
 }

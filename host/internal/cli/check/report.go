@@ -81,7 +81,7 @@ func (r *report) WithAttrs([]slog.Attr) slog.Handler               { return r }
 func (r *report) WithGroup(string) slog.Handler                    { return r }
 
 func (r *report) Handle(_ context.Context, record slog.Record) error {
-	if record.Message == trace.Message {
+	if record.Message == trace.Message || record.Message == trace.LoginMessage {
 		r.request(record)
 		return nil
 	}
@@ -109,7 +109,11 @@ func (r *report) request(record slog.Record) {
 	// Requests run side by side, and the lines of one belong together.
 	r.requestMu.Lock()
 	defer r.requestMu.Unlock()
-	r.show("request", "%s %s: %s, in %s", field["method"], field["url"], field["status"]+field["error"], field["took"])
+	topic := "request"
+	if record.Message == trace.LoginMessage {
+		topic = "login"
+	}
+	r.show(topic, "%s %s: %s, in %s", field["method"], field["url"], field["status"]+field["error"], field["took"])
 	if field["body"] != "" {
 		r.show("", "> %s", field["body"])
 	}
