@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 const (

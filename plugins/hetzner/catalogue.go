@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
+	"github.com/motley/motley/sdk/skim"
 )
 
 // serverType is what pools need of a catalogue entry.

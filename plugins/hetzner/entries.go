@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 var reservable = []string{"cpu", "memory", "ephemeral-storage"}

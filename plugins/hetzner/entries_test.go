@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 func TestBadEntryCostsOnlyItself(t *testing.T) {

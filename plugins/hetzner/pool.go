@@ -8,8 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 // image has the ID zero if nothing matched.

@@ -8,8 +8,8 @@ import (
 	"sort"
 	"time"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 // server is the little that pools need of the API's large description.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/motley/motley/plugins/hetzner/internal/skim"
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/skim"
 )
 
 // zones holds the zone label that Hetzner's cloud controller gives each older location.

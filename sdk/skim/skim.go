@@ -1,7 +1,7 @@
 // Package skim picks a few values out of a large JSON text.
 //
-// Hetzner describes a server in kilobytes, of which pools need a few fields. Inside the
-// sandbox encoding/json is slow over a large project; gjson reads nested text once for each
+// A cloud describes a machine in many fields, of which a listing needs a few. Inside the
+// sandbox encoding/json is slow over a thousand machines; gjson reads nested text once for each
 // level, and makes the module outgrow a ConfigMap. A Cursor passes over the text once,
 // and checks only that what it skips is balanced.
 package skim
