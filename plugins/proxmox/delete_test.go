@@ -1,0 +1,103 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/test/sim/proxmoxsim"
+)
+
+func TestADeleteSparesTheNextOwnerOfTheVMID(t *testing.T) {
+	const one = `"vmids": "200-200"`
+	for name, c := range map[string]struct {
+		reuse func(*rig)
+		want  string
+	}{
+		"the same pool": {func(r *rig) { r.add("b") }, "b:true"},
+		"a clone that has no name yet": {func(r *rig) {
+			r.orderBlank("b")
+			r.wantError(r.p.Delete(r.ctx, sdk.InstanceRef{Group: "workers", ID: "proxmox://lab/200", Name: "a"}), sdk.Transient, "locked")
+			r.sim.SetPaused(false)
+		}, "b:false"},
+		"another cluster, under the same name": {func(r *rig) {
+			r.configure("Test", poolJSON("workers", one))
+			r.add("a")
+			r.configure("test", poolJSON("workers", one))
+		}, "a:true"},
+		"a person, under the same name": {func(r *rig) {
+			r.sim.Put(proxmoxsim.VM{ID: 200, Host: "pve2", Running: true, Config: proxmoxsim.Config{"name": "a"}})
+		}, "a:true"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, proxmoxsim.Options{}, one)
+			old := r.add("a")
+			r.must(r.delete(old))
+			c.reuse(r)
+			r.sim.SetStaleStats(true)
+			r.must(r.delete(old))
+			r.sim.Pass(mostSteps)
+			r.wantVMs(c.want)
+		})
+	}
+}
+
+func TestADeleteThatIsRefusedLeavesTheMachineRunning(t *testing.T) {
+	set := func(key, value string) func(*rig, *sdk.Instance) {
+		return func(r *rig, in *sdk.Instance) {
+			r.sim.Edit(vmidIn(*in), func(vm *proxmoxsim.VM) { vm.Config[key] = value })
+		}
+	}
+	for _, c := range []struct {
+		prepare func(*rig, *sdk.Instance)
+		kind    sdk.Kind
+		text    string
+	}{
+		{set("protection", "1"), sdk.Misconfigured, "is protected"},
+		{set("lock", "backup"), sdk.Transient, "locked (backup)"},
+		{set("description", "my notes"), sdk.Misconfigured, "lacks Motley's line"},
+		{func(_ *rig, in *sdk.Instance) { in.Name = "" }, sdk.Misconfigured, "alone does not tell"},
+		{func(_ *rig, in *sdk.Instance) { in.ID = providerID("other", vmidIn(*in)) }, sdk.Misconfigured, "no machine of the region"},
+		{func(r *rig, in *sdk.Instance) { r.sim.Hide(vmidIn(*in)) }, sdk.Transient, "does not see it"},
+		{func(r *rig, _ *sdk.Instance) { r.sim.SetOffline("pve1", true) }, sdk.Transient, "pve1 is offline"},
+	} {
+		t.Run(c.text, func(t *testing.T) {
+			r := newRig(t, proxmoxsim.Options{})
+			in := r.add("a")
+			c.prepare(r, &in)
+			r.wantError(r.delete(in), c.kind, c.text)
+			r.wantVMs("a:true")
+			if tags := r.sim.VMs()[0].Config["tags"]; findTag(tags, deletingTag) != "" {
+				t.Errorf("its tags are %s", tags)
+			}
+		})
+	}
+}
+
+func TestADeleteGetsPastObstacles(t *testing.T) {
+	for name, prepare := range map[string]func(*rig, int){
+		"a stop fails":    func(r *rig, _ int) { r.sim.FailTask("qmstop", "VM quit/powerdown failed") },
+		"a destroy fails": func(r *rig, _ int) { r.sim.FailTask("qmdestroy", "rbd error: image still has watchers") },
+		"it has migrated": func(r *rig, id int) { r.sim.Edit(id, func(vm *proxmoxsim.VM) { vm.Host = "pve2" }) },
+		"notes were added": func(r *rig, id int) {
+			r.sim.Edit(id, func(vm *proxmoxsim.VM) { vm.Config["description"] = "Mine\r\n" + vm.Config["description"] + "More" })
+		},
+		"tags are forbidden": func(r *rig, _ int) {
+			r.sim.Refuse(proxmoxsim.Refusal{Route: updateRoute, Status: 403, Message: "Permission check failed"})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, proxmoxsim.Options{Lag: 3})
+			in := r.add("a")
+			prepare(r, vmidIn(in))
+			r.must(r.delete(in))
+			r.wantVMs("")
+		})
+	}
+}
+
+func TestADeleteWaitsForACloneThatHasNotAppeared(t *testing.T) {
+	r := newRig(t, proxmoxsim.Options{Lag: 10})
+	r.must(r.delete(r.order("a")))
+	r.sim.Pass(mostSteps)
+	r.wantVMs("")
+}

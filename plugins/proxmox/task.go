@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/motley/motley/sdk"
+)
+
+// task is the UPID of a worker. Proxmox answers a change with one, and most failures show only in its outcome.
+type task string
+
+func startTask(ctx context.Context, method, path string, form sdk.Form) (task, error) {
+	var reply struct{ Data task }
+	var err error
+	if form == nil {
+		err = api.JSON(ctx, method, path, nil, &reply)
+	} else {
+		err = api.Form(ctx, method, path, form, &reply)
+	}
+	if err == nil && !strings.HasPrefix(string(reply.Data), "UPID:") {
+		err = sdk.Errorf(sdk.Transient, "%s %s: the reply names no task", method, path)
+	}
+	return reply.Data, err
+}
+
+func (t task) host() string {
+	host, _, _ := strings.Cut(strings.TrimPrefix(string(t), "UPID:"), ":")
+	return host
+}
+
+// outcome returns neither running nor a failure for a task that succeeded.
+func (t task) outcome(ctx context.Context) (running bool, failure *sdk.Error, err error) {
+	path := hostPath(t.host()) + "/tasks/" + sdk.Escape(string(t))
+	status, err := get[struct{ Status, ExitStatus string }](ctx, path+"/status")
+	if err != nil || status.Status == "running" {
+		return err == nil, nil, err
+	}
+	if status.ExitStatus == "OK" || strings.HasPrefix(status.ExitStatus, "WARNINGS") {
+		return false, nil, nil
+	}
+	// The exit status often says only that QEMU or qemu-img failed, and the end of the log says why.
+	const lastLines = 4
+	message := status.ExitStatus
+	log, _ := get[[]struct{ T string }](ctx, path+"/log?limit=5000") // The exit status must do without it.
+	for _, line := range log[max(0, len(log)-lastLines):] {
+		if !strings.HasPrefix(line.T, "TASK ERROR") && !strings.HasPrefix(line.T, "transferred") {
+			message += "; " + line.T
+		}
+	}
+	return false, rules.Failure("", message), nil
+}
+
+// runOnce starts a task for a machine, unless the last one of that kind still runs. If that one failed, it returns the failure, and the next call starts anew.
+// After a restart the task is started again, which Proxmox's lock on the machine makes harmless.
+func runOnce(ctx context.Context, g *guest, name, method, action string) (failure *sdk.Error, err error) {
+	key := "task " + method + action + " " + strconv.Itoa(g.VMID) + " " + name + " " + g.Node
+	var last task
+	if sdk.Recall(ctx, key, &last) && last != "" {
+		running, failure, err := last.outcome(ctx)
+		if running || sdk.KindOf(err) == sdk.Transient {
+			return nil, err
+		}
+		// After a success the caller looks at the machine again before anything is repeated.
+		sdk.Remember(ctx, key, "", 0)
+		return failure, nil
+	}
+	started, err := startTask(ctx, method, g.path()+action, nil)
+	if err == nil {
+		sdk.Remember(ctx, key, started, time.Hour)
+	}
+	return nil, err
+}
+
+// isCloning reports whether any clone runs on a host. A clone's task names the template, and not the new machine.
+func isCloning(ctx context.Context, host string) (bool, error) {
+	tasks, err := get[[]struct{ EndTime int64 }](ctx, hostPath(host)+"/tasks?source=active&typefilter=qmclone")
+	for _, t := range tasks {
+		if t.EndTime == 0 {
+			return true, nil
+		}
+	}
+	return false, err
+}
