@@ -40,13 +40,26 @@ func (r *Rehearsal) take(o *order, machine abi.Instance) error {
 	if machine.ID == "" {
 		return errors.New("its instance has no id; return the one under which the machine is listed")
 	}
-	if _, old := find(r.before, machine.ID); old {
+	if r.older[machine.ID] || o.merelyFound(machine) {
 		return fmt.Errorf("it returned %s, which was there before; return only the machine with the name that was asked for", machine.ID)
 	}
 	machine.Name = o.name
 	o.machine = machine
 	r.note(machine)
 	return nil
+}
+
+// merelyFound reports whether the last call only read the cloud, and returned another machine than the order's.
+// That may be another cluster's, which no listing shows.
+func (o *order) merelyFound(machine abi.Instance) bool {
+	last := o.calls[len(o.calls)-1]
+	if last.requests == 0 || len(last.accepted()) > 0 {
+		return false
+	}
+	if o.machine.ID != "" {
+		return machine.ID != o.machine.ID
+	}
+	return machine.Name != "" && machine.Name != o.name && firstAbout(machine.ID, o.calls[0].writes) < 0
 }
 
 // create repeats the call as the host does, until it returns a machine.

@@ -14,6 +14,29 @@ func (r *Rehearsal) look(ctx context.Context) (abi.Group, error) {
 	if err != nil {
 		return abi.Group{}, fmt.Errorf("listing: %w", err)
 	}
+	return r.groupIn(listing)
+}
+
+// lookFirst notes what there is before the rehearsal changes anything.
+func (r *Rehearsal) lookFirst(ctx context.Context) error {
+	listing, err := r.Plugin.List(ctx)
+	if err != nil {
+		return fmt.Errorf("listing: %w", err)
+	}
+	r.older = map[string]bool{}
+	for _, group := range listing.Groups {
+		for _, machine := range group.Instances {
+			r.older[machine.ID] = true
+		}
+	}
+	for _, machine := range listing.Fixed {
+		r.older[machine.ID] = true
+	}
+	r.before, err = r.groupIn(listing)
+	return err
+}
+
+func (r *Rehearsal) groupIn(listing abi.Listing) (abi.Group, error) {
 	var names []string
 	for _, group := range listing.Groups {
 		names = append(names, group.Name)
@@ -92,8 +115,7 @@ func (r *Rehearsal) awaitRunning(ctx context.Context, machine abi.Instance) (abi
 // newcomers returns the machines that were not there before, and that the rehearsal has yet to note as its own.
 func (r *Rehearsal) newcomers(group abi.Group) []abi.Instance {
 	return slices.DeleteFunc(slices.Clone(group.Instances), func(in abi.Instance) bool {
-		_, old := find(r.before, in.ID)
-		return old || r.has(in.ID) || (r.deleted[in.ID] && in.State == abi.Deleting)
+		return r.older[in.ID] || r.has(in.ID) || (r.deleted[in.ID] && in.State == abi.Deleting)
 	})
 }
 

@@ -54,6 +54,8 @@ type Rehearsal struct {
 	Passed, Skipped func(format string, args ...any)
 
 	before abi.Group
+	// older holds the ID of every machine that was listed at the start, in any group or none.
+	older map[string]bool
 	// resized is the size that was asked for, and zero once the group is back at its own.
 	resized int
 	orders  []*order
@@ -103,7 +105,7 @@ func (r *Rehearsal) findRoom(ctx context.Context) (room int, err error) {
 	if r.Plugin.List == nil || r.Plugin.Delete == nil {
 		return 0, errors.New("a plugin that scales needs groups (List) and delete")
 	}
-	if r.before, err = r.look(ctx); err != nil {
+	if err := r.lookFirst(ctx); err != nil {
 		return 0, err
 	}
 	size := len(r.before.Instances)

@@ -157,3 +157,49 @@ func TestRehearsal(t *testing.T) {
 		}
 	}
 }
+
+// TestAMachineThatIsNotTheRehearsalsStays has a create that takes the first machine which a search returns.
+func TestAMachineThatIsNotTheRehearsalsStays(t *testing.T) {
+	for _, test := range []struct {
+		stranger abi.Instance
+		// searches is whether the search is a request, and always whether it precedes the first order too.
+		searches, always bool
+	}{
+		{stranger: abi.Instance{ID: "in-another-group"}},
+		{stranger: abi.Instance{ID: "fixed"}},
+		{stranger: abi.Instance{ID: "of-another-cluster"}, searches: true},
+		{stranger: abi.Instance{ID: "of-another-cluster", Name: "database"}, searches: true, always: true},
+	} {
+		c := &cloud{}
+		p := c.plugin()
+		list := p.List
+		p.List = func(ctx context.Context) (abi.Listing, error) {
+			listing, err := list(ctx)
+			listing.Groups = append(listing.Groups, abi.Group{Name: "large", Instances: []abi.Instance{{ID: "in-another-group"}}})
+			listing.Fixed = []abi.Fixed{{ID: "fixed"}}
+			return listing, err
+		}
+		p.Create = func(ctx context.Context, req abi.CreateRequest) (_ abi.Instance, err error) {
+			if !req.Retry && !test.always {
+				return c.add(req.Name), nil
+			}
+			if test.searches {
+				_, err = rehearsal.Send(ctx, abi.HTTPRequest{Method: "GET"}, nil, func() (abi.HTTPResponse, error) { return abi.HTTPResponse{Status: 200}, nil })
+			}
+			return test.stranger, err
+		}
+		p.Delete = func(ctx context.Context, ref abi.InstanceRef) error {
+			if ref.ID == test.stranger.ID {
+				t.Errorf("%+v: it was deleted", test)
+			}
+			return c.delete(ctx, ref)
+		}
+		r := rehearsal.Rehearsal{
+			Plugin: p, Group: "small", Name: "small-1", Passed: func(string, ...any) {},
+			Pause: func(context.Context) error { return errors.New("too long") },
+		}
+		if err := r.Run(t.Context()); !strings.Contains(fmt.Sprint(err), test.stranger.ID+", which was there before") || len(c.machines) > 0 {
+			t.Errorf("%+v: got %v, and it left %v", test, err, c.machines)
+		}
+	}
+}
