@@ -23,7 +23,7 @@ func (a API) Do(ctx context.Context, req Request) (Response, error) {
 		req.Method = "GET"
 	}
 	path, header := req.URL, map[string]string{}
-	if !strings.HasPrefix(path, "https://") && !strings.HasPrefix(path, "http://") {
+	if !strings.HasPrefix(path, "https://") && !strings.HasPrefix(path, "http://") && !strings.HasPrefix(path, "grant://") {
 		req.URL = a.URL + path
 	}
 	for _, from := range []map[string]string{a.Header, req.Header} {

@@ -25,6 +25,7 @@ func TestAPISends(t *testing.T) {
 	for want, call := range map[string]func() error{
 		"PUT grant://api/v1/a mine application/json [7]": func() error { return api.JSON(ctx, "PUT", "/a", []int{7}, &got) },
 		"GET https://acme.example/a?page=2 mine  ":       func() error { return api.JSON(ctx, "GET", "https://acme.example/a?page=2", nil, &got) },
+		"GET grant://other/a mine  ":                     func() error { return api.JSON(ctx, "GET", "grant://other/a", nil, &got) },
 		"POST grant://api/v1/a mine application/x-www-form-urlencoded a=1%262&b%20c=": func() error {
 			return api.Form(ctx, "POST", "/a", sdk.Form{"b c": "", "a": "1&2"}, &got)
 		},

@@ -55,9 +55,10 @@ func (s GroupSettings) Group(hardware Template) Group {
 	setEach(&group, "allocatable", s.Allocatable, Setter.Allocatable)
 	setEach(&group, "labels", s.Labels, Setter.Label)
 	for i, text := range s.Taints {
-		set, taint := Set(&group, fmt.Sprintf("taints[%d]", i)), Taint{}
+		set := Set(&group, fmt.Sprintf("taints[%d]", i))
+		var taint struct{ Key, Value, Effect Text }
 		if json.Unmarshal([]byte(text), &taint) == nil {
-			set.Taint(taint)
+			set.Taint(Taint{Key: string(taint.Key), Value: string(taint.Value), Effect: string(taint.Effect)})
 		} else {
 			set.TaintText(string(text))
 		}

@@ -33,7 +33,7 @@ func wantJSON(t *testing.T, got any, want string) {
 func TestSettingsOverrideTheHardware(t *testing.T) {
 	pools := decodePools(t, `[{"name": "a", "minSize": 1, "maxSize": 5, "image": "debian", "memory": " 8Gi\r\n", "cpu": null,
 		"capacity": {"nvidia.com/gpu": 1}, "allocatable": {"cpu": 1.5}, "labels": {"spot": true, "zone": "b"}, "hourlyPrice": 0.25,
-		"taints": ["gpu=new:noschedule", {"key": "spot", "effect": "NoExecute"}], "options": {"scaleDownUtilizationThreshold": 0.3}}]`)
+		"taints": ["gpu=new:noschedule", {"key": "spot", "value": true, "effect": "NoExecute"}], "options": {"scaleDownUtilizationThreshold": 0.3}}]`)
 	hardware := func() sdk.Template {
 		return sdk.Template{
 			Capacity: map[string]string{"cpu": "2", "memory": "4Gi"}, Labels: map[string]string{"zone": "a"},
@@ -43,7 +43,7 @@ func TestSettingsOverrideTheHardware(t *testing.T) {
 	shared := hardware()
 	wantJSON(t, pools[0].Group(shared), `{"name":"a","minSize":1,"maxSize":5,"instances":null,"template":{`+
 		`"capacity":{"cpu":"2","memory":"8Gi","nvidia.com/gpu":"1"},"allocatable":{"cpu":"1.5"},"labels":{"spot":"true","zone":"b"},`+
-		`"taints":[{"key":"gpu","value":"new","effect":"NoSchedule"},{"key":"spot","effect":"NoExecute"}]},`+
+		`"taints":[{"key":"gpu","value":"new","effect":"NoSchedule"},{"key":"spot","value":"true","effect":"NoExecute"}]},`+
 		`"hourlyPrice":0.25,"options":{"scaleDownUtilizationThreshold":0.3}}`)
 	if !reflect.DeepEqual(shared, hardware()) {
 		t.Errorf("the machine type, which other groups share, became %+v", shared)
