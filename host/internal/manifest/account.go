@@ -52,6 +52,10 @@ func (r *resolver) login(where string, out *egress.Grant, login *egress.Login, r
 	if err != nil && !errors.Is(err, errUnset) && len(r.problems) == problems {
 		r.problem(where, "%w", err)
 	}
+	// Whoever judges a manifest must see where its secret goes.
+	if x.loginURL != nil {
+		login.Description.Credential += " at " + x.loginURL.Host
+	}
 	r.spec.Configured = r.spec.Configured || (x.ambient && !errors.Is(err, errUnset))
 	return err == nil
 }

@@ -55,6 +55,9 @@ func TestATokenIsMaskedWhereverTheAPIQuotesIt(t *testing.T) {
 
 func TestLoginsAreTracedWithoutTheirSecrets(t *testing.T) {
 	forEachLogin(t, func(s *site, _ string, store func(string)) {
+		if got := s.spec.Grants[0].Describe().Credential; !strings.HasSuffix(got, " at "+strings.TrimPrefix(s.sim.URL, "https://")) {
+			s.Errorf("%q does not say where the secret goes", got)
+		}
 		var log strings.Builder
 		s.client.Trace(trace.New(slog.New(slog.NewTextHandler(&log, nil)), nil).Log)
 		s.wantServed("grant://api/")
