@@ -20,7 +20,7 @@ type headersCredential map[string]prefixedValue
 // prefixedValue is a value whose reference may have a $prefix.
 type prefixedValue struct {
 	value
-	prefix string
+	Prefix string `json:"$prefix"`
 }
 
 func (v *prefixedValue) UnmarshalJSON(data []byte) error {
@@ -32,7 +32,7 @@ func (v *prefixedValue) UnmarshalJSON(data []byte) error {
 		if !strings.EqualFold(key, "$prefix") {
 			continue
 		}
-		if json.Unmarshal(written, &v.prefix) != nil {
+		if json.Unmarshal(written, &v.Prefix) != nil {
 			return errors.New("$prefix is text")
 		}
 		delete(keys, key)
@@ -47,14 +47,14 @@ func (v *prefixedValue) UnmarshalJSON(data []byte) error {
 func (c headersCredential) resolve(r *resolver, where string, out *egress.Grant) bool {
 	where += ".headers"
 	names := slices.Sorted(maps.Keys(c))
-	if !r.checkHeaders(where, names, func(name string) string { return c[name].prefix }) {
+	if !r.checkHeaders(where, names, func(name string) string { return c[name].Prefix }) {
 		return false
 	}
 	headers, allSet := egress.Headers{}, true
 	for _, name := range names {
 		written := c[name]
 		secret, set := r.secret(where+"."+name, &written.value, out)
-		headers.List = append(headers.List, egress.Header{Name: name, Prefix: written.prefix, Value: secret})
+		headers.List = append(headers.List, egress.Header{Name: name, Prefix: written.Prefix, Value: secret})
 		allSet = allSet && set
 	}
 	out.Credential = headers
@@ -85,7 +85,7 @@ func (c headersCredential) describe() egress.Description {
 	var all []string
 	for _, name := range slices.Sorted(maps.Keys(c)) {
 		written := c[name]
-		all = append(all, "the header "+name+" from "+written.describe()+describePrefix(written.prefix))
+		all = append(all, "the header "+name+" from "+written.describe()+describePrefix(written.Prefix))
 	}
 	return egress.Description{Credential: strings.Join(all, " and ")}
 }

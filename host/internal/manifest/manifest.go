@@ -62,7 +62,7 @@ func Parse(data []byte) (*Manifest, error) {
 	}
 	m := &Manifest{}
 	if err := yaml.UnmarshalStrict(data, m); err != nil {
-		return nil, plainError(err)
+		return nil, placeUnknownKey(data, plainError(err))
 	}
 	m.Name, m.Module = strings.ToLower(m.Name), strings.ToLower(m.Module)
 	m.SHA256 = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(m.SHA256)), "sha256:")

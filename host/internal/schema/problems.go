@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
@@ -41,23 +40,52 @@ func describeFailure(root string, tree any, err error, visited map[string]*jsons
 		return cmp.Or(slices.Compare(a.InstanceLocation, b.InstanceLocation), strings.Compare(a.SchemaURL, b.SchemaURL),
 			slices.Compare(a.ErrorKind.KeywordPath(), b.ErrorKind.KeywordPath()))
 	})
-	var problems Problems
+	var problems, misplaced Problems
 	for _, cause := range found {
 		where, value := follow(root, tree, cause.InstanceLocation)
 		if _, mistyped := cause.ErrorKind.(*kind.Type); standIn != "" && value == any(standIn) && !mistyped {
 			continue
 		}
-		for _, problem := range describe(where, cause.ErrorKind, visited[cause.SchemaURL]) {
+		described := describe(where, cause.ErrorKind, visited[cause.SchemaURL])
+		if closed, ok := strings.CutSuffix(cause.SchemaURL, "/unevaluatedProperties"); ok && visited[closed] != nil && isFalse(cause.ErrorKind) {
+			key, valid := cause.InstanceLocation[len(cause.InstanceLocation)-1], keysOf(parts(visited[closed]))
+			if slices.Contains(valid, key) {
+				// A subschema that fails evaluates none of its keys. Its own error says why.
+				misplaced = append(misplaced, text.Line(described[0], longestProblem))
+				continue
+			}
+			described = []string{where + ": unknown key" + text.SuggestKey(key, valid)}
+		}
+		for _, problem := range described {
 			if len(problems) == mostProblems {
 				return append(problems, root+": there are more problems")
 			}
 			problems = append(problems, text.Line(problem, longestProblem))
 		}
 	}
+	if problems == nil && standIn == "" {
+		problems = misplaced[:min(len(misplaced), mostProblems)]
+	}
 	if problems == nil {
 		return nil
 	}
 	return slices.Compact(problems)
+}
+
+func isFalse(failure jsonschema.ErrorKind) bool {
+	_, ok := failure.(*kind.FalseSchema)
+	return ok
+}
+
+// keysOf returns the keys that any of the subschemas names. Those that are nil name none.
+func keysOf(subschemas []*jsonschema.Schema) (keys []string) {
+	for _, s := range subschemas {
+		if s != nil {
+			keys = slices.AppendSeq(keys, maps.Keys(s.Properties))
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // causes returns the leaves of an error. Of alternatives it takes the one that was most likely meant.
@@ -107,7 +135,7 @@ func describe(where string, failure jsonschema.ErrorKind, s *jsonschema.Schema) 
 		slices.Sort(k.Properties)
 		for _, key := range k.Properties[:min(len(k.Properties), mostProblems+1)] {
 			key = text.Line(key, longestKey)
-			problems = append(problems, where+"."+key+": unknown key"+suggest(key, s))
+			problems = append(problems, where+"."+key+": unknown key"+text.SuggestKey(key, keysOf([]*jsonschema.Schema{s})))
 		}
 	case *kind.Required:
 		for _, key := range k.Missing {
@@ -117,28 +145,6 @@ func describe(where string, failure jsonschema.ErrorKind, s *jsonschema.Schema) 
 		problems = []string{where + ": " + expectation(failure)}
 	}
 	return problems
-}
-
-func suggest(key string, s *jsonschema.Schema) string {
-	if s == nil || len(s.Properties) == 0 {
-		return ", and none is expected here"
-	}
-	valid := slices.Sorted(maps.Keys(s.Properties))
-	nearest, distance := nearestOf(key, valid)
-	if distance <= len(key)/3+1 {
-		return ", and the nearest valid key is " + nearest
-	}
-	return ", and the nearest valid key is " + nearest + " (of " + strings.Join(valid, ", ") + ")"
-}
-
-func nearestOf(word string, choices []string) (nearest string, distance int) {
-	for i, choice := range choices {
-		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(choice))
-		if i == 0 || d < distance {
-			nearest, distance = choice, d
-		}
-	}
-	return nearest, distance
 }
 
 func expectation(failure jsonschema.ErrorKind) string {
@@ -169,6 +175,12 @@ func expectation(failure jsonschema.ErrorKind) string {
 		return fmt.Sprintf("expected a list of at least %d", k.Want)
 	case *kind.MaxItems:
 		return fmt.Sprintf("expected a list of at most %d", k.Want)
+	case *kind.MinProperties:
+		return fmt.Sprintf("expected at least %d keys", k.Want)
+	case *kind.MaxProperties:
+		return fmt.Sprintf("expected at most %d keys", k.Want)
+	case *kind.UniqueItems:
+		return fmt.Sprintf("expected no item twice, and [%d] is the same as [%d]", k.Duplicates[1], k.Duplicates[0])
 	case *kind.DependentRequired:
 		return "expected " + strings.Join(k.Missing, " and ") + " beside " + k.Prop
 	case *kind.PropertyNames:

@@ -41,6 +41,8 @@ func TestProblemsNameTheKeyAndNoValue(t *testing.T) {
 	const byHand = `{"$schema": "http://json-schema.org/draft-07/schema#", "additionalProperties": false,
 		"properties": {"pool": {"anyOf": [{"type": "string"}, {"$ref": "#/definitions/pool"}]}},
 		"definitions": {"pool": {"type": "object", "additionalProperties": false, "properties": {"size": {"type": "integer"}}}}}`
+	const composed = `{"allOf": [{"$ref": "#/$defs/base"}], "unevaluatedProperties": false,
+		"$defs": {"base": {"properties": {"region": {}, "zones": {"uniqueItems": true}}}}}`
 	for _, c := range []struct {
 		schema, config string
 		want           Problems
@@ -55,6 +57,10 @@ func TestProblemsNameTheKeyAndNoValue(t *testing.T) {
 			"config.groups[0].maxSize: expected a whole number, not text", "config.groups[1].maxSize: expected at least 0",
 			`config.region: expected one of "north", "south"`, "config.token: expected text that matches ^tok-",
 		}},
+		{composed, `{"region": "a", "regoin": "a", "zones": [1, 1]}`, Problems{
+			"config.regoin: unknown key, and the nearest valid key is region", "config.zones: expected no item twice, and [1] is the same as [0]",
+		}},
+		{`{"anyOf": [{}, {"properties": {"a": false}}], "unevaluatedProperties": false}`, `{"a": 1}`, Problems{"config.a: it is not allowed here"}},
 		{byHand, `{"pool": 3}`, Problems{"config.pool: expected text or a mapping, not a number"}},
 		{byHand, `{"pool": {"sise": 3}}`, Problems{"config.pool.sise: unknown key, and the nearest valid key is size"}},
 		{byHand, `{"Pool": "a"}`, Problems{"config.Pool: unknown key, and the nearest valid key is pool"}},
