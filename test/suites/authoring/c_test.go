@@ -20,7 +20,7 @@ func TestAPluginInCIsDroppedInRaw(t *testing.T) {
 	s.env = append(s.env, "PATH="+clang+":"+filepath.Dir(controlplane.Tool(t, "kubectl"))+":"+os.Getenv("PATH"), "KUBECONFIG="+cluster.Kubeconfig)
 	namespace := cluster.Namespace(t)
 	s.write("examples/c/rack.c", s.read(inCheckout("examples/c/rack.c")))
-	s.run("sh", "-ec", strings.ReplaceAll(script(s.read(inCheckout("examples/README.md"))), "kube-system", namespace))
+	s.run("sh", "-ec", strings.ReplaceAll(s.script(s.read(inCheckout("examples/README.md")), "package main"), "kube-system", namespace))
 
 	s.run("motley", check("rack.wasm", "rack://b/12", "rack://", `rack://b"`)...).
 		has(`"rack://b/12": claimed \(the machine in rack b/12\)`, `"rack://": not claimed`, `"rack://b\\"": not claimed`, "rack passes. Warnings: 0")
