@@ -28,7 +28,6 @@ func (w *world) addOpenStack() *openstack {
 		w.setEnv(name, openstacksim.Demo)
 	}
 	w.values.Manifests["openstack"] = `
-order: 120
 config:
   region: {$env: OS_REGION_NAME}
   pools:
