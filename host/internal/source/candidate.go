@@ -142,6 +142,9 @@ func (c *Candidate) resolve(written *manifestFile, opts *Options) {
 	if err == nil {
 		c.Spec, err = whole.Resolve(opts.hostFor(c), c.Name, written.layer.trusted)
 	}
+	if whole.Order == nil && c.Module != nil && c.Module.Bundled() && slices.Contains(yielding, c.Family) {
+		c.Spec.Order = lateOrder
+	}
 	switch {
 	case err != nil:
 		c.Err = cmp.Or(c.Err, fmt.Errorf("the manifest in %s: %w", written.Origin, err))

@@ -8,6 +8,9 @@ import (
 // yielding holds the plugins that were bundled after users could have given their own the same name.
 var yielding = []string{"azure", "openstack", "proxmox"}
 
+// lateOrder keeps them after users' own plugins under a manifest that gives no order.
+const lateOrder = 1_000_000
+
 // inherits reports whether a module from another source gets the bundled manifest of its name.
 func (o *Options) inherits(plugin string) bool {
 	return !slices.Contains(yielding, plugin) || o.allowsOverride(plugin)
