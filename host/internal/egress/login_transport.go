@@ -200,7 +200,8 @@ func (t *loginTransport) explain(err error) *loginFailure {
 	case t.status >= http.StatusBadRequest:
 		failure.Error, failure.refused = abi.Error{Kind: abi.Unauthorized, Message: fmt.Sprintf("HTTP %d: %s", t.status, t.body)}, true
 	case t.status >= http.StatusMultipleChoices:
-		failure.Error = abi.Error{Kind: abi.Misconfigured, Message: fmt.Sprintf("HTTP %d, and a login follows no redirect", t.status), Fix: "Check the login's URL."}
+		failure.Error = abi.Error{Kind: abi.Misconfigured, Message: fmt.Sprintf("HTTP %d, and a login follows no redirect", t.status), Fix: "Check the login's URL, and then the credential."}
+		failure.refused = true // Some servers answer a wrong password with their login page.
 	default:
 		// Some servers answer a wrong password with 200.
 		if !errors.Is(err, errNoToken) {

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"maps"
@@ -141,9 +142,9 @@ func (s *session) outcome(stopOnRefusal bool) (accessToken, *abi.Error) {
 	case failure.Kind == abi.Transient:
 		failure.RetryAfterSeconds = int(math.Ceil(max(s.failedAt.Add(s.pause).Sub(s.all.now()), 0).Seconds()))
 	case s.failure.refused && stopOnRefusal:
-		failure.Fix = "Correct the credential. The login is not tried again until it changes."
+		failure.Fix = cmp.Or(failure.Fix, "Correct the credential.") + " The login is not tried again until it changes."
 	case s.failure.refused:
-		failure.Fix = "Correct the credential. A changed one is tried at once, and this one again within 15 minutes."
+		failure.Fix = cmp.Or(failure.Fix, "Correct the credential.") + " A changed one is tried at once, and this one again within 15 minutes."
 	}
 	return accessToken{}, &failure
 }

@@ -146,6 +146,17 @@ func TestStopOnUnauthorizedTriesAPasswordOnce(t *testing.T) {
 	s.wantCount("attempts", s.sim.Counts().Attempts, 3)
 }
 
+func TestARedirectCountsAsARefusal(t *testing.T) {
+	s := newSite(t)
+	s.sim.FailLogins(http.StatusFound)
+	s.load(api(logins["a form for a ticket"].keys), fromConfigMap)
+	for range 360 {
+		s.clock.Step(10 * time.Second)
+		s.wantError("grant://api/", abi.Misconfigured, "HTTP 302")
+	}
+	s.wantCount("logins in an hour", s.sim.Counts().Attempts, 8)
+}
+
 func TestAnOutageOfTheLoginCostsNothingWhileTheTokenLasts(t *testing.T) {
 	forEachLogin(t, func(s *site, _ string, _ func(string)) {
 		s.wantServed("grant://api/")
