@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -16,12 +17,20 @@ func (o *Options) inherits(plugin string) bool {
 	return !slices.Contains(yielding, plugin) || o.allowsOverride(plugin)
 }
 
+// bringsModule reports whether a delivery has a module for the plugin, may have a broken one, or names another plugin's.
+func (d *delivery) bringsModule(plugin string) bool {
+	if d.manifest == nil {
+		return d.module != nil || d.err != nil
+	}
+	return d.module != nil || (d.manifest.err == nil && cmp.Or(d.manifest.parsed.Module, plugin) != plugin)
+}
+
 // withoutYielded drops each bundled plugin whose name a user's module has taken, so that it lends that no grants and never runs in its place.
 func (s stack) withoutYielded(opts *Options) stack {
 	taken := func(name string, _ *delivery) bool {
 		return !opts.inherits(name) && slices.ContainsFunc(s, func(h holdings) bool {
 			d := h.deliveries[name]
-			return h.layer != bundledLayer && d != nil && (d.module != nil || (d.err != nil && d.manifest == nil))
+			return h.layer != bundledLayer && d != nil && d.bringsModule(name)
 		})
 	}
 	left := slices.Clone(s)

@@ -41,6 +41,7 @@ func TestAUsersPluginKeepsANameThatWasBundledLater(t *testing.T) {
 		"in the directory":     {directory: files{"azure.wasm": "own"}, want: "[own 100]"},
 		"in a ConfigMap":       {cm: configMap("azure", files{"azure.wasm": "own"}), want: "[own 100]"},
 		"with only overrides":  {directory: files{"azure.wasm": "own", "azure.yaml": "overrides: {}"}, want: "[own 100]"},
+		"under another name":   {directory: files{"acme.wasm": "own", "azure.yaml": "module: acme"}, want: "[own 100]"},
 		"a manifest alone":     {directory: files{"azure.yaml": "order: 2"}, want: "[bundled 2 bundled 7]"},
 		"and without an order": {directory: files{"azure.yaml": "{}"}, want: "[bundled 1000000 bundled 7]"},
 		"replacing on purpose": {directory: files{"azure.wasm": "own"}, allow: []string{"azure"}, want: "[own 7 bundled 7]"},
