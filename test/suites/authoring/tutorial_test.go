@@ -123,7 +123,7 @@ func (s shell) startTutorial(api, namespace string) (wait func(block bool) strin
 	}
 }
 
-// bootingCloud registers a Node as a started machine's user data says.
+// bootingCloud registers a Node as a started machine's user data says. The first read of that machine does not find it yet.
 type bootingCloud struct {
 	t       *testing.T
 	cluster *controlplane.Cluster
@@ -132,6 +132,7 @@ type bootingCloud struct {
 	mu      sync.Mutex
 	changes []string
 	node    autoscaler.Node
+	lagged  bool
 }
 
 var userData = regexp.MustCompile(`^#!/bin/sh\nset -eu\necho 'KUBELET_EXTRA_ARGS=--provider-id=(\S+) --node-labels=(\S+) --register-with-taints=' > /etc/default/kubelet\n` +
@@ -140,6 +141,11 @@ var userData = regexp.MustCompile(`^#!/bin/sh\nset -eu\necho 'KUBELET_EXTRA_ARGS
 func (c *bootingCloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if r.URL.Path == "/machines/1" && !c.lagged {
+		c.lagged = true
+		http.NotFound(w, r)
+		return
+	}
 	if r.Method != http.MethodGet {
 		c.changes = append(c.changes, r.Method+" "+r.URL.Path)
 	}
