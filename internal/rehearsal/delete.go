@@ -47,7 +47,17 @@ func (r *Rehearsal) remove(ctx context.Context, watched *call, machines ...abi.I
 		}
 		r.deleted[machine.ID] = true
 	}
-	if r.cloudRuns() && after.Size != nil && *after.Size != *r.before.Size {
+	restored := func(group abi.Group) bool {
+		after = group
+		return !r.cloudRuns() || group.Size == nil || *group.Size == *r.before.Size
+	}
+	// A cloud may show the size later than the machines.
+	if !restored(after) {
+		if err := r.lookBriefly(ctx, restored); err != nil {
+			return err
+		}
+	}
+	if !restored(after) {
 		return fmt.Errorf("the size is %d after the delete, not %d; deleting a machine, however often, must lower it by one", *after.Size, *r.before.Size)
 	}
 	r.resized = 0

@@ -20,6 +20,8 @@ type cloud struct {
 	machines []abi.Instance
 	added    int
 	stopped  bool
+	// shownSize is the size at the listing before.
+	shownSize int
 }
 
 func (c *cloud) add(name string) abi.Instance {
@@ -97,6 +99,9 @@ func (c *cloud) plugin() rehearsal.Plugin {
 			if c.sized {
 				group.Size = new(c.size)
 			}
+			if c.flaw == "shows a lower size late" {
+				group.Size, c.shownSize = new(max(c.size, c.shownSize)), c.size
+			}
 			return abi.Listing{Groups: []abi.Group{group}}, nil
 		},
 		Finish: func(context.Context, abi.InstanceRef) (abi.Instance, error) {
@@ -129,6 +134,7 @@ func TestRehearsal(t *testing.T) {
 		{"deletes nothing", false, "still listed", "old new-1"},
 		{"deletes all", false, "old went too", ""},
 		{"none", true, "", "old"},
+		{"shows a lower size late", true, "", "old"},
 		{"never boots", true, "no new machine", "old"},
 		{"ignores from", true, "remove it yourself", "old new-1 new-2"},
 		{"lowers twice", true, "must lower it by one", "old"},
