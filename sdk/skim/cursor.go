@@ -15,17 +15,40 @@ func (c *Cursor) Broken() bool { return c.broken }
 
 // Object calls visit before each value of the next object. A value that visit does not read is skipped.
 func (c *Cursor) Object(visit func(key string)) {
-	for more := c.open('{', '}'); more; more = c.next('}') {
-		key := c.Value()
-		if !key.IsString() || !c.take(':') {
+	for more := c.open('{', '}'); more; {
+		key, ok := c.key()
+		if !ok {
 			c.stop()
 			return
 		}
 		before := c.at
-		if visit(key.Text()); c.at == before {
+		visit(key)
+		if c.at == before {
 			c.Value()
 		}
+		if c.at < len(c.text) && c.text[c.at] == ',' {
+			c.at++
+		} else {
+			more = c.next('}')
+		}
 	}
+}
+
+// key passes over a key and its colon.
+func (c *Cursor) key() (key string, ok bool) {
+	// Most keys are short, and have no escape or white space.
+	if rest := c.text[c.at:]; len(rest) > 2*wordSize+1 && rest[0] == '"' {
+		end := 1 + firstOf(quotesAndEscapes(word(rest[1:])))
+		if end > wordSize {
+			end += firstOf(quotesAndEscapes(word(rest[end:])))
+		}
+		if end <= 2*wordSize && rest[end] == '"' && rest[end+1] == ':' {
+			c.at += end + 2
+			return rest[1:end], true
+		}
+	}
+	quoted := c.Value()
+	return quoted.Text(), quoted.IsString() && c.take(':')
 }
 
 // Array calls visit, which must read it, before each item of the next array.
@@ -45,6 +68,14 @@ func (c *Cursor) Value() Value {
 	case '"':
 		end = stringEnd(c.text, start+1)
 	default:
+		for end+wordSize <= len(c.text) {
+			w := word(c.text[end:])
+			length := firstOf(below(w, ' '+1) | equal(w, ',') | equal(w, '}') | equal(w, ']'))
+			end += length
+			if length < wordSize {
+				break
+			}
+		}
 		for end < len(c.text) && c.text[end] > ' ' && c.text[end] != ',' && c.text[end] != '}' && c.text[end] != ']' {
 			end++
 		}
@@ -96,6 +127,9 @@ func (c *Cursor) next(closer byte) (more bool) {
 // stringEnd returns the index after the quote that closes a string, or -1.
 func stringEnd(text string, at int) int {
 	for ; at < len(text); at++ {
+		if at+wordSize < len(text) {
+			at += min(firstOf(quotesAndEscapes(word(text[at:]))), wordSize-1)
+		}
 		switch text[at] {
 		case '"':
 			return at + 1
