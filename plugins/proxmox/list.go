@@ -27,7 +27,9 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 		})
 	}
 	for _, pl := range p.pools {
-		listing.Groups = append(listing.Groups, p.group(ctx, pl, r))
+		group := p.group(ctx, pl, r)
+		group.Instances = make([]sdk.Instance, 0, min(group.MaxSize, len(r.guests)))
+		listing.Groups = append(listing.Groups, group)
 	}
 
 	ours, others := p.machines(ctx, r, recallOrders(ctx))
@@ -37,6 +39,9 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 		in.Adopted, in.Pinned = p.cluster == "", !r.isOnline(m.Node)
 		if in.Pinned && !slices.Contains(offline[m.pool], m.Node) {
 			offline[m.pool] = append(offline[m.pool], m.Node)
+		}
+		if in.State == sdk.Running {
+			in.State = "" // It is the default, and a large listing is a fifth shorter without it.
 		}
 		listing.Add(m.pool, in)
 	}

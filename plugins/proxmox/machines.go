@@ -24,27 +24,30 @@ type machine struct {
 // machines sorts the virtual machines into this cluster's and others. Only those that are not both tagged and in their pool's range cost a request.
 func (p *plugin) machines(ctx context.Context, r *resources, ordered orders) (ours []machine, others []*guest) {
 	ours = make([]machine, 0, len(r.guests))
-	clusterPrefix := clusterTagPrefix(p.cluster)
+	// A pool's machines have the same tags, and lie side by side.
+	var tags tagSet
 	for _, g := range r.guests {
 		if g.Type != "qemu" || g.Template {
 			continue
 		}
-		m, tag := machine{guest: g, state: sdk.Creating}, findTag(g.Tags, clusterPrefix)
+		if g.Tags != tags.text {
+			tags = p.readTags(g.Tags)
+		}
+		m := machine{guest: g, state: sdk.Creating}
 		home := p.poolWith(func(pl *pool) bool { return pl.vmids.has(g.VMID) })
-		tagged := p.poolWith(func(pl *pool) bool { return pl.tag == tag })
 		var owned bool
 		switch {
-		case tagged != nil:
-			m.pool, m.name, m.state = tagged.Name, g.Name, sdk.Running
-			owned = tagged == home || p.identify(ctx, r, &m, ordered)
-		case tag != "":
+		case tags.pool != nil:
+			m.pool, m.name, m.state = tags.pool.Name, g.Name, sdk.Running
+			owned = tags.pool == home || p.identify(ctx, r, &m, ordered)
+		case tags.poolName != "":
 			// The pool has left the config, so nothing is ever done to the machine.
-			m.pool, m.state, owned = strings.TrimPrefix(tag, clusterPrefix), sdk.Running, true
-		case home != nil && findTag(g.Tags, tagPrefix) == "":
+			m.pool, m.state, owned = tags.poolName, sdk.Running, true
+		case home != nil && !tags.anyCluster:
 			m.pool = home.Name
 			owned = p.identify(ctx, r, &m, ordered)
 		}
-		if g.Lock == "destroyed" || findTag(g.Tags, deletingTag) != "" {
+		if g.Lock == "destroyed" || tags.deleting {
 			m.state = sdk.Deleting
 		}
 		if owned {
@@ -54,6 +57,24 @@ func (p *plugin) machines(ctx context.Context, r *resources, ordered orders) (ou
 		}
 	}
 	return ours, others
+}
+
+// tagSet is what a machine's tags say.
+type tagSet struct {
+	text string
+	// poolName is set if a tag names a pool of this cluster, and pool if that is configured.
+	poolName             string
+	pool                 *pool
+	anyCluster, deleting bool
+}
+
+func (p *plugin) readTags(text string) tagSet {
+	clusterPrefix := clusterTagPrefix(p.cluster)
+	tag := findTag(text, clusterPrefix)
+	return tagSet{
+		text: text, poolName: strings.TrimPrefix(tag, clusterPrefix), pool: p.poolWith(func(pl *pool) bool { return pl.tag == tag }),
+		anyCluster: findTag(text, tagPrefix) != "", deleting: findTag(text, deletingTag) != "",
+	}
 }
 
 func (p *plugin) poolWith(matches func(*pool) bool) *pool {

@@ -58,15 +58,10 @@ func escapeTag(name string) string {
 
 // findTag returns the first of a machine's tags that starts with prefix, or "".
 func findTag(tags, prefix string) string {
-	for tags != "" {
-		end := 0
-		for end < len(tags) && tags[end] != ';' && tags[end] != ',' && tags[end] != ' ' {
-			end++
+	for tag := range strings.FieldsFuncSeq(tags, func(r rune) bool { return r == ';' || r == ',' || r == ' ' }) {
+		if strings.HasPrefix(tag, prefix) {
+			return tag
 		}
-		if strings.HasPrefix(tags[:end], prefix) {
-			return tags[:end]
-		}
-		tags = tags[min(end+1, len(tags)):]
 	}
 	return ""
 }

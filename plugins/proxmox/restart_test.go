@@ -60,7 +60,7 @@ func TestACreateThatIsCutOffAndRepeatedMakesOneMachine(t *testing.T) {
 		r.must(r.finish(in))
 		r.sim.Pass(mostSteps)
 		r.wantVMs("a:true")
-		if got := r.workers().Instances; len(got) != 1 || got[0] != (sdk.Instance{ID: in.ID, Name: "a", State: sdk.Running}) {
+		if got := r.workers().Instances; len(got) != 1 || got[0] != (sdk.Instance{ID: in.ID, Name: "a"}) {
 			r.Errorf("the pool has %+v", got)
 		}
 		return wasCut
