@@ -116,7 +116,7 @@ func TestWithoutAClusterNameMachinesAreAdopted(t *testing.T) {
 }
 
 func TestAnOfflineHostKeepsItsMachinesAndStopsNoOther(t *testing.T) {
-	r := newRig(t, proxmoxsim.Options{}, `"templates": [9000, 9001]`)
+	r := newRig(t, proxmoxsim.Options{}, `"templates": [9000, 9001], "vmids": "9000-9099"`)
 	r.sim.AddTemplate(9001, "pve2", "ceph")
 	stranded, other, unfinished := r.add("a"), r.add("b"), r.order("c")
 	r.sim.Pass(3)

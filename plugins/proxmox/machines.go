@@ -43,7 +43,7 @@ func (p *plugin) machines(ctx context.Context, r *resources, ordered orders) (ou
 		case tags.poolName != "":
 			// The pool has left the config, so nothing is ever done to the machine.
 			m.pool, m.state, owned = tags.poolName, sdk.Running, true
-		case home != nil && !tags.anyCluster:
+		case home != nil && !tags.anyCluster && !slices.Contains(home.templates, g.VMID):
 			m.pool = home.Name
 			owned = p.identify(ctx, r, &m, ordered)
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"strconv"
+	"unsafe"
 
 	"github.com/motley/motley/sdk"
 )
@@ -36,7 +37,8 @@ func readResources(ctx context.Context) (*resources, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := decodeResources(string(res.Body))
+	// Nothing writes to the body again, and a copy would double what the collector has to free.
+	entries, err := decodeResources(unsafe.String(unsafe.SliceData(res.Body), len(res.Body)))
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,10 @@ func tree(v Value) any {
 const sample = "{\r\n\t" + `"a": [1, -2.5e3, {"b": "}]\"\\", "\u00e9\/": null}, [], {}], "long": {"quoted \\\" [": ["{{{{{{{{{{{{", true]}, "c" : false }`
 
 func FuzzAgreesWithEncodingJSON(f *testing.F) {
-	for _, seed := range []string{sample, sample[:40], `""`, ` 7 `, `[[[[[[[[[[]]]]]]]]]]`, `{"a":}`, `"\`, `{"a" 1}`, `[,]`} {
+	for _, seed := range []string{
+		sample, sample[:40], `""`, ` 7 `, `[[[[[[[[[[]]]]]]]]]]`, `{"a":}`, `"\`, `{"a" 1}`, `[,]`,
+		`{"1234567":1234567,"12345678":12345678,"123456789012345":"1234567\"9","1234567890123456":1234567890123456 ,"12345678\u0041":0,"":"12345678901234567"}`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
