@@ -28,7 +28,11 @@ func decodeObject(answer []byte, into any, take func(bytes int64) error) error {
 	if err := take(int64(perByte*len(answer) + perObject*objects + perValue*values)); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(answer, into); err != nil {
+	decode := func(data []byte) error { return json.Unmarshal(data, into) }
+	if l, ok := into.(*listing); ok {
+		decode = l.UnmarshalJSON // Package json would scan all of it twice before making this call.
+	}
+	if err := decode(answer); err != nil {
 		return fmt.Errorf("it answered garbage: %w", plainError(err))
 	}
 	return nil
