@@ -26,6 +26,7 @@ linters:
         - (io.Closer).Close
         - (io.ReadCloser).Close
         - (*os.File).Close
+        - (net.Conn).Close
         - (*github.com/fsnotify/fsnotify.Watcher).Close
   exclusions:
     generated: strict

@@ -120,11 +120,12 @@ func openstackRefusals(t *testing.T, r *openstackRig) {
 // The real cloud has no Cinder, so there Nova accepts the order and then fails the build.
 func openstackBootVolume(t *testing.T, r *openstackRig) {
 	must(t, r.CA.Increase(t.Context(), "volume", 1))
-	view, all := r.until("the end of the build", "volume", func(v autoscaler.View, all []servers.Server) bool {
+	view, _ := r.until("the end of the build", "volume", func(v autoscaler.View, all []servers.Server) bool {
 		return len(v.Groups["volume"].Failed()) > 0 || (len(all) == 1 && v.Nodes[all[0].Name].ID == "volume")
 	})
 	g := view.Groups["volume"]
-	if all = r.servers("volume"); len(all) != 1 || all[0].Image != nil || g.Template.Status.Capacity.StorageEphemeral().String() != "50Gi" {
+	all := r.servers("volume")
+	if len(all) != 1 || all[0].Image != nil || g.Template.Status.Capacity.StorageEphemeral().String() != "50Gi" {
 		t.Fatalf("the servers are %+v, and the group is %+v", all, g)
 	}
 	if len(g.Failed()) > 0 {

@@ -65,7 +65,7 @@ func TestAzuresURLAndScopeFollowTheCloud(t *testing.T) {
 	if got := s.spec.Grants[0].URL.String(); got != "https://management.chinacloudapi.cn" {
 		t.Errorf("the URL is %s", got)
 	}
-	for scope, want := range map[string]string{"": "https://management.chinacloudapi.cn/.default", "scope: api://mine/.default, ": "api://mine/.default"} {
+	for scope, want := range map[string]string{"": "https://management.chinacloudapi.cn/.default", "scope: api://mine/.default,": "api://mine/.default"} {
 		s.load(api(strings.Replace(logins["azure"].keys, "authority", scope+"authority", 1)), fromOperator)
 		s.wantServed("SIM/api/operations/1?api-version=1&$skiptoken=a%2Fb")
 		if !strings.Contains(s.sim.LastLogin(), url.QueryEscape(want)) {

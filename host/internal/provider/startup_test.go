@@ -125,8 +125,8 @@ func TestOptionsAreWithheldWhileANodeBoots(t *testing.T) {
 	})
 }
 
-func gpuPool(name string) *abi.Group {
-	g := pool(name, 0, 5)
+func gpuPool() *abi.Group {
+	g := pool("w", 0, 5)
 	g.Template.Capacity["nvidia.com/gpu"] = "1"
 	return g
 }
@@ -141,7 +141,7 @@ func (r *rig) tellsGPULabel(want string) {
 func TestGPULabel(t *testing.T) {
 	inCluster(t, "it is that of the cloud in use, and unknown before the plugins have loaded", func(r *rig) {
 		r.install(withGPULabel(newCloud("a"), "a/gpu"))
-		r.install(withGPULabel(newCloud("b", gpuPool("w")), "b/gpu"))
+		r.install(withGPULabel(newCloud("b", gpuPool()), "b/gpu"))
 		_, err := r.GPULabel()
 		equal(r, "the error", err, ErrNotReady)
 		r.start(nil)
@@ -161,7 +161,7 @@ func TestGPULabel(t *testing.T) {
 
 	inCluster(t, "of two clouds, the one with GPUs wins, with a warning", func(r *rig) {
 		r.install(withGPULabel(newCloud("a", pool("plain", 0, 5)), "a/gpu"))
-		r.install(withGPULabel(newCloud("b", gpuPool("w")), "b/gpu"))
+		r.install(withGPULabel(newCloud("b", gpuPool()), "b/gpu"))
 		r.start(nil)
 		r.tellsGPULabel("b/gpu")
 		r.reports(string(diagnose.Warning), "ambiguous", "a/gpu and b/gpu", "--gpu-label")
@@ -170,7 +170,7 @@ func TestGPULabel(t *testing.T) {
 	inCluster(t, "the flag wins, and Nodes without its label are reported", func(r *rig) {
 		r.config.GPULabel = "own"
 		r.restart()
-		c := newCloud("b", gpuPool("w"))
+		c := newCloud("b", gpuPool())
 		r.install(withGPULabel(newCloud("a", pool("plain", 0, 5)), "a/gpu"))
 		r.install(withGPULabel(c, "b/gpu"))
 		r.start(nil, labelled(c.add("w").node(), "b/gpu", "t4"))
@@ -182,7 +182,7 @@ func TestGPULabel(t *testing.T) {
 	inCluster(t, "a cloud that comes after CA has asked needs a restart of CA", func(r *rig) {
 		r.start(nil)
 		r.tellsGPULabel("")
-		r.install(withGPULabel(newCloud("b", gpuPool("w")), "b/gpu"))
+		r.install(withGPULabel(newCloud("b", gpuPool()), "b/gpu"))
 		r.loop()
 		r.reports("w", "Restart Cluster Autoscaler")
 		r.tellsGPULabel("b/gpu")
@@ -190,7 +190,7 @@ func TestGPULabel(t *testing.T) {
 	})
 
 	inCluster(t, "a GPU group on a cloud without a label is reported", func(r *rig) {
-		r.start([]*cloud{newCloud("b", gpuPool("w"))})
+		r.start([]*cloud{newCloud("b", gpuPool())})
 		r.reports("w", "no GPU label is set")
 	})
 

@@ -91,7 +91,7 @@ func (s *summary) json(out *strings.Builder, decoder *json.Decoder, keys []strin
 			below := keys
 			if value == '{' {
 				key, _ := decoder.Token()
-				below = append(keys[:len(keys):len(keys)], key.(string))
+				below = append(slices.Clip(keys), key.(string))
 				out.WriteString(s.key(key.(string)) + ":")
 			}
 			s.json(out, decoder, below, depth+1)

@@ -50,9 +50,7 @@ func (c *Cluster) route() {
 		"POST " + vm + "/status/start":          c.startLocked,
 		"POST " + vm + "/status/stop":           c.stopLocked,
 		"DELETE " + vm:                          c.destroyLocked,
-		"/": func(request) (any, error) {
-			return nil, &apiError{status: http.StatusNotImplemented, message: "Method not implemented"}
-		},
+		"/":                                     notImplemented,
 	} {
 		handler := func(w http.ResponseWriter, r *http.Request) {
 			data, err := c.serve(route, handle, r)
@@ -155,4 +153,8 @@ func (c *Cluster) reply(w http.ResponseWriter, data any, err error) {
 	}
 	defer conn.Close()
 	fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", refusal.status, refusal.message, contentType, body.Len(), &body)
+}
+
+func notImplemented(request) (any, error) {
+	return nil, &apiError{status: http.StatusNotImplemented, message: "Method not implemented"}
 }

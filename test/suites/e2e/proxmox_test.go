@@ -41,8 +41,6 @@ http:
 
 func (p *proxmox) count() int { return len(p.VMs()) }
 
-func (p *proxmox) setDown(down bool) { p.SetDown(down) }
-
 func (p *proxmox) machines() (running []machine) {
 	for _, vm := range p.VMs() {
 		if vm.Running {
