@@ -40,6 +40,8 @@ type Instance struct {
 	order *Order
 	// orderedFor names the group that it was created for, until it has joined and is listed there.
 	orderedFor string
+	// joinedByProviderID is set once a Node has had the very provider ID that the listing gives.
+	joinedByProviderID bool
 	// mark is set once it has joined.
 	mark mark
 	// seenSeq is when Motley first heard of it, and changedSeq when a change to it ended.
@@ -130,6 +132,7 @@ func (in *Instance) Join(exact bool, providerID string) {
 		in.surplus, in.Group.failedSurges = false, 0
 	}
 	in.Joined, in.unexplained = true, false
+	in.joinedByProviderID = in.joinedByProviderID || providerID == in.ProviderID
 	if exact || in.Evidence == guard.NodeDeleted || in.Evidence == guard.Released {
 		in.Evidence = guard.NoEvidence
 	}

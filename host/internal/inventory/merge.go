@@ -17,17 +17,18 @@ const reportFailureFor = 30 * time.Minute
 type departure struct {
 	group *Group
 	at    time.Time
-	// deletedID is the machine's ID, if Motley deleted it.
-	deletedID string
+	// ownID is the machine's ID, if Motley deleted it or a Node had its provider ID.
+	ownID string
 }
 
 // Departed returns the group that a machine with this provider ID left not long ago, or nil.
 func (inv *Inventory) Departed(providerID string) *Group { return inv.departed[providerID].group }
 
-// listedBefore reports whether an arrival may be a machine that has left. One that reuses the provider ID of a deleted machine, under a new ID, is not.
+// listedBefore reports whether an arrival may be a machine that has left. One that reuses the provider ID of this cluster's own machine,
+// under a new ID, counts as another: were it the same, that provider ID would lead to its Node.
 func (inv *Inventory) listedBefore(in *Instance) bool {
 	d, departed := inv.departed[in.ProviderID]
-	return departed && (d.deletedID == "" || d.deletedID == in.ID || d.deletedID == in.Alias)
+	return departed && (d.ownID == "" || d.ownID == in.ID || d.ownID == in.Alias)
 }
 
 // Merge takes in the listings that have arrived. Review must follow, once nodes are matched with the result.
@@ -213,8 +214,8 @@ func (g *Group) dropInstances(now time.Time, gone func(*Instance) bool) bool {
 // NoteDeparture has a provider ID resolve to its group for as long as CA may ask about it.
 func (in *Instance) NoteDeparture(providerID string, now time.Time) {
 	d := departure{group: in.Group, at: now}
-	if in.Deleted() {
-		d.deletedID = in.ID
+	if in.Deleted() || in.joinedByProviderID {
+		d.ownID = in.ID
 	}
 	in.Group.Plugin.inventory.departed[providerID] = d
 }

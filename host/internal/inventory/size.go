@@ -207,7 +207,7 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 	g.writtenOff = min(g.writtenOff, max(owed-len(requested), 0))
 	// A raise that a surge hides is still awaited. Otherwise CA would repeat it in every loop.
 	for len(requested) > max(owed, g.size+g.surge-g.filled()) {
-		g.dropPlaceholder(requested[0])
+		g.takeBack(requested[0], e.Failure, now)
 		requested = requested[1:]
 	}
 	for len(requested)+g.writtenOff < owed && len(g.Placeholders) < backend.MaxPlaceholders {
@@ -221,6 +221,17 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 		}
 		g.NoteFailure(e.Failure, now)
 	}
+}
+
+// takeBack is for a placeholder that the cloud no longer owes. If a failure is why, CA must hear of it, or it would order from the same group again.
+func (g *Group) takeBack(ph *Placeholder, failure *abi.Error, now time.Time) {
+	if failure == nil || ph.Failure != nil {
+		g.dropPlaceholder(ph)
+		return
+	}
+	ph.requestedSeq = 0
+	ph.Fail(failure, now)
+	g.NoteFailure(failure, now)
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -3,6 +3,8 @@ package provider
 import (
 	"testing"
 	"time"
+
+	"github.com/motley/motley/sdk/abi"
 )
 
 func (e *edited) setSize(size int) { e.with(func() { *e.group("w").Size = size }) }
@@ -141,4 +143,53 @@ func TestNoNodeIsDrainedDuringASurge(t *testing.T) {
 		r.relist()
 		r.hears(successor.node(), bounds("w", 0, 20))
 	})
+}
+
+func TestAFailedRaiseThatTheCloudTakesBack(t *testing.T) {
+	inCluster(t, "CA hears of the failure", func(r *rig) {
+		e := r.startFull(sizedPool("w", 20), 1)
+		r.must(r.IncreaseSize("w", 2))
+		r.loop()
+		e.setSize(1)
+		e.with(func() { e.group("w").Failure = &abi.Error{Kind: abi.SoldOut, Message: "none left"} })
+		r.loopFor(2 * time.Minute)
+		r.lists("w", "c://1 running", "placeholder sold-out", "placeholder sold-out")
+		r.reports("none left")
+		for _, in := range r.instances("w")[1:] {
+			r.must(r.delete("w", fake(in.ID)))
+		}
+		r.relist()
+		r.lists("w", "c://1 running")
+		equal(r, "the resizes", e.count(abi.ExportResize), 1)
+	})
+}
+
+func TestAProviderIDThatTheCloudReuses(t *testing.T) {
+	for name, joins := range map[string]bool{"a launch follows an evicted Node": true, "a stranger stays one under a new ID": false} {
+		inCluster(t, name, func(r *rig) {
+			e := r.startFull(sizedPool("w", 20), 3)
+			r.restart()
+			first := e.add("w")
+			e.with(func() { first.ProviderID = "c://reused" })
+			node := abi.Node{Name: first.Name, ProviderID: first.ProviderID}
+			if joins {
+				r.join(node)
+			}
+			r.restartWith(e)
+			r.relist()
+			e.with(func() { e.machines = e.machines[:3] })
+			e.setSize(3)
+			r.leave(node)
+			r.loopFor(3 * time.Minute)
+
+			r.must(r.IncreaseSize("w", 1))
+			e.with(func() {
+				next := e.make("w", first.Name)
+				next.ProviderID, next.Error = first.ProviderID, &abi.Error{Kind: abi.SoldOut, Message: "none left"}
+			})
+			r.relist()
+			err := r.delete("w", fake(first.ProviderID))
+			equal(r, "deleted", err == nil && e.count(abi.ExportDelete) == 1, joins)
+		})
+	}
 }
