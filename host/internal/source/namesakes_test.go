@@ -63,7 +63,7 @@ func TestAUsersPluginKeepsANameThatWasBundledLater(t *testing.T) {
 }
 
 func TestWhoGetsAThreePartSpec(t *testing.T) {
-	const both = "AWS_REGION ARM_SUBSCRIPTION_ID"
+	const both, takesNodes = "AWS_REGION ARM_SUBSCRIPTION_ID", "config: {specs: {$flag: nodes}}"
 	for name, c := range map[string]struct {
 		variables string
 		specs     []string
@@ -78,6 +78,8 @@ func TestWhoGetsAThreePartSpec(t *testing.T) {
 		"addressed":              {variables: both, specs: []string{"aws:1:2:a", "Azure:1:2:b"}, want: "[1:2:a] [1:2:b] [] []"},
 		"addressed and wrong":    {specs: []string{"azure:1:2:b:c"}, want: `[] [] [] [no plugin accepts --nodes="azure:1:2:b:c"]`},
 		"a user's own azure":     {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a"}, directory: files{"azure.wasm": "own"}, want: "[1:2:a] [] [] []"},
+		"AWS has a manifest":     {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a"}, directory: files{"aws-passthrough.yaml": takesNodes}, want: `[1:2:a] [] [] [--nodes="1:2:a" is ambiguous]`},
+		"AWS is disabled":        {variables: both, specs: []string{"1:2:a"}, directory: files{"aws-passthrough.yaml": "disabled: true"}, want: "[] [1:2:a] [] []"},
 		"azure is disabled":      {variables: "ARM_SUBSCRIPTION_ID", specs: []string{"1:2:a"}, directory: files{"azure.yaml": "disabled: true"}, want: "[1:2:a] [] [] []"},
 	} {
 		s := snapshotOf(t, twoClouds(c.variables, c.specs...), c.directory)

@@ -42,19 +42,26 @@ func (s stack) runsBundled(name string, opts *Options) bool {
 	return found && c.bundledManifest
 }
 
-// threePartOwner names the bundled plugin that gets MIN:MAX:NAME. It is AWS's, which needs no variable, unless only Azure's are set.
-func (o *Options) threePartOwner() (plugin string, ambiguous bool) {
-	anySet := func(names []string) bool {
-		return o.Host.Getenv != nil && slices.ContainsFunc(names, func(name string) bool { return strings.TrimSpace(o.Host.Getenv(name)) != "" })
+func (o *Options) anySet(variables []string) bool {
+	return o.Host.Getenv != nil && slices.ContainsFunc(variables, func(name string) bool { return strings.TrimSpace(o.Host.Getenv(name)) != "" })
+}
+
+// configuresAWS reports whether the operator has done anything to have AWS take MIN:MAX:NAME.
+func (s stack) configuresAWS(opts *Options) bool {
+	if c, found := s.candidate(awsPlugin, opts); found && c.Err == nil && !c.bundledManifest {
+		return !c.Spec.Off && slices.ContainsFunc(c.Spec.TakenFlags, hasThreeParts)
 	}
-	aws := anySet(awsVariables) || slices.ContainsFunc(o.Host.Flags[manifest.DiscoveryFlag], func(spec string) bool {
+	return opts.anySet(awsVariables) || slices.ContainsFunc(opts.Host.Flags[manifest.DiscoveryFlag], func(spec string) bool {
 		return strings.HasPrefix(strings.ToLower(strings.TrimSpace(spec)), "asg:")
 	})
-	azure := o.azureIsBundled && anySet(azureVariables)
-	if azure && !aws {
+}
+
+// threePartOwner names the bundled plugin that gets MIN:MAX:NAME. It is AWS's, which needs no variable, unless only Azure is configured.
+func (o *Options) threePartOwner() (plugin string, ambiguous bool) {
+	if o.azureIsConfigured && !o.awsIsConfigured {
 		return azurePlugin, false
 	}
-	return awsPlugin, azure
+	return awsPlugin, o.azureIsConfigured
 }
 
 // hostFor is the host as a candidate's manifest sees it. A user's own module sees --nodes as it was written.

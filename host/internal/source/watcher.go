@@ -42,8 +42,8 @@ type Options struct {
 	// MemoryLimit is the process's, of which files may take a part. Zero is none.
 	MemoryLimit int64
 
-	// azureIsBundled is set for one snapshot, if no other source has taken that plugin over.
-	azureIsBundled bool
+	// These are set for one snapshot, and only if the bundled azure plugin could take a --nodes spec.
+	azureIsConfigured, awsIsConfigured bool
 	// alwaysOn ignores `disabled` and `when`.
 	alwaysOn bool
 }
@@ -187,6 +187,7 @@ func (w *Watcher) Snapshot() Snapshot {
 // arranged settles what depends on all plugins together, before any one is looked at.
 func (s stack) arranged(opts Options) (stack, Options) {
 	s = s.withMisnamed().withoutYielded(&opts)
-	opts.azureIsBundled = s.runsBundled(azurePlugin, &opts)
+	opts.azureIsConfigured = opts.anySet(azureVariables) && s.runsBundled(azurePlugin, &opts)
+	opts.awsIsConfigured = opts.azureIsConfigured && s.configuresAWS(&opts)
 	return s, opts
 }
