@@ -11,8 +11,8 @@ import (
 
 const deletedKey = "deleted/"
 
-func justDeleted(ctx context.Context, vm *virtualMachine) bool {
-	return sdk.Recall(ctx, deletedKey+vm.id(), new(bool))
+func justShrunk(ctx context.Context, set *scaleSet) bool {
+	return sdk.Recall(ctx, deletedKey+set.Name, new(bool))
 }
 
 // Delete goes through the scale set, which lowers its own capacity. If the operation fails later, the VM stays listed and the host calls again.
@@ -50,6 +50,9 @@ func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 		return nil
 	case vm.id() != ref.ID || !set.holds(vm):
 		return sdk.Errorf(sdk.NotFound, "%s is no longer in the scale set %s", ref.ID, set.Name)
+	case vm.Properties.ProtectionPolicy.ProtectFromScaleSetActions:
+		// Azure itself would delete it, since the request names it.
+		return &sdk.Error{Kind: sdk.Misconfigured, Message: vm.Name + " is protected from scale set actions", Fix: "Lift its protectFromScaleSetActions to let it go."}
 	case set.flexible():
 		instanceID = vm.Name
 	}
@@ -60,7 +63,7 @@ func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 		err = p.deleteInstance(ctx, set, instanceID, false)
 	}
 	if err == nil {
-		sdk.Remember(ctx, deletedKey+ref.ID, true, readLag)
+		sdk.Remember(ctx, deletedKey+set.Name, true, readLag)
 	}
 	return err
 }

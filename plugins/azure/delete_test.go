@@ -59,3 +59,25 @@ func TestForceIsDroppedWhereAzureRefusesIt(t *testing.T) {
 		t.Errorf("%d deletes left a capacity of %d", r.Count("POST"), r.Capacity("workers"))
 	}
 }
+
+func TestAVMThatGoesBetweenTheReadAndTheDeleteIsGone(t *testing.T) {
+	bothModes(t, func(t *testing.T, flexible bool) {
+		r := newRig(t, azuresim.Set{Flexible: flexible, Capacity: 2, Eviction: "Delete"})
+		doomed := r.group().Instances[0]
+		r.Lag(false, true)
+		r.Evict("workers", r.VMs("workers")[0].InstanceID)
+		if err := r.remove(doomed); sdk.KindOf(err) != sdk.NotFound || r.Capacity("workers") != 1 {
+			t.Errorf("got %v (%s), and a capacity of %d", err, sdk.KindOf(err), r.Capacity("workers"))
+		}
+	})
+}
+
+// Azure itself lets a protected VM be deleted by its ID.
+func TestAProtectedVMIsNotDeleted(t *testing.T) {
+	r := newRig(t, azuresim.Set{Capacity: 1})
+	listed := r.group().Instances[0]
+	r.ChangeVM("workers", "0", func(vm *azuresim.VM) { vm.Protected = true })
+	if err := r.remove(listed); sdk.KindOf(err) != sdk.Misconfigured || r.Count("POST") > 0 {
+		t.Errorf("got %v", err)
+	}
+}

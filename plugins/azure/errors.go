@@ -20,6 +20,7 @@ var rules = sdk.ErrorRules{
 		},
 		Kind: sdk.SoldOut, Fix: "Add a scale set with another VM size, or in another zone.",
 	},
+	{Codes: []string{"SpotPriceGreaterThanProvidedMaxPrice"}, Kind: sdk.SoldOut, Fix: "Raise the scale set's maximum price, or add one with another VM size."},
 	{Codes: []string{"QuotaExceeded", "ResourceQuotaExceeded", "PublicIPCountLimitReached"}, Kind: sdk.OverQuota, Fix: quotaFix},
 	{Codes: []string{notAllowed}, Mentions: []string{"quota"}, Kind: sdk.OverQuota, Fix: quotaFix},
 	{Codes: []string{notAllowed}, Mentions: []string{"in progress", "marked for deletion"}, Kind: sdk.Transient},
@@ -27,6 +28,7 @@ var rules = sdk.ErrorRules{
 		Codes: []string{"Conflict", "ConflictingUserInput", "OperationPreempted", "AnotherOperationInProgress", "RetryableError", "InternalExecutionError"},
 		Kind:  sdk.Transient,
 	},
+	{Codes: []string{"InvalidParameter"}, Mentions: []string{"is not an active Virtual Machine Scale Set VM"}, Kind: sdk.NotFound},
 	{Codes: []string{"SubnetIsFull"}, Kind: sdk.Misconfigured, Fix: "Give the scale set a larger subnet."},
 	{Codes: []string{"ScopeLocked"}, Kind: sdk.Misconfigured, Fix: "Remove the lock from the scale set or its resource group."},
 	{
@@ -35,8 +37,11 @@ var rules = sdk.ErrorRules{
 	},
 	{Codes: []string{"AuthorizationFailed", "LinkedAuthorizationFailed"}, Kind: sdk.Unauthorized, Fix: "Give Motley's identity the role in docs/azure.md."},
 	{
-		Codes: []string{notAllowed, "RequestDisallowedByPolicy", "InvalidParameter", "InvalidResourceReference", "ImageNotFound", "GalleryImageNotFound", "PlatformImageNotFound"},
-		Kind:  sdk.Misconfigured,
+		Codes: []string{
+			notAllowed, "RequestDisallowedByPolicy", "InvalidParameter", "InvalidResourceReference", "ImageNotFound", "GalleryImageNotFound", "PlatformImageNotFound",
+			"AzureSpotIsNotSupportedForThisVMSize", "AzureSpotFeatureNotEnabledForSubscription", "ReadOnlyDisabledSubscription",
+		},
+		Kind: sdk.Misconfigured,
 	},
 }
 
@@ -48,8 +53,19 @@ type cloudError struct {
 	Details       []cloudError
 }
 
-// cause looks inside an error that only wraps others.
+func (e cloudError) hasRule() bool { return rules.Failure(e.Code, e.Message).Kind != sdk.Failed }
+
+// cause looks among the details for an error that has a rule, since Azure wraps errors under many codes.
 func (e cloudError) cause() cloudError {
+	if e.hasRule() {
+		return e
+	}
+	for _, detail := range e.Details {
+		if cause := detail.cause(); cause.hasRule() {
+			return cause
+		}
+	}
+	// These say nothing themselves.
 	if len(e.Details) > 0 && slices.Contains([]string{"MultipleErrorsOccurred", "ResourceOperationFailure", "ResourceDeploymentFailure"}, e.Code) {
 		return e.Details[0].cause()
 	}

@@ -27,6 +27,7 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 			return sdk.Listing{}, err
 		}
 		describeNodes(&group, set, sizes[set.Location])
+		group.Warnings = append(group.Warnings, sizes[set.Location].restrictions(set)...)
 		listing.Groups = append(listing.Groups, group)
 	}
 	return listing, nil
@@ -39,7 +40,8 @@ func (p *plugin) leftOut(all, ours []*scaleSet) (warnings []sdk.Problem) {
 		case i < 0:
 			warnings = append(warnings, sdk.Problem{
 				Cause: fmt.Sprintf("the resource group %s has no scale set named %q that Motley may read", p.resourceGroup, spec.name),
-				Fix:   "Correct the nodes spec, or the role of Motley's identity. Availability sets and AKS's pools of single VMs cannot be scaled.",
+				Fix: "Correct the nodes spec, or the role of Motley's identity. For an Auto Scaling group, write aws: before the spec. " +
+					"Availability sets and AKS's pools of single VMs cannot be scaled.",
 			})
 		case p.foreign(all[i]):
 			warnings = append(warnings, sdk.Problem{
@@ -60,7 +62,7 @@ func (p *plugin) leftOut(all, ours []*scaleSet) (warnings []sdk.Problem) {
 // group returns an error only for a fault that may pass. Any other freezes this group alone.
 func (p *plugin) group(ctx context.Context, set *scaleSet) (sdk.Group, error) {
 	vms, err := p.readVMs(ctx, set)
-	if kind := sdk.KindOf(err); kind == sdk.Transient || kind == sdk.Failed {
+	if kind := sdk.KindOf(err); kind == sdk.Transient || (kind == sdk.Failed && sdk.CodeOf(err) == "") {
 		return sdk.Group{}, err
 	}
 	b := p.bounds(set)
@@ -94,8 +96,8 @@ func (p *plugin) group(ctx context.Context, set *scaleSet) (sdk.Group, error) {
 	warn(set.Properties.Overprovision, "the scale set overprovisions, so Azure starts spare VMs and deletes them without a drain", "Set its overprovision to false.")
 	warn(slices.ContainsFunc(group.Instances, func(in sdk.Instance) bool { return in.Pinned }),
 		"some VMs are protected from scale set actions, and are not scaled down", "Lift their protectFromScaleSetActions to let them go.")
-	if err == nil && size > vms.live() {
-		group.Failure = p.resizeFailure(ctx, set)
+	if err == nil {
+		group.Failure = p.resizeFailure(ctx, set, size, vms.live())
 	}
 	return group, nil
 }

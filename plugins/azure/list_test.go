@@ -154,3 +154,28 @@ func TestAListingIsWholeOrAnError(t *testing.T) {
 		t.Errorf("a missing permission for one scale set gave %+v", groups)
 	}
 }
+
+func TestASizeThatTheSubscriptionMayNotUseIsReported(t *testing.T) {
+	for _, c := range []struct{ restricted, zones, want string }{
+		{restricted: azuresim.Region, want: "Standard_D2s_v5 in westeurope"},
+		{restricted: "1 3", zones: "2 3", want: "Standard_D2s_v5 in zone 3"},
+		{restricted: "1 3", zones: "2"},
+		{restricted: "1 2 3"},
+	} {
+		r := newRig(t, azuresim.Set{Zones: strings.Fields(c.zones)})
+		r.Behave(azuresim.Behavior{Restricted: strings.Fields(c.restricted)})
+		if group := r.group(); mentions(group.Warnings, c.want) != (c.want != "") || group.Template == nil {
+			t.Errorf("%+v: %+v", c, group)
+		}
+	}
+}
+
+func TestAFailureOfOneScaleSetThatLastsCostsOnlyThat(t *testing.T) {
+	r := newRig(t, azuresim.Set{Capacity: 1})
+	r.AddSet(azuresim.Set{Name: "odd"})
+	r.configure(config{Nodes: []string{"0:9:workers", "0:9:odd"}})
+	r.Behave(refusing("odd/virtualMachines", http.StatusConflict, "Unheard", "No."))
+	if groups := r.list().Groups; groups[0].Frozen != nil || len(groups[0].Instances) != 1 || groups[1].Frozen == nil {
+		t.Errorf("%+v", groups)
+	}
+}

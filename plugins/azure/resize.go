@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/motley/motley/sdk"
@@ -28,10 +27,9 @@ func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (int, error)
 	if err != nil {
 		return 0, err
 	}
-	lagging := func(vm *virtualMachine) bool { return vm.state() != sdk.Deleting && justDeleted(ctx, vm) }
 	switch size, certain := set.size(vms); {
 	// The capacity from before a deletion would pass for the new one, and a write on top of it could buy too much or cost a VM.
-	case !certain || (size != req.From && slices.ContainsFunc(vms, lagging)):
+	case !certain || (size > req.From && justShrunk(ctx, set)):
 		return 0, sdk.Errorf(sdk.Transient, "the capacity of %s may still count VMs that are being deleted", set.Name)
 	case size != req.From || req.To == req.From:
 		return size, nil
@@ -47,11 +45,11 @@ func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (int, error)
 		update.Header = map[string]string{"If-Match": set.ETag}
 	}
 	// An earlier operation's failure must not be taken for this one's, even if the reply is lost.
-	followOperation(ctx, set, sdk.Response{})
+	lastResize{}.remember(ctx, set)
 	accepted, err := writes.Do(ctx, update)
 	if err != nil {
 		return 0, err
 	}
-	followOperation(ctx, set, accepted)
+	lastResize{Link: accepted.Header["azure-asyncoperation"], To: req.To}.remember(ctx, set)
 	return req.To, nil
 }

@@ -23,6 +23,8 @@ func TestRefusalsHaveTheirKinds(t *testing.T) {
 	}{
 		{409, "SkuNotAvailable", sdk.SoldOut}, {409, notAllowed, sdk.Misconfigured}, {409, "Conflict", sdk.Transient}, {429, notAllowed, sdk.Transient},
 		{403, "RequestDisallowedByPolicy", sdk.Misconfigured}, {403, "LinkedAuthorizationFailed", sdk.Unauthorized}, {503, "", sdk.Transient},
+		{409, "SpotPriceGreaterThanProvidedMaxPrice", sdk.SoldOut}, {409, "AzureSpotIsNotSupportedForThisVMSize", sdk.Misconfigured},
+		{409, "ReadOnlyDisabledSubscription", sdk.Misconfigured},
 	} {
 		r.Behave(refusing("PATCH", c.status, c.code, "No."))
 		r.wantRefusal(1, 2, c.want)
@@ -178,4 +180,45 @@ func TestAnEvictionFreesItsPlaceUnlessAzureMayRestoreIt(t *testing.T) {
 		time.Sleep(time.Hour)
 		r.wantRefusal(2, 1, sdk.Misconfigured)
 	})
+}
+
+func TestAFailedRaiseIsReportedThoughAzureTakesTheCapacityBack(t *testing.T) {
+	bothModes(t, func(t *testing.T, flexible bool) {
+		r := newRig(t, azuresim.Set{Flexible: flexible, Capacity: 1})
+		r.Behave(azuresim.Behavior{RollBack: true, LaunchFailure: soldOut})
+		r.mustResize(1, 3)
+		if group := r.group(); *group.Size != 1 || group.Failure == nil || group.Failure.Kind != sdk.SoldOut {
+			t.Errorf("the size is %d, and the failure %+v", *group.Size, group.Failure)
+		}
+		r.Behave(azuresim.Behavior{})
+		r.mustResize(1, 2)
+		r.must(r.remove(r.group().Instances[0]))
+		r.group()
+		asked := r.Count("/operations/")
+		if failure := r.group().Failure; failure != nil || r.Count("/operations/") != asked {
+			t.Errorf("after a raise that worked, the failure is %+v, or its operation is read again", failure)
+		}
+	})
+}
+
+func TestTheCapacityDoesNotPassForARaiseOnceTheDeletedVMIsGone(t *testing.T) {
+	r := newRig(t, azuresim.Set{Capacity: 3})
+	r.Lag(true, false)
+	r.must(r.remove(r.group().Instances[0]))
+	r.wantRefusal(2, 3, sdk.Transient)
+	r.Lag(false, false)
+	r.mustResize(2, 3)
+}
+
+func TestTheCauseIsFoundAmongAnErrorsDetails(t *testing.T) {
+	for body, want := range map[string]sdk.Kind{
+		`{"code": "MultipleErrorsOccurred", "details": [{"code": "Unheard"}, {"code": "ZonalAllocationFailed"}]}`:       sdk.SoldOut,
+		`{"code": "Unheard", "details": [{"code": "ResourceOperationFailure", "details": [{"code": "SubnetIsFull"}]}]}`: sdk.Misconfigured,
+		`{"code": "QuotaExceeded", "details": [{"code": "InvalidParameter"}]}`:                                          sdk.OverQuota,
+		`{"code": "Unheard", "details": [{"code": "Unknown"}]}`:                                                         sdk.Failed,
+	} {
+		if err := refusal(sdk.Response{Status: http.StatusConflict, Body: []byte(`{"error": ` + body + `}`)}); sdk.KindOf(err) != want {
+			t.Errorf("%s gave %v (%s), want %s", body, err, sdk.KindOf(err), want)
+		}
+	}
 }

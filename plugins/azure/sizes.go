@@ -14,6 +14,9 @@ import (
 type hardware struct {
 	CPUs, MemoryMiB, GPUs int
 	Arch, GPUResource     string
+	// The subscription may not use the size in the region, or in these zones of it.
+	Restricted      bool
+	RestrictedZones []string
 }
 
 // regionSizes holds the VM sizes that the scale sets of one region use, by their names in lower case.
@@ -29,6 +32,10 @@ type resourceSKU struct {
 		Name  string `json:"name"`
 		Value string `json:"value"`
 	} `json:"capabilities"`
+	Restrictions []struct {
+		Type            string
+		RestrictionInfo struct{ Zones []string }
+	} `json:"restrictions"`
 }
 
 // sizeNames has several for a scale set with an instance mix.
@@ -110,7 +117,33 @@ func (sku *resourceSKU) hardware() hardware {
 	if usable > 0 {
 		h.CPUs = usable
 	}
+	for _, restriction := range sku.Restrictions {
+		if restriction.Type == "Zone" {
+			h.RestrictedZones = append(h.RestrictedZones, restriction.RestrictionInfo.Zones...)
+		} else {
+			h.Restricted = true
+		}
+	}
 	return h
+}
+
+// restrictions warns of what Azure refuses as if it were sold out. The scale set may still grow, since the catalogue can be a day old.
+func (r regionSizes) restrictions(set *scaleSet) (warnings []sdk.Problem) {
+	for _, name := range set.sizeNames() {
+		size, place := r.byName[strings.ToLower(name)], set.Location
+		if !size.Restricted {
+			zones := slices.DeleteFunc(slices.Clone(set.Zones), func(zone string) bool { return !slices.Contains(size.RestrictedZones, zone) })
+			if len(zones) == 0 {
+				continue
+			}
+			place = "zone " + strings.Join(slices.Sorted(slices.Values(zones)), ", ") + " of " + place
+		}
+		warnings = append(warnings, sdk.Problem{
+			Cause: "the subscription may not use " + name + " in " + place + ", so scale-ups there fail as if it were sold out",
+			Fix:   "Choose another VM size or zone, or ask Azure's support for access.",
+		})
+	}
+	return warnings
 }
 
 const nvidiaGPU = "nvidia.com/gpu"

@@ -67,6 +67,10 @@ type Behavior struct {
 	// LaunchFailure fails the operation of a raise. It leaves failed VMs, or with NoVMs only unfilled capacity.
 	LaunchFailure Error
 	NoVMs         bool
+	// RollBack has such a raise leave neither: the capacity is as before.
+	RollBack bool
+	// Restricted holds the zones in which the subscription may use no VM size, or Region for all of it.
+	Restricted []string
 	// DeleteFailure fails the operation of a delete.
 	DeleteFailure Error
 	// Quota is the most capacity that a set may have, if it is not zero.

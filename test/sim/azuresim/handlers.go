@@ -166,7 +166,7 @@ func (c call) getVM(_ context.Context, _, name string, _ *arm.VirtualMachinesCli
 func (c call) listSKUs(options *arm.ResourceSKUsClientListOptions) (res azfake.PagerResponder[arm.ResourceSKUsClientListResponse]) {
 	var all []*arm.ResourceSKU
 	if options == nil || options.Filter == nil || *options.Filter == "location eq '"+Region+"'" {
-		all = catalogue()
+		all = catalogue(c.cloud.behavior.Restricted)
 	}
 	var list arm.ResourceSKUsResult
 	list.Value, list.NextLink = page(c, all)

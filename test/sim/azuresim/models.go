@@ -163,9 +163,23 @@ func (s *scaleSet) flexibleVM(vm VM, expand bool) *arm.VirtualMachine {
 	}
 }
 
-func catalogue() []*arm.ResourceSKU {
+func restrictions(places []string) []*arm.ResourceSKURestrictions {
+	if len(places) == 0 {
+		return nil
+	}
+	restriction := &arm.ResourceSKURestrictions{
+		Type: new(arm.ResourceSKURestrictionsTypeLocation), ReasonCode: new(arm.ResourceSKURestrictionsReasonCodeNotAvailableForSubscription),
+		Values: to.SliceOfPtrs(Region), RestrictionInfo: &arm.ResourceSKURestrictionInfo{Locations: to.SliceOfPtrs(Region)},
+	}
+	if places[0] != Region {
+		restriction.Type, restriction.RestrictionInfo.Zones = new(arm.ResourceSKURestrictionsTypeZone), to.SliceOfPtrs(places...)
+	}
+	return []*arm.ResourceSKURestrictions{restriction}
+}
+
+func catalogue(restricted []string) []*arm.ResourceSKU {
 	sku := func(kind, name, capabilities string) *arm.ResourceSKU {
-		s := &arm.ResourceSKU{ResourceType: &kind, Name: &name, Locations: to.SliceOfPtrs(Region)}
+		s := &arm.ResourceSKU{ResourceType: &kind, Name: &name, Locations: to.SliceOfPtrs(Region), Restrictions: restrictions(restricted)}
 		for pair := range strings.FieldsSeq(capabilities) {
 			name, value, _ := strings.Cut(pair, "=")
 			s.Capabilities = append(s.Capabilities, &arm.ResourceSKUCapabilities{Name: &name, Value: &value})

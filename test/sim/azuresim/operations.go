@@ -15,6 +15,9 @@ func (c *Cloud) beginLocked(s *scaleSet, failure Error) (number int) {
 
 // setCapacityLocked launches VMs, or picks the oldest as victims, until the set has that many.
 func (c *Cloud) setCapacityLocked(s *scaleSet, capacity int) (operation int) {
+	if c.behavior.RollBack && capacity > s.Capacity {
+		return c.beginLocked(s, c.behavior.LaunchFailure)
+	}
 	s.Capacity = capacity
 	var counted []*VM
 	for i, vm := range s.vms {
