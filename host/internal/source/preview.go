@@ -8,6 +8,8 @@ type Files struct {
 	Revision
 	// ManifestPath is where the manifest lies now.
 	ManifestPath string
+	// Reads, if set, hears of each variable that its manifest reads.
+	Reads func(variable string)
 }
 
 // Preview returns the revision that a Watcher would want once the files were in a ConfigMap, or else in its directory.
@@ -29,6 +31,12 @@ func Preview(opts Options, files Files, inConfigMap bool) (Candidate, error) {
 		held = held.withInDirectory(files)
 	}
 	held, opts = held.arranged(w.opts)
+	if files.Reads != nil {
+		opts.Host.Getenv = func(name string) string {
+			files.Reads(name)
+			return w.opts.Host.Getenv(name)
+		}
+	}
 	c, found := held.candidate(files.Name, &opts)
 	if !found {
 		return c, fmt.Errorf("a ConfigMap named %s is Motley's own, and cannot hold a plugin", ConfigMapName(files.Name))

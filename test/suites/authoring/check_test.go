@@ -86,7 +86,7 @@ func TestCheckFindsEachFlawAndChangesNothing(t *testing.T) {
 			if args := check(append(strings.Fields(test.flags), module)...); test.failure == "" {
 				s.run("motley", args...).has("flawed passes")
 			} else {
-				s.fails(args...).has(`FAIL +`+test.failure, `FAIL.*\n +Fix: \w`)
+				s.fails(args...).has(`FAIL +`+test.failure, `FAIL.*\n( +A machine may be left.*\n)? +Fix: \w`)
 			}
 			if got := cloud.received(); got != test.received {
 				t.Errorf("the cloud received %q, want %q", got, test.received)
@@ -118,6 +118,7 @@ func TestCheckFailsWhatTheHostWouldRefuse(t *testing.T) {
 	s.fails(check("empty.wasm")...).has("FAIL +load +it does not export a function describe")
 	s.write("cut.wasm", "\x00asm\x01\x00\x00\x00\x01\x7f")
 	s.fails(check("cut.wasm")...).has("FAIL +load")
+	s.write("faulty.yaml", "{}")
 	s.fails(check("faulty.yaml")...).has("name the module")
 }
 

@@ -47,7 +47,7 @@ func listingFix(err *abi.Error) string {
 func (c *checker) checkListing(ctx context.Context, m *running, listing backend.Listing) {
 	passed := c.passing("groups")
 	for _, fault := range listing.Faults() {
-		c.fail("groups", "Correct that in the listing, or in the config that it comes from. As it is, the group would not scale.", "%v", fault)
+		c.fail("groups", "Correct that in the listing, or in the config that it comes from.", "%v", fault)
 	}
 	c.relay("the plugin", listing.Warnings...)
 	machines := 0

@@ -40,10 +40,7 @@ func (c *checker) read(files source.Files, inConfigMap, standIns bool) (reading,
 		opts.Host.Cluster = &rest.Config{Host: "https://kubernetes.invalid"}
 	}
 	if standIns {
-		opts.Host.Getenv = func(name string) string {
-			r.variables[name] = true
-			return c.Sources.Host.Getenv(name)
-		}
+		files.Reads = func(name string) { r.variables[name] = true }
 		opts.Host.StandIn = func(reference string) string {
 			r.secrets[reference] = true
 			return standIn
