@@ -2,7 +2,6 @@ package integration
 
 import (
 	"net/http/httptest"
-	"syscall"
 	"testing"
 	"time"
 
@@ -55,15 +54,8 @@ func BenchmarkAzureListing(b *testing.B) {
 			b.Fatalf("%d VMs", count)
 		}
 	}
-	cpu := func(work func()) time.Duration {
-		var before, after syscall.Rusage
-		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
-		work()
-		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
-		return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
-	}
 
 	native()
-	ratio := paired.Compare(b, 15, func() time.Duration { return cpu(motley) }, func() time.Duration { return cpu(native) })
+	ratio := paired.Compare(b, 15, cpuOf(b, motley), cpuOf(b, native))
 	paired.Within(b, "ratio", ratio, 3)
 }

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"syscall"
 	"testing"
 	"time"
 
@@ -36,16 +35,9 @@ func BenchmarkHetznerListing(b *testing.B) {
 			b.Fatalf("no new listing of %d servers: %+v", servers, r.Report())
 		}
 	}
-	cpu := func(work func()) time.Duration {
-		var before, after syscall.Rusage
-		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
-		work()
-		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
-		return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
-	}
 
 	native()
-	ratio := paired.Compare(b, 15, func() time.Duration { return cpu(motley) }, func() time.Duration { return cpu(native) })
+	ratio := paired.Compare(b, 15, cpuOf(b, motley), cpuOf(b, native))
 	paired.Within(b, "ratio", ratio, 6)
 }
 
