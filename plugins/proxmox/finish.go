@@ -38,8 +38,8 @@ func (p *plugin) Finish(ctx context.Context, ref sdk.InstanceRef) (sdk.Instance,
 		return in, err
 	}
 	m, ours := p.markerOf(vmid, c)
-	ordered.forget(ctx, vmid, cmp.Or(ref.Name, m.Name))
 	if !ours || m.Pool != ref.Group || (ref.Name != "" && m.Name != ref.Name) {
+		ordered.forget(ctx, vmid, cmp.Or(ref.Name, m.Name))
 		in.Error = &sdk.Error{Kind: sdk.Failed, Message: fmt.Sprintf("another machine has taken the VMID %d", vmid), Fix: "Give the pool vmids that nothing else uses."}
 		return in, nil
 	}
@@ -50,9 +50,29 @@ func (p *plugin) Finish(ctx context.Context, ref sdk.InstanceRef) (sdk.Instance,
 	case findTag(c.get("tags"), pl.tag) != "":
 		in.State, in.Unfinished = sdk.Running, false
 	case c.get("lock") == "":
+		if ordered.stillRuns(ctx, m) {
+			return in, nil
+		}
 		err = pl.bringUp(ctx, r, g, c, m, &in)
 	}
+	// A clone is unlocked before it joins the resource pool that gives the token its privileges.
+	if sdk.KindOf(err) == sdk.Unauthorized && pl.mayBeCloning(ctx, r) {
+		in.State, in.Unfinished = sdk.Creating, true
+		return in, nil
+	}
 	return in, err
+}
+
+// mayBeCloning reports whether a clone runs on the host of one of the pool's templates.
+func (pl *pool) mayBeCloning(ctx context.Context, r *resources) bool {
+	templates, _ := pl.usableTemplates(r) // The listing warns of the others.
+	return slices.ContainsFunc(templates, func(g *guest) bool {
+		if r.unreachable[g.Node] != nil {
+			return false
+		}
+		cloning, _ := isCloning(ctx, g.Node) // Without an answer, the caller's own error stands.
+		return cloning
+	})
 }
 
 // explainAbsence returns neither a failure nor an error while the clone's worker has yet to write anything.

@@ -16,7 +16,7 @@ const (
 	workerDelay = time.Minute
 )
 
-// order is a clone that has been asked for, and does not show its marker yet.
+// order is a clone that has been asked for, and is not known to have succeeded.
 type order struct {
 	Marker marker
 	Task   task
@@ -37,6 +37,20 @@ func recallOrders(ctx context.Context) orders {
 func (all orders) add(ctx context.Context, o order) {
 	all[o.Marker.VMID] = o
 	sdk.Remember(ctx, ordersKey, all, orderLifetime)
+}
+
+// stillRuns reports whether a machine's clone is at work, and forgets one that has succeeded.
+// A clone shows its marker after its first drive and can fail on a later one, of which only its task tells.
+func (all orders) stillRuns(ctx context.Context, m marker) bool {
+	o, found := all[m.VMID]
+	if !found || o.Marker.Name != m.Name {
+		return false
+	}
+	running, failure, _ := o.Task.outcome(ctx) // A worker whose host does not answer has died with it.
+	if !running && failure == nil {
+		all.forget(ctx, m.VMID, m.Name)
+	}
+	return running
 }
 
 // forget leaves an order alone that has the VMID for another machine.

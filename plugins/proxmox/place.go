@@ -26,7 +26,7 @@ func measureMemory(r *resources, ours []machine, ordered orders, wanted int64) f
 		switch {
 		case m.state != sdk.Creating || (m.Status == "running" && m.Name == m.name):
 			continue
-		case m.marker != nil && m.Lock == "clone":
+		case m.marker != nil && (m.Lock == "clone" || m.Status != "running"): // A clone moves to its host last, after it is unlocked.
 			free.byHost[m.marker.Host] -= m.marker.MemoryMiB * mebibyte
 		case m.marker != nil:
 			free.byHost[m.Node] -= m.marker.MemoryMiB * mebibyte

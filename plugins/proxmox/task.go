@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,12 +46,18 @@ func (t task) outcome(ctx context.Context) (running bool, failure *sdk.Error, er
 	const lastLines = 4
 	message := status.ExitStatus
 	log, _ := get[[]struct{ T string }](ctx, path+"/log?limit=5000") // The exit status must do without it.
+	log = slices.DeleteFunc(log, func(line struct{ T string }) bool { return isRoutine(line.T) })
 	for _, line := range log[max(0, len(log)-lastLines):] {
-		if !strings.HasPrefix(line.T, "TASK ERROR") && !strings.HasPrefix(line.T, "transferred") {
-			message += "; " + line.T
-		}
+		message += "; " + line.T
 	}
 	return false, rules.Failure("", message), nil
+}
+
+// isRoutine reports whether a line of a task's log only repeats its exit status, or tells of progress or of the cleanup after a failure.
+func isRoutine(line string) bool {
+	return slices.ContainsFunc([]string{"TASK ERROR", "transferred ", "% complete", "successfully removed"}, func(phrase string) bool {
+		return strings.Contains(line, phrase)
+	})
 }
 
 // runOnce starts a task for a machine, unless the last one of that kind still runs. If that one failed, it returns the failure, and the next call starts anew.

@@ -48,20 +48,26 @@ func (c *Cluster) cloneLocked(req request) (any, error) {
 		config, c.vms[newID] = clonedConfig(source, req, newID, t.pid), vm
 		return nil
 	}
-	copyFirstDisk := func(t *task) error {
+	// Drives are copied in the order of their names, so the cloud-init drive, ide2, comes before the disk that may not fit.
+	copyCloudInitDrive := func(*task) error {
+		vm.Config = config
+		return nil
+	}
+	copyDisk := func(t *task) error {
 		if err := t.orderedFailure(); err != nil {
 			delete(c.vms, newID)
 			return fmt.Errorf("clone failed: %w", err)
 		}
-		vm.Config = config
+		delete(vm.Config, "lock")
+		vm.awaitsPool = req.params["pool"] != ""
 		return nil
 	}
 	end := func(*task) error {
-		delete(vm.Config, "lock")
+		vm.awaitsPool = false
 		vm.Host, vm.Pool = cmp.Or(req.params["target"], req.host), req.params["pool"]
 		return nil
 	}
-	return c.forkLocked(req, "qmclone", newID, begin, copyFirstDisk, end), nil
+	return c.forkLocked(req, "qmclone", newID, begin, copyCloudInitDrive, copyDisk, end), nil
 }
 
 // checkCloneLocked sees only this host's machines, so a VMID that is taken on another fails in the worker.

@@ -1,7 +1,7 @@
 // Package proxmoxsim simulates a Proxmox VE cluster's API for cloning, starting and destroying virtual machines.
 //
 // It follows qemu-server and pve-manager. A change is checked, answered with a task, and checked again by that task's worker.
-// Nothing reserves a VMID. A clone has no name until its first disk is copied, and no resource pool or target host until its last.
+// Nothing reserves a VMID. A clone has no name until its first disk is copied, and gets its target host and resource pool only after it is unlocked.
 // Names and states in /cluster/resources come from statistics that lag. Time passes with each request, so tests need no clock.
 package proxmoxsim
 
@@ -42,6 +42,8 @@ type VM struct {
 	Pool    string
 	Running bool
 	Config  Config
+	// awaitsPool is set while a clone has yet to join the resource pool that gives the token its privileges.
+	awaitsPool bool
 }
 
 // MemoryMiB is what the machine was promised.

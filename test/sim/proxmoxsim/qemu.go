@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,6 +66,9 @@ func (c *Cluster) updateLocked(req request) (any, error) {
 	vm, err := c.unlockedVMLocked(req)
 	if err != nil {
 		return nil, err
+	}
+	if vm.awaitsPool {
+		return nil, &apiError{status: http.StatusForbidden, message: fmt.Sprintf("Permission check failed (/vms/%d, VM.Config.Options)", vm.ID)}
 	}
 	if err := c.checkFileLockLocked(req.host, req.vmid); err != nil {
 		return nil, err
