@@ -32,8 +32,11 @@ var rules = sdk.ErrorRules{
 	// The machine has moved or gone since it was listed. The next look tells which.
 	{Status: 500, Mentions: []string{"configuration file"}, Kind: sdk.Transient},
 	{
-		Mentions: []string{"does not exist", "no such cluster node", "is not available on node", "is disabled", "vcpus allowed", "balloon value too large", "only root can", "ssh public key validation"},
-		Kind:     sdk.Misconfigured, Fix: "Correct the pool's settings, or its template.",
+		Mentions: []string{
+			"does not exist", "no such cluster node", "is not available on node", "is disabled", "vcpus allowed", "balloon value too large", "only root can", "ssh public key validation",
+			"total memory for numa nodes", "must be aligned to", "minimum memory must be", "numa needs to be enabled", "doesn't support hugepages",
+		},
+		Kind: sdk.Misconfigured, Fix: "Correct the pool's settings, or its template.",
 	},
 }
 

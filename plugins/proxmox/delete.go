@@ -55,7 +55,11 @@ func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 			return err
 		}
 	}
-	return tearDown(ctx, g, m.Name)
+	err = tearDown(ctx, g, m.Name)
+	if pl, _ := p.pool(m.Pool); sdk.KindOf(err) == sdk.Unauthorized && !tagged && pl != nil && pl.mayBeCloning(ctx, r) {
+		return sdk.Errorf(sdk.Transient, "the clone %d may have yet to join its resource pool", vmid)
+	}
+	return err
 }
 
 func tearDown(ctx context.Context, g *guest, name string) error {

@@ -101,3 +101,12 @@ func TestADeleteWaitsForACloneThatHasNotAppeared(t *testing.T) {
 	r.sim.Pass(mostSteps)
 	r.wantVMs("")
 }
+
+func TestADeleteWaitsForACloneToJoinItsResourcePool(t *testing.T) {
+	r := newRig(t, proxmoxsim.Options{}, `"resourcePool": "k8s"`)
+	in := r.orderUnlocked("a")
+	r.wantError(r.delete(in), sdk.Transient, "resource pool")
+	r.sim.SetPaused(false)
+	r.must(r.delete(in))
+	r.wantVMs("")
+}

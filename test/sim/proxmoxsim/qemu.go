@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func (c *Cluster) updateLocked(req request) (any, error) {
 		return nil, err
 	}
 	if vm.awaitsPool {
-		return nil, &apiError{status: http.StatusForbidden, message: fmt.Sprintf("Permission check failed (/vms/%d, VM.Config.Options)", vm.ID)}
+		return nil, forbidden(vm.ID, "VM.Config.Options")
 	}
 	if err := c.checkFileLockLocked(req.host, req.vmid); err != nil {
 		return nil, err
@@ -130,6 +129,8 @@ func (c *Cluster) destroyLocked(req request) (any, error) {
 		switch {
 		case err != nil:
 			return err
+		case vm.awaitsPool:
+			return forbidden(vm.ID, "VM.Allocate")
 		case vm.Config["protection"] == "1":
 			return fmt.Errorf("can't remove VM %d - protection mode enabled", vm.ID)
 		case vm.Running:

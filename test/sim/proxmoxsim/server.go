@@ -26,6 +26,10 @@ func badParameter(name, message string) error {
 	return &apiError{http.StatusBadRequest, "Parameter verification failed.", map[string]string{name: message}}
 }
 
+func forbidden(vmid int, privilege string) error {
+	return &apiError{status: http.StatusForbidden, message: fmt.Sprintf("Permission check failed (/vms/%d, %s)", vmid, privilege)}
+}
+
 // request has the parameters of the query and the body together.
 type request struct {
 	host, upid string
@@ -84,7 +88,7 @@ func (c *Cluster) serve(route string, handle func(request) (any, error), r *http
 	case err != nil:
 		return nil, err
 	case c.hidden[req.vmid]:
-		return nil, &apiError{status: http.StatusForbidden, message: fmt.Sprintf("Permission check failed (/vms/%d, VM.Audit)", req.vmid)}
+		return nil, forbidden(req.vmid, "VM.Audit")
 	case req.host != "" && c.hosts[req.host] == nil:
 		return nil, fmt.Errorf("hostname lookup '%s' failed", req.host)
 	case req.host != "" && c.hosts[req.host].offline:
