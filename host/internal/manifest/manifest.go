@@ -61,7 +61,12 @@ func Parse(data []byte) (*Manifest, error) {
 		return nil, err
 	}
 	m := &Manifest{}
-	if err := yaml.UnmarshalStrict(data, m); err != nil {
+	err := yaml.UnmarshalStrict(data, m)
+	// The strict decoder takes a key that overrides a merged one for a duplicate.
+	if duplicate := (*goyaml.TypeError)(nil); errors.As(err, &duplicate) && bytes.Contains(data, []byte(mergeKey)) {
+		err = unmarshalMerged(data, m)
+	}
+	if err != nil {
 		return nil, placeUnknownKey(data, plainError(err))
 	}
 	m.Name, m.Module = strings.ToLower(m.Name), strings.ToLower(m.Module)
