@@ -117,3 +117,14 @@ func TestProxmoxResumesACreateAndADeleteAfterRestarts(t *testing.T) {
 	must(t, h.CA.Increase(t.Context(), proxmoxGroup, 1))
 	awaitProxmoxSize(t, h, cluster, 1)
 }
+
+func TestProxmoxClaimsItsNodesWithoutSettingsOrGrants(t *testing.T) {
+	t.Parallel()
+	h := hosttest.Start(t, hosttest.Options{Bundled: []string{"proxmox"}})
+	vm := node("vm", "proxmox://lab/100")
+	h.LoopUntil("the claim", 20, func(autoscaler.View) bool { return h.Routes()["vm"].State == "fixed" }, vm)
+	wantRoute(t, h, "vm", "proxmox", "fixed", "")
+	if problems := h.Report().Problems; len(problems) > 0 {
+		t.Errorf("problems: %+v", problems)
+	}
+}
