@@ -150,6 +150,21 @@ overrides:
 	}
 }
 
+func TestAPartialTemplateServesOnlyOnceItIsCompleted(t *testing.T) {
+	t.Parallel()
+	const group = `{"name":"%s","maxSize":9,"instances":[{"id":"acme://%[1]s"}],"template":{"partial":true,"labels":{"tier":"night"}}}`
+	h := hosttest.Start(t, hosttest.Options{Files: map[string][]byte{
+		"acme.wasm": scalingAcme(fmt.Sprintf(group, "completed") + "," + fmt.Sprintf(group, "copied")),
+		"acme.yaml": []byte("overrides: {completed: {template: {capacity: {cpu: 2, memory: 4Gi}}}}"),
+	}})
+	if got, want := summary(h.Loop().Groups["acme/completed"]), "0-9 2 4Gi 3 map[tier:night] []"; got != want {
+		t.Errorf("the group is %s, want %s", got, want)
+	}
+	if report := h.Get("/status"); strings.Contains(report, "needs cpu and memory") {
+		t.Errorf("status warns of a partial template: %s", report)
+	}
+}
+
 func TestOverridesAloneKeepABundledPluginsSettings(t *testing.T) {
 	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:5:cx23:fsn1:a")

@@ -77,7 +77,7 @@ func (p *plugin) add(ctx context.Context, listing *sdk.Listing, s *scalable) {
 	case most == 0 && invalid == nil:
 		fixed.Note = s.groupName() + " has no maximum size"
 	default:
-		group := sdk.Group{Name: s.groupName(), MinSize: least, MaxSize: most, Size: new(s.replicas()), Frozen: cmp.Or(s.frozen(), invalid)}
+		group := sdk.Group{Name: s.groupName(), MinSize: least, MaxSize: most, Size: new(s.size()), Frozen: cmp.Or(s.frozen(), invalid)}
 		s.addMachines(&group)
 		s.addObstacles(&group)
 		s.addOptions(&group)
@@ -106,12 +106,13 @@ func (s *scalable) bounds() (least, most int, invalid *sdk.Problem) {
 }
 
 func (s *scalable) addMachines(group *sdk.Group) {
-	paid := s.marksPaidFor()
+	paid, stuck := s.marksPaidFor(), s.stuck()
 	for _, m := range s.machines {
 		instance := sdk.Instance{
 			ID: m.id(), Alias: m.alias, ProviderID: m.providerID, Name: cmp.Or(m.nodeName, m.name), State: sdk.Running,
 			// A management cluster also holds Machines that joined other clusters.
-			Adopted: m.joined(),
+			Adopted:    m.joined(),
+			HoldsPlace: m.stuck && slices.Contains(stuck, m),
 		}
 		switch {
 		case m.deleting || (m.markedByUs && paid):
@@ -143,9 +144,9 @@ func (s *scalable) addObstacles(group *sdk.Group) {
 		group.Warnings = append(group.Warnings, sdk.Problem{
 			Cause: "its MachineSet makes no Machine in place of " + s.leaving()[0].name + " until that one's deletion ends", Fix: whyItStays,
 		})
-		// The next deletion gives those replicas up too.
+		// The next deletion gives up those of the replicas that are still in the size.
 		if group.MinSize > 0 {
-			group.MinSize = max(group.MinSize, min(group.MinSize+held, s.replicas(), group.MaxSize))
+			group.MinSize = max(group.MinSize, min(group.MinSize+max(held-len(s.stuck()), 0), s.size(), group.MaxSize))
 		}
 	}
 }

@@ -141,7 +141,7 @@ func TestABadAnnotationCostsOnlyItself(t *testing.T) {
 	f.Add("pool", 1, 0, 9)
 	f.annotate("MachineDeployment", "pool", capacityPrefix+"cpu", "2", capacityPrefix+"memory", "4GB")
 	group := f.pool()
-	f.expect([]bool{group.Template == nil, group.Frozen == nil, group.CannotGrow == nil}, []bool{true, true, true})
+	f.expect([]bool{group.Template.Partial && group.Template.Capacity["cpu"] == "2", group.Frozen == nil, group.CannotGrow == nil}, []bool{true, true, true})
 	f.expectText(group.Warnings, capacityPrefix+`memory is ignored: \"4GB\"`)
 
 	bad := []string{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -14,6 +15,7 @@ type object struct {
 	generation                            int64
 	ownerUID, ownerKind                   string
 	deleting                              bool
+	deletionTimestamp                     string
 	labels, annotations                   map[string]string
 	spec, status                          gjson.Result
 }
@@ -24,8 +26,8 @@ func newObject(item gjson.Result) object {
 	o := object{
 		namespace: meta["namespace"].Str, name: meta["name"].Str, uid: meta["uid"].Str,
 		resourceVersion: meta["resourceVersion"].Str, generation: meta["generation"].Int(),
-		deleting: meta["deletionTimestamp"].Str != "",
-		labels:   texts(meta["labels"]), annotations: texts(meta["annotations"]),
+		deleting: meta["deletionTimestamp"].Str != "", deletionTimestamp: meta["deletionTimestamp"].Str,
+		labels: texts(meta["labels"]), annotations: texts(meta["annotations"]),
 		spec: fields["spec"], status: fields["status"],
 	}
 	for _, owner := range meta["ownerReferences"].Array() {
@@ -72,6 +74,8 @@ func (o object) paused() bool {
 	return annotated || o.hasCondition("Paused", "True")
 }
 
+const stuckAfter = 5 * time.Minute
+
 // machine is the little that is kept of a Machine, whose text takes kilobytes.
 type machine struct {
 	namespace, name, resourceVersion, ownerUID, ownerKind string
@@ -79,6 +83,8 @@ type machine struct {
 	alias                         string
 	providerID, nodeName, failure string
 	deleting, unhealthy           bool
+	// stuck is set once its deletion has taken so long that waiting for a replacement would starve pods.
+	stuck bool
 	// marked is set while it has the annotation that ranks it first for deletion.
 	marked, markedByUs bool
 }
@@ -91,6 +97,9 @@ func (a api) newMachine(o object) machine {
 		providerID: o.spec.Get("providerID").Str, nodeName: status["nodeRef"].Get("name").Str,
 		deleting: o.deleting, marked: marked, markedByUs: mark == ourMark,
 		unhealthy: o.hasCondition("NodeHealthy", "False") || o.hasCondition("HealthCheckSucceeded", "False"),
+	}
+	if since, err := time.Parse(time.RFC3339, o.deletionTimestamp); err == nil {
+		m.stuck = time.Since(since) > stuckAfter
 	}
 	switch {
 	case a.group == kubeOneGroup:

@@ -69,7 +69,7 @@ func refusal(problem *sdk.Problem) error {
 
 func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (size int, err error) {
 	err = p.change(ctx, req.Group, func(s *scalable) error {
-		size = s.replicas()
+		size = s.size()
 		switch {
 		case size != req.From || size == req.To:
 			return nil
@@ -83,7 +83,7 @@ func (p *plugin) Resize(ctx context.Context, req sdk.ResizeRequest) (size int, e
 			return errUnsettled // A raise now would call off that deletion.
 		}
 		size = req.To
-		return s.scale(ctx, req.To)
+		return s.scale(ctx, req.To+len(s.stuck()))
 	})
 	return size, err
 }

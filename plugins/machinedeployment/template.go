@@ -29,11 +29,15 @@ func (p *plugin) addTemplate(ctx context.Context, group *sdk.Group, s *scalable)
 	s.addNodeAnnotations(group)
 	known := cmp.Or(group.Template, &sdk.Template{})
 	sdk.DropIncompleteTemplate(group)
-	// With a node to copy, Cluster Autoscaler needs no template.
-	if group.Template != nil || len(s.live())+len(s.bareInstances()) > 0 {
+	if group.Template != nil {
 		return
 	}
-	group.Template = known // A manifest's overrides may complete it.
+	// A manifest's overrides may complete it, and must not lose its labels and taints.
+	group.Template, known.Partial = known, true
+	// With a node to copy, Cluster Autoscaler needs no template.
+	if len(s.live())+len(s.bareInstances()) > 0 {
+		return
+	}
 	group.CannotGrow = &sdk.Problem{
 		Cause: "it has no Machine, and the capacity of one is unknown",
 		Fix:   "Annotate it with " + capacityPrefix + "cpu and " + capacityPrefix + "memory.",

@@ -60,6 +60,15 @@ func (s *scalable) leaving() []machine {
 // held is the number of replicas that leaving Machines take up.
 func (s *scalable) held() int { return min(max(-s.surplus(), 0), len(s.leaving())) }
 
+// stuck returns the leaving Machines for whose replicas no Machine will be made any time soon.
+func (s *scalable) stuck() []machine {
+	return slices.DeleteFunc(s.leaving(), func(m machine) bool { return !m.stuck })
+}
+
+// size is the replicas less those that stuck Machines take up. Cluster Autoscaler would wait for those instead of asking
+// for more, while the pods that it waits for may be what a PodDisruptionBudget needs to let the Machine go.
+func (s *scalable) size() int { return s.replicas() - min(s.held(), len(s.stuck())) }
+
 // short reports whether the controller has Machines to create.
 func (s *scalable) short() bool { return s.surplus()+s.held() < 0 }
 

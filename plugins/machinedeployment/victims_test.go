@@ -1,6 +1,9 @@
 package main
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"regexp"
 	"testing"
 
 	"github.com/motley/motley/sdk"
@@ -36,6 +39,48 @@ func TestAMachineStuckDeletingHoldsUpNoOther(t *testing.T) {
 		f.expectOutcome(replicas-1, "pool-003", "pool-004")
 		f.expect([]any{len(f.Machines()), f.pool().MinSize}, []any{replicas - 1, 1})
 	})
+}
+
+// ageDeletions shows the plugin every deletion as begun long ago.
+func (f *fixture) ageDeletions() {
+	year := regexp.MustCompile(`"deletionTimestamp":"\d{4}`)
+	f.intercept = func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		reply := httptest.NewRecorder()
+		server.ServeHTTP(reply, r)
+		w.WriteHeader(reply.Code)
+		_, err := w.Write(year.ReplaceAll(reply.Body.Bytes(), []byte(`"deletionTimestamp":"2001`)))
+		f.expect(err, nil)
+	}
+}
+
+func TestAGroupGrowsPastAMachineStuckDeleting(t *testing.T) {
+	for name, remove := range map[string]func(*fixture){
+		"someone else's deletion": func(f *fixture) { f.Remove("pool-001") },
+		"Motley's":                func(f *fixture) { f.expect(f.delete("pool-001"), nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, machines.ClusterAPI)
+			f.Add("pool", 3, 1, 9)
+			f.SetStuck("pool-001", true)
+			remove(f)
+			f.Step()
+			f.ageDeletions()
+			group := f.pool()
+			f.expect([]any{*group.Size, group.MinSize, group.Instances[0].HoldsPlace}, []any{2, 1, true})
+
+			for range 2 {
+				size, err := f.resize(2, 3)
+				f.expect([]any{size, err}, []any{3, nil})
+				f.Step()
+			}
+			group = f.pool()
+			f.expect([]any{*group.Size, len(group.Instances), f.Replicas("pool")}, []any{3, 4, 4})
+
+			f.expect(f.delete("pool-002"), nil)
+			f.Step()
+			f.expect([]any{*f.pool().Size, f.Replicas("pool")}, []any{2, 2})
+		})
+	}
 }
 
 func TestAReplacementMadeDuringADeletionCostsNoOtherMachine(t *testing.T) {

@@ -71,6 +71,8 @@ type Instance struct {
 	Adopted bool `json:"adopted,omitempty"`
 	// Pinned keeps its Node from being drained, while delete would have to refuse it. Say why in the group's Warnings.
 	Pinned bool `json:"pinned,omitempty"`
+	// HoldsPlace keeps a deleting machine of a sized group counted against the maximum, as the cloud will replace it once it has gone.
+	HoldsPlace bool `json:"holdsPlace,omitempty"`
 	// Alias is a second value of Claim.Instance that means this machine, for a Node that does not show the ID.
 	Alias string `json:"alias,omitempty"`
 }
@@ -96,6 +98,8 @@ type Template struct {
 	Taints      []Taint           `json:"taints,omitempty"`
 	// OptionalLabels holds the keys of Labels that only some clusters put on their nodes. Status does not warn of a node without one.
 	OptionalLabels []string `json:"optionalLabels,omitempty"`
+	// Partial says that cpu or memory is unknown. The template then serves only if a manifest's override completes it.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Taint is a Kubernetes node taint.

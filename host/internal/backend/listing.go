@@ -208,7 +208,7 @@ func (e *Entry) checkDetails(undecoded Dropped, mask func(string) string) {
 	e.dropped = slices.Clone(undecoded)
 	dropInvalid(&e.Group, &e.dropped)
 	if incomplete(e.Template) {
-		if e.CannotGrow == nil {
+		if e.CannotGrow == nil && !e.Template.Partial {
 			e.dropped.add("template", "its capacity needs cpu and memory")
 		}
 		e.Template = nil

@@ -65,7 +65,7 @@ func dropInvalid(g *abi.Group, dropped *Dropped) {
 			Labels:      validEntries(t.Labels, "template.labels", checkLabel, dropped),
 			Taints:      validTaints(t.Taints, dropped),
 
-			OptionalLabels: t.OptionalLabels,
+			OptionalLabels: t.OptionalLabels, Partial: t.Partial,
 		}
 	}
 }

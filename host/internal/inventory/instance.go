@@ -91,7 +91,7 @@ func (in *Instance) ShownDeleting() bool {
 func (in *Instance) countsWhileShownDeleting() bool {
 	// A cloud that runs the group has taken such a machine out of the size already.
 	if in.State == abi.Deleting && in.Group.Sized() {
-		return false
+		return in.HoldsPlace
 	}
 	// One that outlasts its deletion is still billed.
 	return !in.Deleted() || in.Deletion.reminders > 0

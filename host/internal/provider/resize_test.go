@@ -193,3 +193,17 @@ func TestAProviderIDThatTheCloudReuses(t *testing.T) {
 		})
 	}
 }
+
+func TestAMachineThatHoldsItsPlaceCountsAgainstTheMaximum(t *testing.T) {
+	inCluster(t, "while it is being deleted", func(r *rig) {
+		e := r.startFull(sizedPool("w", 4), 3)
+		e.with(func() { e.machines[0].State, e.machines[0].HoldsPlace = abi.Deleting, true })
+		e.setSize(2)
+		r.relist()
+		r.target(2)
+		r.hasGroups(bounds("w", 0, 3))
+		r.refuses(r.IncreaseSize("w", 2), "maximum")
+		r.must(r.IncreaseSize("w", 1))
+		equal(r, "the size", *e.group("w").Size, 3)
+	})
+}
