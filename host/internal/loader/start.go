@@ -103,7 +103,7 @@ func (l *Loader) mayStartInstead(c, wanted source.Candidate) bool {
 	if len(revisions) == 0 {
 		return true
 	}
-	file, err := l.manager.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
+	file, err := l.manager.Host.Engine.Inspect(c.Module.Name, c.Module.Bytes())
 	return err == nil && slices.ContainsFunc(revisions, func(r source.Accepted) bool { return r.Digest == file.Digest })
 }
 

@@ -51,7 +51,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		revision, next.description = opened.Revision(c.Family, c.Spec), opened.Description
 		next.module = func() *module.Module { return opened }
 	} else {
-		digest, err := pack.ModuleDigest(c.Module.Name, c.Module.Data)
+		digest, err := pack.ModuleDigest(c.Module.Name, c.Module.Bytes())
 		if err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 // open compiles c's module unless known has it, and starts it with c's settings. serving is the module that it is to replace, if any.
 func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled, preferred bool, serving *module.Module) (*module.Module, error) {
 	if known.code == nil {
-		file, err := m.Host.Engine.Inspect(c.Module.Name, c.Module.Data)
+		file, err := m.Host.Engine.Inspect(c.Module.Name, c.Module.Bytes())
 		if err != nil {
 			return nil, err
 		}

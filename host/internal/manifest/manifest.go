@@ -69,6 +69,9 @@ func Parse(data []byte) (*Manifest, error) {
 	if err != nil {
 		return nil, placeUnknownKey(data, plainError(err))
 	}
+	if m.Overrides == nil && hasOverridesKey(data) {
+		m.Overrides = map[string]backend.WrittenOverride{}
+	}
 	m.Name, m.Module = strings.ToLower(m.Name), strings.ToLower(m.Module)
 	m.SHA256 = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(m.SHA256)), "sha256:")
 	return m, nil

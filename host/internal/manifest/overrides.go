@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -8,9 +9,19 @@ import (
 	"reflect"
 	"slices"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/text"
 )
+
+// hasOverridesKey is true of a bare `overrides:` too, which is left when every entry is commented out.
+func hasOverridesKey(data []byte) bool {
+	var keys struct {
+		Overrides json.RawMessage `json:"overrides"`
+	}
+	return yaml.Unmarshal(data, &keys) == nil && keys.Overrides != nil
+}
 
 // OverBundled returns the plugin's bundled manifest with m's overrides, if m has nothing else. Otherwise it returns m.
 func (m *Manifest) OverBundled(bundled fs.FS, plugin string, operator bool) (*Manifest, error) {

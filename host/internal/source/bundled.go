@@ -46,6 +46,10 @@ func readBundled(files fs.FS) (bundled, error) {
 		if file.description, err = readDescription(files, name); err != nil {
 			return nil, fmt.Errorf("%s of the bundled plugin %s: %w", descriptionFile, name, err)
 		}
+		file.Bytes = func() []byte {
+			again, _ := fs.ReadFile(files, filePath) // The binary's files do not change.
+			return again
+		}
 		all.of(name).addModule(file)
 	}
 	return bundled(all), nil

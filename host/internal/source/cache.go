@@ -105,7 +105,7 @@ func writeZip(to *os.File, files []*File, note Accepted) error {
 			if err != nil {
 				return err
 			}
-			if _, err := entry.Write(file.Data); err != nil {
+			if _, err := entry.Write(file.Bytes()); err != nil {
 				return err
 			}
 		}

@@ -14,11 +14,12 @@ import (
 // File is a module or a manifest as it was delivered.
 type File struct {
 	Name   string
-	Data   []byte
 	Digest string
 	// Origin says where it is, for people.
 	Origin string
 	layer  layer
+	// Bytes returns its content. A bundled module's is read anew each time, so that clouds which nobody uses take no heap.
+	Bytes func() []byte
 	// description is what a bundled module says of itself, known without compiling it.
 	description *abi.Description
 }
@@ -27,7 +28,7 @@ type File struct {
 func (f *File) Bundled() bool { return f.layer == bundledLayer }
 
 func newFile(name string, data []byte, origin string, from layer) *File {
-	return &File{Name: name, Data: data, Digest: pack.Digest(data), Origin: origin, layer: from}
+	return &File{Name: name, Bytes: func() []byte { return data }, Digest: pack.Digest(data), Origin: origin, layer: from}
 }
 
 // manifestFile is parsed once, however often it is resolved.
@@ -38,7 +39,7 @@ type manifestFile struct {
 }
 
 func parseManifest(file *File) *manifestFile {
-	parsed, err := manifest.Parse(file.Data)
+	parsed, err := manifest.Parse(file.Bytes())
 	if err != nil {
 		err = fmt.Errorf("the manifest in %s: %w", file.Origin, err)
 	}

@@ -149,7 +149,7 @@ func ownerOf(file *manifestFile, others deliveries) string {
 		return file.parsed.Name
 	}
 	// A manifest with a mistake in it must still keep its plugin from starting on other settings.
-	if name := guessName(file.Data); file.err != nil && name != "" {
+	if name := guessName(file.Bytes()); file.err != nil && name != "" {
 		return name
 	}
 	if len(others) == 1 {

@@ -55,7 +55,7 @@ func TestWhichEarlierRevisionMayServeAgain(t *testing.T) {
 			}
 			manifests, modules := cache.read("acme")
 			got, found := now.combine(good.Fingerprint, manifests, modules)
-			if found != c.serves || (found && (got.Module.layer != good.Module.layer || !bytes.Equal(got.Module.Data, good.Module.Data))) {
+			if found != c.serves || (found && (got.Module.layer != good.Module.layer || !bytes.Equal(got.Module.Bytes(), good.Module.Bytes()))) {
 				t.Errorf("found: %v, want %v: %+v", found, c.serves, got)
 			}
 		})

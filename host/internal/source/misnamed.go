@@ -16,8 +16,8 @@ func (f *manifestFile) disables() string {
 		return ""
 	case f.err == nil && f.parsed.Disabled:
 		return f.parsed.Name
-	case f.err != nil && disabledKey.Match(f.Data):
-		return guessName(f.Data)
+	case f.err != nil && disabledKey.Match(f.Bytes()):
+		return guessName(f.Bytes())
 	}
 	return ""
 }

@@ -37,14 +37,15 @@ func TestAUsersPluginKeepsANameThatWasBundledLater(t *testing.T) {
 		// want has each candidate's module and order.
 		want string
 	}{
-		"none":                 {want: "[bundled 7]"},
-		"in the directory":     {directory: files{"azure.wasm": "own"}, want: "[own 100]"},
-		"in a ConfigMap":       {cm: configMap("azure", files{"azure.wasm": "own"}), want: "[own 100]"},
-		"with only overrides":  {directory: files{"azure.wasm": "own", "azure.yaml": "overrides: {}"}, want: "[own 100]"},
-		"under another name":   {directory: files{"acme.wasm": "own", "azure.yaml": "module: acme"}, want: "[own 100]"},
-		"a manifest alone":     {directory: files{"azure.yaml": "order: 2"}, want: "[bundled 2 bundled 7]"},
-		"and without an order": {directory: files{"azure.yaml": "{}"}, want: "[bundled 1000000 bundled 7]"},
-		"replacing on purpose": {directory: files{"azure.wasm": "own"}, allow: []string{"azure"}, want: "[own 7 bundled 7]"},
+		"none":                    {want: "[bundled 7]"},
+		"in the directory":        {directory: files{"azure.wasm": "own"}, want: "[own 100]"},
+		"in a ConfigMap":          {cm: configMap("azure", files{"azure.wasm": "own"}), want: "[own 100]"},
+		"with only overrides":     {directory: files{"azure.wasm": "own", "azure.yaml": "overrides: {}"}, want: "[own 100]"},
+		"under another name":      {directory: files{"acme.wasm": "own", "azure.yaml": "module: acme"}, want: "[own 100]"},
+		"a manifest alone":        {directory: files{"azure.yaml": "order: 2"}, want: "[bundled 2 bundled 7]"},
+		"and without an order":    {directory: files{"azure.yaml": "{}"}, want: "[bundled 1000000 bundled 7]"},
+		"overrides commented out": {directory: files{"azure.yaml": "overrides:\n#  a: {}"}, want: "[bundled 7 bundled 7]"},
+		"replacing on purpose":    {directory: files{"azure.wasm": "own"}, allow: []string{"azure"}, want: "[own 7 bundled 7]"},
 	} {
 		opts := twoClouds("")
 		opts.AllowOverride = c.allow
@@ -54,7 +55,7 @@ func TestAUsersPluginKeepsANameThatWasBundledLater(t *testing.T) {
 		}
 		var got []any
 		for _, candidate := range snapshotOf(t, opts, c.directory, configMaps...).Plugins["azure"].Candidates {
-			got = append(got, string(candidate.Module.Data), candidate.Spec.Order)
+			got = append(got, string(candidate.Module.Bytes()), candidate.Spec.Order)
 		}
 		if fmt.Sprint(got) != c.want {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)

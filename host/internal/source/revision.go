@@ -38,10 +38,10 @@ func ReadRevision(head *corev1.ConfigMap, others []*corev1.ConfigMap) (r Revisio
 	var d delivery
 	d.addConfigMap(head, others)
 	if d.module != nil {
-		r.ModuleFile, r.Module = d.module.Name, d.module.Data
+		r.ModuleFile, r.Module = d.module.Name, d.module.Bytes()
 	}
 	if d.manifest != nil {
-		r.Manifest = d.manifest.Data
+		r.Manifest = d.manifest.Bytes()
 	}
 	return r, d.err
 }

@@ -100,7 +100,7 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 				if candidate.Err != nil {
 					got = append(got, candidate.Err.Error())
 				} else {
-					got = append(got, fmt.Sprintf("%s %d.", candidate.Module.Data, candidate.Spec.Order))
+					got = append(got, fmt.Sprintf("%s %d.", candidate.Module.Bytes(), candidate.Spec.Order))
 				}
 			}
 			if !slices.EqualFunc(got, c.want, func(got, want string) bool {
@@ -171,7 +171,7 @@ func TestPartsJoinInAnyOrder(t *testing.T) {
 		old := ToConfigMaps("ns", "acme", "acme.wasm.zst", make([]byte, 2*pack.ConfigMapSize), nil)[:2]
 		shuffled := slices.Concat(configMaps, old)
 		rand.New(source).Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
-		if d := fromConfigMaps(shuffled)["acme"]; d.err != nil || !bytes.Equal(d.module.Data, module) || d.module.Name != "acme.wasm.zst" || d.manifest == nil {
+		if d := fromConfigMaps(shuffled)["acme"]; d.err != nil || !bytes.Equal(d.module.Bytes(), module) || d.module.Name != "acme.wasm.zst" || d.manifest == nil {
 			t.Errorf("%d bytes: %v", size, d.err)
 		}
 	}
@@ -187,8 +187,8 @@ func FuzzParts(f *testing.F) {
 			part.Annotations = map[string]string{PartOfAnnotation: pack.Digest([]byte("ab")), partAnnotation: number}
 			configMaps = append(configMaps, part)
 		}
-		if d := fromConfigMaps(configMaps)["acme"]; d.err == nil && string(d.module.Data) != "ab" {
-			t.Errorf("it took %q", d.module.Data)
+		if d := fromConfigMaps(configMaps)["acme"]; d.err == nil && string(d.module.Bytes()) != "ab" {
+			t.Errorf("it took %q", d.module.Bytes())
 		}
 	})
 }

@@ -80,12 +80,12 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 		return err
 	}
 	if ok {
-		wasm, err := c.engine.Inspect(revision.Module.Name, revision.Module.Data)
+		wasm, err := c.engine.Inspect(revision.Module.Name, revision.Module.Bytes())
 		if err != nil {
 			return err
 		}
 		c.show("module", "%s, sha256 %s", revision.Family, wasm.Digest)
-		c.show("size", "%s", build.Size(len(revision.Module.Data)))
+		c.show("size", "%s", build.Size(len(revision.Module.Bytes())))
 		if revision.CheckDigest(wasm.Digest) != nil {
 			c.fail("manifest", "Set sha256 to "+wasm.Digest+".", "%s allows only the module %s", c.originOf(revision, delivered), revision.SHA256)
 		}
