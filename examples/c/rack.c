@@ -1,5 +1,5 @@
 // A plugin in C, without a library: it claims rack://ROW/SLOT.
-// ../README.md says how to build it, and docs/abi.md what the imports do.
+// ../README.md says how to build it, and docs/reference/abi.md what the imports do.
 
 typedef unsigned long long u64;
 

@@ -153,7 +153,7 @@ func TestHetznerDocumentedManifestTakesCloudInitFromASecret(t *testing.T) {
 	}
 	_, err := secrets.Create(t.Context(), secret, metav1.CreateOptions{})
 	must(t, err)
-	page, err := os.ReadFile(filepath.Join(modules.Root(), "docs", "hetzner.md"))
+	page, err := os.ReadFile(filepath.Join(modules.Root(), "docs", "guides", "clouds", "hetzner.md"))
 	must(t, err)
 	manifest := strings.ReplaceAll(string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]), "https://api.hetzner.cloud/v1", endpoint)
 	r.options.Env, r.options.Files = nil, map[string][]byte{"hetzner.yaml": []byte(manifest)}

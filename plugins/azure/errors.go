@@ -35,7 +35,7 @@ var rules = sdk.ErrorRules{
 		Codes: []string{"ResourceGroupNotFound", "SubscriptionNotFound", "InvalidSubscriptionId"},
 		Kind:  sdk.Misconfigured, Fix: "Correct ARM_SUBSCRIPTION_ID and ARM_RESOURCE_GROUP.",
 	},
-	{Codes: []string{"AuthorizationFailed", "LinkedAuthorizationFailed"}, Kind: sdk.Unauthorized, Fix: "Give Motley's identity the role in docs/azure.md."},
+	{Codes: []string{"AuthorizationFailed", "LinkedAuthorizationFailed"}, Kind: sdk.Unauthorized, Fix: "Give Motley's identity the role in docs/guides/clouds/azure.md."},
 	{
 		Codes: []string{
 			notAllowed, "RequestDisallowedByPolicy", "InvalidParameter", "InvalidResourceReference", "ImageNotFound", "GalleryImageNotFound", "PlatformImageNotFound",

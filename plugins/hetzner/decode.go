@@ -10,7 +10,7 @@ import (
 	"github.com/motley/motley/sdk/skim"
 )
 
-const settingsFix = "Correct the setting; docs/hetzner.md lists every key."
+const settingsFix = "Correct the setting; docs/guides/clouds/hetzner.md lists every key."
 
 // findings collects what is wrong, so that all of it is reported at once.
 type findings []string

@@ -11,7 +11,7 @@ import (
 	"github.com/motley/motley/sdk"
 )
 
-const permissionFix = "Give the API token the privileges that docs/proxmox.md lists."
+const permissionFix = "Give the API token the privileges that docs/guides/clouds/proxmox.md lists."
 
 // rules go by text, because Proxmox answers nearly every refusal with 500, and a failed task has no code.
 var rules = sdk.ErrorRules{

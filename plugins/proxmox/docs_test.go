@@ -14,7 +14,7 @@ import (
 
 func TestTheDocumentedExampleScales(t *testing.T) {
 	r := newRig(t, proxmoxsim.Options{})
-	page, err := os.ReadFile("../../docs/proxmox.md")
+	page, err := os.ReadFile("../../docs/guides/clouds/proxmox.md")
 	r.must(err)
 	_, example, _ := strings.Cut(string(page), "```yaml")
 	example, _, _ = strings.Cut(example, "```")

@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheExamplesOfCredentialsAreValid(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/credentials.md")
+	page, err := os.ReadFile("../../../docs/reference/credentials.md")
 	if err != nil {
 		t.Fatal(err)
 	}

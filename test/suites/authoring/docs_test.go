@@ -8,7 +8,7 @@ import (
 func TestTheABIPageNamesEveryImportAndKey(t *testing.T) {
 	t.Parallel()
 	s := shell{T: t}
-	page := s.read(inCheckout("docs/abi.md"))
+	page := s.read(inCheckout("docs/reference/abi.md"))
 	const key = `json:"(\w+)`
 	for file, pattern := range map[string]string{
 		"host/internal/wasm/sandbox/imports.go": `(?m)^\t\{"(\w+)", `,
@@ -22,7 +22,7 @@ func TestTheABIPageNamesEveryImportAndKey(t *testing.T) {
 		}
 		for _, name := range names {
 			if !regexp.MustCompile("[`\"]" + name[1] + "[`\"(]").MatchString(page) {
-				t.Errorf("docs/abi.md lacks %s, from %s", name[1], file)
+				t.Errorf("docs/reference/abi.md lacks %s, from %s", name[1], file)
 			}
 		}
 	}

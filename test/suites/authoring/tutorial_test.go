@@ -90,7 +90,7 @@ func (s shell) startTutorial(api, namespace string) (wait func(block bool) strin
 	local := strings.NewReplacer("https://api.nimbus.example/v1", api, "kube-system", namespace, "-o /tmp/fakecloud", "-o ./serve", "/tmp/fakecloud", "./serve -listen "+free)
 	scaffold := strings.ReplaceAll(s.read(inCheckout("examples/rest/main.go")), "acme", "nimbus")
 
-	cmd := s.command("sh", "-exc", local.Replace(s.script(s.read(inCheckout("docs/tutorial.md")), scaffold)))
+	cmd := s.command("sh", "-exc", local.Replace(s.script(s.read(inCheckout("docs/getting-started/tutorial.md")), scaffold)))
 	var output strings.Builder
 	cmd.Stdout, cmd.Stderr = &output, &output
 	// A step that fails would leave the fake cloud running.

@@ -89,7 +89,7 @@ func run(binary string, out io.Writer) (err error) {
 			return fmt.Errorf("%w\nMotley's log:\n%s", err, d.motley.Log())
 		}
 	}
-	d.say("\nNext: docs/install.md puts Motley in a cluster, and docs/tutorial.md writes a plugin.")
+	d.say("\nNext: docs/getting-started/install.md puts Motley in a cluster, and docs/getting-started/tutorial.md writes a plugin.")
 	return nil
 }
 
