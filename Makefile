@@ -7,7 +7,7 @@ GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) \( -na
 GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/harness/fixtures/... $(if $(wildcard examples),./examples/...)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+RELEASE_BUILD = go build -ldflags '-s -w -X main.version=$(VERSION)'
 BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH | cut -d: -f1)/bin)
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -15,13 +15,16 @@ CONTAINER_TOOL ?= docker
 IMAGE ?= motley:$(VERSION)
 IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
 
+# Builds, tests and linters share these settings, so that each package is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
 # No test may look for a cloud identity.
 export AWS_EC2_METADATA_DISABLED := true
 
 .PHONY: build plugins test test-openstack race e2e bench bench-e2e fuzz soak lint demo install dist image clean
 
 build: plugins
-	CGO_ENABLED=0 go build -trimpath -o bin/motley ./host/cmd/motley
+	go build -o bin/motley ./host/cmd/motley
 
 # Packs the bundled plugins into bin/plugins, and into the folder that the binary embeds.
 plugins: bin/plugins/.built
@@ -29,8 +32,8 @@ plugins: bin/plugins/.built
 bin/plugins/.built: $(GUEST_SOURCES)
 	rm -rf bin/plugins plugins/packed/*.wasm*
 	mkdir -p bin/plugins
-	cd bin/plugins && CGO_ENABLED=0 go run -trimpath ../../host/cmd/motley plugin build --must-fit $(addprefix $(MODULE)/plugins/,$(MUST_FIT))
-	cd bin/plugins && CGO_ENABLED=0 go run -trimpath ../../host/cmd/motley plugin build $(addprefix $(MODULE)/plugins/,$(filter-out $(MUST_FIT),$(PLUGINS)))
+	cd bin/plugins && go run ../../host/cmd/motley plugin build --must-fit $(addprefix $(MODULE)/plugins/,$(MUST_FIT))
+	cd bin/plugins && go run ../../host/cmd/motley plugin build $(addprefix $(MODULE)/plugins/,$(filter-out $(MUST_FIT),$(PLUGINS)))
 	cp bin/plugins/*.wasm* plugins/packed/
 	touch $@
 
@@ -50,7 +53,7 @@ test-openstack:
 MEMORY_TESTS := TestACompileThatRanOutOfMemoryWaitsForAHigherLimit|TestWhatDidNotFitIsTriedAgainWhenThereIsRoom|TestFilesOfTheDirectoryTakeOnlyPartOfTheLimit
 race:
 	hack/test-tool.sh etcd kube-apiserver kubectl >/dev/null
-	go test -race -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
+	CGO_ENABLED=1 go test -race -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'

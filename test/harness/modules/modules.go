@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 	"testing/fstest"
@@ -20,11 +19,20 @@ import (
 	"github.com/motley/motley/plugins"
 )
 
+// root is found before any test changes the working directory. The binary holds no paths, because of -trimpath.
+var root = func() string {
+	dir, _ := os.Getwd() // Without one, the first build fails and says so.
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}()
+
 // Root is the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
-}
+func Root() string { return root }
 
 // CacheDir is the compilation cache that all tests share.
 func CacheDir() string { return filepath.Join(Root(), ".cache", "wazero") }
