@@ -27,12 +27,17 @@ const gcPercent = 50
 // With no thread free, Go looks at the network only every 10 ms.
 const spareThreads = 4
 
-func serveCommand() *cobra.Command {
-	var cluster clusterFlags
-	var logLevel, logFormat string
-	cmd := &cobra.Command{Use: "serve", Short: "Answer Cluster Autoscaler's calls", Args: cobra.NoArgs}
+// serveFlags are the flags of serve, which plan takes too.
+type serveFlags struct {
+	opts                *server.Options
+	cluster             clusterFlags
+	logLevel, logFormat string
+}
+
+func addServeFlags(cmd *cobra.Command) *serveFlags {
 	flags := cmd.Flags()
 	opts := pluginFlags(flags)
+	f := &serveFlags{opts: opts}
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:8086", "`address` for gRPC: HOST:PORT or unix:///PATH; beyond loopback it needs mutual TLS")
 	flags.StringVar(&opts.HTTP, "http", defaultHTTP, "`address` for /healthz, /readyz, /metrics, /status and /routes")
 	allowFlags(flags, opts)
@@ -42,19 +47,34 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")
 	flags.StringSliceVar(&opts.Trace, "trace", nil, "log each request of the plugin `NAME`, or of all with *, with secrets masked (repeatable)")
-	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
-	flags.StringVar(&logFormat, "log-format", "text", "text or json")
-	cluster.add(flags, "the `namespace` of plugin ConfigMaps, the ledger and status; without it or --kubeconfig, Motley uses no cluster")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	f.cluster.add(flags, "the `namespace` of plugin ConfigMaps, the ledger and status; without it or --kubeconfig, Motley uses no cluster")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key", "tls-client-ca")
+	return f
+}
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if opts.Log, err = newLogger(cmd.ErrOrStderr(), logLevel, logFormat); err != nil {
-			return err
+// options completes the options once the flags are parsed.
+func (f *serveFlags) options(log io.Writer) (opts *server.Options, err error) {
+	opts = f.opts
+	if opts.Log, err = newLogger(log, f.logLevel, f.logFormat); err != nil {
+		return nil, err
+	}
+	if f.cluster != (clusterFlags{}) {
+		if opts.Cluster, opts.Namespace, err = f.cluster.load(); err != nil {
+			return nil, err
 		}
-		if cluster != (clusterFlags{}) {
-			if opts.Cluster, opts.Namespace, err = cluster.load(); err != nil {
-				return err
-			}
+	}
+	return opts, nil
+}
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "serve", Short: "Answer Cluster Autoscaler's calls", Args: cobra.NoArgs}
+	flags := addServeFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		opts, err := flags.options(cmd.ErrOrStderr())
+		if err != nil {
+			return err
 		}
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(gcPercent)
