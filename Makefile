@@ -38,10 +38,11 @@ bin/plugins/.built: $(GUEST_SOURCES)
 	touch $@
 
 # Go's test cache does not see the plugins that tests compile, hence -count=1.
-# The C example is tested where clang can be had, and the AWS plugin against moto where that can.
+# The C example is tested where clang can be had, the AWS plugin against moto and the alerts with promtool where those can.
 test:
 	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
 	@hack/test-tool.sh moto_server >/dev/null || echo "moto_server cannot be installed, so the AWS plugin is not tested against moto"
+	@hack/test-tool.sh promtool >/dev/null || echo "promtool cannot be obtained, so the alerts and the dashboard's queries are not evaluated"
 	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
 
 # Runs the OpenStack plugin's cases against real Keystone and Nova. It needs Debian 12.

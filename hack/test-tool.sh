@@ -38,6 +38,19 @@ from_moto_elsewhere() {
 	fail "moto_server comes from conda-forge: install micromamba, or put moto $moto's moto_server in KUBEBUILDER_ASSETS"
 }
 
+# conda-forge's Prometheus has no promtool. Debian's package is unpacked with package lists of its own, which needs no root.
+from_debian() (
+	command -v apt-get >/dev/null || fail "promtool comes from Debian's packages: put Prometheus's own in KUBEBUILDER_ASSETS"
+	mkdir -p "$1/bin" "$1/apt/lists/partial" && cd "$1/apt"
+	set -- -qq -o "Dir::State::lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)"
+	apt-get "$@" update
+	# Up to Debian 12 it is part of the server's package.
+	apt-get "$@" download promtool 2>/dev/null || apt-get "$@" download prometheus
+	dpkg --extract ./*.deb .
+	mv usr/bin/promtool ../bin/
+	cd .. && rm -r apt
+)
+
 from_lint_module() {
 	GOBIN=$1/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint"
 }
@@ -79,7 +92,7 @@ obtain() {
 	echo "$dir/bin/$name"
 }
 
-[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm, golangci-lint and moto_server"
+[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm, golangci-lint, promtool and moto_server"
 for name; do
 	conda="conda $kubernetes"
 	case $name in
@@ -87,6 +100,7 @@ for name; do
 	kube-scheduler) source=kubernetes_module version=$kubernetes ;;
 	helm) source=helm_module version=$helm ;;
 	golangci-lint) source=lint_module version=$golangci_lint conda="lint_conda $golangci_lint" ;;
+	promtool) source=debian version=promtool conda="debian promtool" ;;
 	moto_server) source=moto_elsewhere version=$moto conda="moto_conda $moto" ;;
 	*) fail "unknown program $name" ;;
 	esac
