@@ -14,14 +14,16 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 CONTAINER_TOOL ?= docker
 IMAGE ?= motley:$(VERSION)
 IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
+CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
 
 # Builds, tests and linters share these settings, so that each package is compiled once.
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 # No test may look for a cloud identity.
 export AWS_EC2_METADATA_DISABLED := true
+export SYFT_CHECK_FOR_APP_UPDATE := false
 
-.PHONY: build plugins test test-openstack race e2e bench bench-e2e fuzz soak lint demo install dist image clean
+.PHONY: build plugins test test-openstack race e2e bench bench-e2e fuzz soak lint demo install dist image image-layout release test-release clean
 
 build: plugins
 	go build -o bin/motley ./host/cmd/motley
@@ -93,15 +95,38 @@ demo: build
 install: plugins
 	$(RELEASE_BUILD) -o '$(BINDIR)/motley' ./host/cmd/motley
 
-dist: $(DIST_PLATFORMS:%=dist/%/motley)
-	hack/dist.sh dist '$(VERSION)' $(DIST_PLATFORMS)
+# GoReleaser takes no list of platforms from outside, so it reads its file through sed.
+GORELEASER = goreleaser=$$(hack/test-tool.sh goreleaser) && \
+	sed 's|targets: .*|targets: [$(subst /,_,$(DIST_PLATFORMS:%=%,))]|' .goreleaser.yaml | \
+	VERSION='$(VERSION)' "$$goreleaser" release --config - --snapshot --clean --parallelism 1 --timeout 2h
+BUILD_IMAGE = VERSION='$(VERSION)' IMAGE='$(IMAGE)' CA_ROOTS='$(CA_ROOTS)' hack/image.sh
+# Helm insists on a semantic version, which a clone without tags does not have.
+CHART_VERSION = $(or $(shell echo '$(VERSION)' | sed -nE 's/^v?([0-9]+\.[0-9]+\.[0-9]+)/\1/p'),0.0.0-build-$(VERSION))
 
-# The stem is OS/ARCH.
-dist/%/motley: plugins
-	GOOS=$(*D) GOARCH=$(*F) $(RELEASE_BUILD) -o $@ ./host/cmd/motley
+dist: plugins
+	$(GORELEASER) --skip sbom
 
-image:
-	$(CONTAINER_TOOL) build --platform $(IMAGE_PLATFORMS) --build-arg 'VERSION=$(VERSION)' --tag '$(IMAGE)' .
+image: plugins
+	IMAGE_PLATFORMS='$(IMAGE_PLATFORMS)' $(BUILD_IMAGE) load '$(CONTAINER_TOOL)'
+
+# Only dist/image, for IMAGE_PLATFORMS.
+image-layout: plugins
+	IMAGE_PLATFORMS='$(IMAGE_PLATFORMS)' $(BUILD_IMAGE) layout dist/image
+
+# syft cannot look into a WASM module, so go.mod has an SBOM too: it names what the plugins are built from.
+release: plugins
+	syft=$$(hack/test-tool.sh syft) && export PATH="$${syft%/*}:$$PATH" && $(GORELEASER)
+	rm dist/artifacts.json dist/config.yaml dist/metadata.json
+	IMAGE_PLATFORMS='$(filter linux/%,$(DIST_PLATFORMS))' $(BUILD_IMAGE) layout dist/image 'dist/motley_$(VERSION)_image'
+	"$$(hack/test-tool.sh helm)" package deploy/chart --destination dist --version '$(CHART_VERSION)' --app-version '$(VERSION)'
+	cp bin/plugins/*.wasm* dist/
+	SYFT_GOLANG_USE_PACKAGES_LIB=false "$$(hack/test-tool.sh syft)" scan file:go.mod --source-name $(MODULE) --source-version '$(VERSION)' \
+		--output 'spdx-json=dist/motley_$(VERSION)_source.spdx.json'
+	cd dist && shasum -a 256 *.tgz *.wasm* *_image_*.spdx.json *_source.spdx.json >>SHA256SUMS
+
+# Checks what `make release` left, and publishes it to a registry on loopback.
+test-release:
+	go test -count=1 -tags release -timeout 30m -run '^TestRelease' -v ./test/suites/install
 
 clean:
 	rm -rf bin dist plugins/packed/*.wasm*

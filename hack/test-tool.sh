@@ -8,6 +8,11 @@ helm=3.22.2
 setup_envtest=0.25.3
 golangci_lint=2.12.2
 moto=5.1.22
+actionlint=1.7.12
+crane=0.21.6
+goreleaser=2.11.2
+ko=0.18.1
+syft=1.44.0
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.cache/tools
 
@@ -51,6 +56,20 @@ from_debian() (
 	cd .. && rm -r apt
 )
 
+# These two are for a program whose conda-forge package has its name.
+from_named_conda() {
+	conda_forge "$1" "$name=$pinned"
+}
+
+from_named_module() {
+	GOBIN=$1/bin go install "$package@v$pinned"
+}
+
+named() {
+	package=$1 pinned=$2
+	source=named_module version=$name-$pinned conda="named_conda $name-$pinned"
+}
+
 from_lint_module() {
 	GOBIN=$1/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint"
 }
@@ -92,7 +111,7 @@ obtain() {
 	echo "$dir/bin/$name"
 }
 
-[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm, golangci-lint, promtool and moto_server"
+[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm, golangci-lint, actionlint, crane, goreleaser, ko, syft, promtool and moto_server"
 for name; do
 	conda="conda $kubernetes"
 	case $name in
@@ -102,6 +121,11 @@ for name; do
 	golangci-lint) source=lint_module version=$golangci_lint conda="lint_conda $golangci_lint" ;;
 	promtool) source=debian version=promtool conda="debian promtool" ;;
 	moto_server) source=moto_elsewhere version=$moto conda="moto_conda $moto" ;;
+	actionlint) named github.com/rhysd/actionlint/cmd/actionlint $actionlint ;;
+	crane) named github.com/google/go-containerregistry/cmd/crane $crane ;;
+	goreleaser) named github.com/goreleaser/goreleaser/v2 $goreleaser ;;
+	ko) named github.com/google/ko $ko ;;
+	syft) named github.com/anchore/syft/cmd/syft $syft ;;
 	*) fail "unknown program $name" ;;
 	esac
 
