@@ -20,10 +20,14 @@ var rules = sdk.ErrorRules{
 	{Status: 501, Kind: sdk.Misconfigured, Fix: "Check that the grant's URL ends in /api2/json."},
 	{Mentions: []string{"quota exceeded"}, Kind: sdk.OverQuota, Fix: "Raise the storage's quota."},
 	{
-		Mentions: []string{"no space left", "out of space", "not enough space", "insufficient free space", "free space in thin pool"},
+		Mentions: []string{"no space left", "out of space", "not enough free space", "insufficient free space", "free space in thin pool"},
 		Kind:     sdk.SoldOut, Fix: "Free some space on the storage.",
 	},
 	{Mentions: []string{"cannot allocate memory", "out of memory", "hugepage allocation failed"}, Kind: sdk.SoldOut, Fix: "Free some memory on the host, or raise the pool's reservedMemory."},
+	{
+		Mentions: []string{"could not find a free device", "could not create mediated device", "in use by vmid", "in use by running vmid", "reserved for use by vmid"},
+		Kind:     sdk.SoldOut, Fix: "Add devices to the template's PCI mapping, or lower the pool's maxSize.",
+	},
 	{
 		Mentions: []string{"uses local storage", "non-shared storage"},
 		Kind:     sdk.Misconfigured, Fix: "Put the template on shared storage, or give each of the pool's hosts a template of its own.",
@@ -35,6 +39,9 @@ var rules = sdk.ErrorRules{
 		Mentions: []string{
 			"does not exist", "no such cluster node", "is not available on node", "is disabled", "vcpus allowed", "balloon value too large", "only root can", "ssh public key validation",
 			"total memory for numa nodes", "must be aligned to", "minimum memory must be", "numa needs to be enabled", "doesn't support hugepages",
+			"doesn't exist", "is not a multiple of", "total memory is bigger than", "cannot enable memory hotplugging", "numa hostnodes need to be defined",
+			"not in the snippets directory", "snippets too big", "mapping not found", "mapping invalid", "iommu not present",
+			"kvm virtualisation configured, but not available", "too old to run machine type", "custom cputype",
 		},
 		Kind: sdk.Misconfigured, Fix: "Correct the pool's settings, or its template.",
 	},

@@ -106,10 +106,8 @@ func (pl *pool) parse() error {
 	}
 	pl.reserved = int64(min(reserved, math.MaxInt64/4))
 	for i, device := range pl.CloudInit.IPConfig {
-		for _, key := range []string{"ip", "ip6"} {
-			if strings.Contains(property(device, key), "/") && pl.MaxSize > 1 {
-				return fmt.Errorf("cloudInit.ipConfig[%d] would give every machine the same address", i)
-			}
+		if isFixedAddress(device) && pl.MaxSize > 1 {
+			return fmt.Errorf("cloudInit.ipConfig[%d] would give every machine the same address", i)
 		}
 	}
 	return nil

@@ -101,6 +101,15 @@ func TestFailuresHaveTheirKinds(t *testing.T) {
 	}{
 		{prepare: fail("qmstart", "kvm: cannot set up guest memory 'pc.ram': Cannot allocate memory", "start failed: QEMU exited with code 1"), kind: sdk.SoldOut, text: "Cannot allocate memory"},
 		{prepare: fail("qmclone", "qemu-img: error while writing at byte 4096: No space left on device", "copy failed: exit code 1"), kind: sdk.SoldOut, text: "No space left"},
+		{prepare: fail("qmclone", "not enough free space (1048576 < 20971520)"), kind: sdk.SoldOut, text: "not enough free space"},
+		{prepare: fail("qmstart", "could not find a free device for 'hostpci0'"), kind: sdk.SoldOut, text: "hostpci0"},
+		{prepare: fail("qmstart", "PCI device '0000:01:00.0' already in use by VMID '200'"), kind: sdk.SoldOut, text: "already in use"},
+		{prepare: fail("qmstart", "could not create mediated device"), kind: sdk.SoldOut, text: "mediated"},
+		{prepare: fail("qmstart", "PCI device mapping not found for 'gpu'"), kind: sdk.Misconfigured, text: "mapping"},
+		{prepare: fail("qmstart", "local:iso/join.iso is not in the snippets directory"), kind: sdk.Misconfigured, text: "snippets directory"},
+		{prepare: fail("qmstart", "host NUMA node1 doesn't exist"), kind: sdk.Misconfigured, text: "NUMA node1"},
+		{prepare: fail("qmstart", "Memory size 4097 is not a multiple of the requested hugepages size 2"), kind: sdk.Misconfigured, text: "hugepages size"},
+		{prepare: fail("qmstart", "KVM virtualisation configured, but not available. Either disable in VM configuration or enable in BIOS."), kind: sdk.Misconfigured, text: "KVM"},
 		{prepare: fail("qmclone", "rbd error: (122) Disk quota exceeded"), kind: sdk.OverQuota, text: "quota exceeded"},
 		{prepare: fail("qmstart", "volume 'local:snippets/x.yaml' does not exist"), kind: sdk.Misconfigured, text: "snippets/x.yaml"},
 		{prepare: fail("qmstart", "start failed: QEMU exited with code 1"), kind: sdk.Failed, text: "code 1"},
@@ -148,4 +157,27 @@ func TestLosingTheRaceForAVMIDLeavesTheWinnerAlone(t *testing.T) {
 	r.wantError(r.finish(in), sdk.Failed, "another machine has taken")
 	r.must(r.delete(in))
 	r.wantVMs("theirs:false")
+}
+
+func TestOtherGuestsCountForWhatTheHostHasYetToGiveThem(t *testing.T) {
+	for name, c := range map[string]struct {
+		guest proxmoxsim.VM
+		room  int
+	}{
+		"running":                    {proxmoxsim.VM{Running: true}, 1},
+		"paused":                     {proxmoxsim.VM{Running: true, Paused: true}, 1},
+		"has freed what it has used": {proxmoxsim.VM{Running: true, FreedMiB: 6144}, 1},
+		"stopped":                    {proxmoxsim.VM{}, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, proxmoxsim.Options{}, `"hosts": ["pve1"]`)
+			c.guest.ID, c.guest.Host, c.guest.Config = 100, "pve1", proxmoxsim.Config{"name": "db", "memory": "8192"}
+			r.sim.Put(c.guest)
+			for i := range c.room {
+				r.add(fmt.Sprint("n", i))
+			}
+			_, err := r.create("last")
+			r.wantError(err, sdk.SoldOut, "no host has")
+		})
+	}
 }

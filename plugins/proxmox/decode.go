@@ -47,6 +47,10 @@ func decodeResource(c *skim.Cursor) (entry resource) {
 			entry.Template = c.Value() == "1"
 		case "mem":
 			entry.Mem = c.Value().Int()
+		case "memhost":
+			entry.MemHost = c.Value().Int()
+		case "host-arch":
+			entry.Arch = c.Value().Text()
 		case "maxmem":
 			entry.MaxMem = c.Value().Int()
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -43,32 +44,37 @@ func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 		return nil // The VMID has been reused, so the machine that was named is gone.
 	case ref.Name == "" && tagged && !begun:
 		return refusal("Wait until the machine's host reports its name.", "the VMID %d alone does not tell which machine is meant", vmid)
-	case c.isSet("protection"):
-		return refusal("Turn its protection off in Proxmox, and that of the template.", "the virtual machine %d is protected", vmid)
+	case c.isSet("protection") && (tagged || c.isConfigured(vmid)):
+		return refusal("Turn its protection off in Proxmox.", "the virtual machine %d is protected", vmid)
 	case c.get("lock") != "":
 		return lockError(vmid, c.get("lock"))
 	}
-	if !begun {
-		// A token that may not set tags must still be able to remove the clones that it could not finish.
-		err := c.update(ctx, g, sdk.Form{"tags": withTag(tags, deletingTag)})
-		if err != nil && sdk.KindOf(err) != sdk.Unauthorized {
-			return err
-		}
-	}
-	err = tearDown(ctx, g, m.Name)
+	err = tearDown(ctx, g, c, m.Name)
 	if pl, _ := p.pool(m.Pool); sdk.KindOf(err) == sdk.Unauthorized && !tagged && pl != nil && pl.mayBeCloning(ctx, r) {
 		return sdk.Errorf(sdk.Transient, "the clone %d may have yet to join its resource pool", vmid)
 	}
 	return err
 }
 
-func tearDown(ctx context.Context, g *guest, name string) error {
+// destroyAction also takes the VMID out of backup jobs and high availability, which its next owner would inherit.
+const destroyAction = "?purge=1"
+
+func tearDown(ctx context.Context, g *guest, c vmConfig, name string) error {
+	if c.isSet("protection") {
+		return cmp.Or(c.update(ctx, g, sdk.Form{"protection": "0"}), sdk.Errorf(sdk.InProgress, "the clone %d no longer has its template's protection", g.VMID))
+	}
+	if tags := c.get("tags"); findTag(tags, deletingTag) == "" {
+		// A token that may not set tags must still be able to remove the clones that it could not finish.
+		err := c.update(ctx, g, sdk.Form{"tags": withTag(tags, deletingTag)})
+		if err != nil && sdk.KindOf(err) != sdk.Unauthorized {
+			return err
+		}
+	}
 	running, err := isRunning(ctx, g)
 	if err != nil {
 		return err
 	}
-	// Purging also takes the VMID out of backup jobs and high availability, which its next owner would inherit.
-	step, method, action := "destroying", "DELETE", "?purge=1"
+	step, method, action := "destroying", "DELETE", destroyAction
 	if running {
 		step, method, action = "stopping", "POST", "/status/stop"
 	}
@@ -90,6 +96,14 @@ func confirmGone(ctx context.Context, vmid int, name string) error {
 			return lockError(vmid, "clone")
 		}
 		ordered.forget(ctx, vmid, name)
+	}
+	// Only the destroy's task tells of a disk that is left.
+	key := taskKey(vmid, name, destroyAction)
+	if last := task(""); sdk.Recall(ctx, key, &last) {
+		if running, _, _ := last.outcome(ctx); running {
+			return lockError(vmid, "destroyed")
+		}
+		sdk.Remember(ctx, key, "", 0)
 	}
 	_, err := get[sdk.Text](ctx, "/cluster/nextid?vmid="+strconv.Itoa(vmid))
 	if mentions(err, "already exists") {

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/sdktest"
 	"github.com/motley/motley/test/sim/proxmoxsim"
 )
 
@@ -75,11 +78,13 @@ func TestADeleteThatIsRefusedLeavesTheMachineRunning(t *testing.T) {
 
 func TestADeleteGetsPastObstacles(t *testing.T) {
 	for name, prepare := range map[string]func(*rig, int){
-		"a stop fails":    func(r *rig, _ int) { r.sim.FailTask("qmstop", "VM quit/powerdown failed") },
-		"a destroy fails": func(r *rig, _ int) { r.sim.FailTask("qmdestroy", "rbd error: image still has watchers") },
+		"a stop fails": func(r *rig, _ int) { r.sim.FailTask("qmstop", "VM quit/powerdown failed") },
+		"a destroy fails": func(r *rig, _ int) {
+			r.sim.FailTask("qmdestroy", "can't lock file '/var/lock/qemu-server/lock-200.conf' - got timeout")
+		},
 		"it has migrated": func(r *rig, id int) { r.sim.Edit(id, func(vm *proxmoxsim.VM) { vm.Host = "pve2" }) },
 		"notes were added": func(r *rig, id int) {
-			r.sim.Edit(id, func(vm *proxmoxsim.VM) { vm.Config["description"] = "Mine\r\n" + vm.Config["description"] + "More" })
+			r.sim.Edit(id, func(vm *proxmoxsim.VM) { vm.Config["description"] = "Mine\r\n" + vm.Config["description"] + "\nMore" })
 		},
 		"tags are forbidden": func(r *rig, _ int) {
 			r.sim.Refuse(proxmoxsim.Refusal{Route: updateRoute, Status: 403, Message: "Permission check failed"})
@@ -109,4 +114,41 @@ func TestADeleteWaitsForACloneToJoinItsResourcePool(t *testing.T) {
 	r.sim.SetPaused(false)
 	r.must(r.delete(in))
 	r.wantVMs("")
+}
+
+func TestTheClonesOfAProtectedTemplateCanBeDeleted(t *testing.T) {
+	r := newRig(t, proxmoxsim.Options{Lag: 2})
+	r.sim.Edit(9000, func(vm *proxmoxsim.VM) { vm.Config["protection"] = "1" })
+	r.must(r.delete(r.add("finished")))
+	r.must(r.delete(r.order("never-configured")))
+	r.wantVMs("")
+
+	r.sim.FailTask("qmstart", "start failed: QEMU exited with code 1")
+	kept := r.order("kept")
+	r.wantError(r.finish(kept), sdk.Failed, "code 1")
+	r.sim.Edit(vmidIn(kept), func(vm *proxmoxsim.VM) { vm.Config["protection"] = "1" })
+	r.wantError(r.delete(kept), sdk.Misconfigured, "is protected")
+}
+
+// logRecorder keeps what the plugin logs.
+type logRecorder struct {
+	testing.TB
+	text strings.Builder
+}
+
+func (l *logRecorder) Log(args ...any) { fmt.Fprintln(&l.text, args...) }
+
+func TestADiskThatADestroyLeavesIsLogged(t *testing.T) {
+	const warning = "Could not remove disk 'ceph:vm-200-disk-0', check manually: rbd error: image still has watchers"
+	for lag := range 8 {
+		r, log := newRig(t, proxmoxsim.Options{Lag: lag}), &logRecorder{TB: t}
+		r.ctx = sdktest.Context(log, r)
+		r.sim.WarnInTask("qmdestroy", warning)
+		in := r.add("a")
+		r.must(r.delete(in))
+		r.must(r.delete(in))
+		if strings.Count(log.text.String(), warning) != 1 {
+			t.Errorf("with a lag of %d the log is %q", lag, log.text.String())
+		}
+	}
 }

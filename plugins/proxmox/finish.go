@@ -50,7 +50,8 @@ func (p *plugin) Finish(ctx context.Context, ref sdk.InstanceRef) (sdk.Instance,
 	case findTag(c.get("tags"), pl.tag) != "":
 		in.State, in.Unfinished = sdk.Running, false
 	case c.get("lock") == "":
-		if ordered.stillRuns(ctx, m) {
+		if running, failure := ordered.cloneOutcome(ctx, m); running || failure != nil {
+			in.Error = failure
 			return in, nil
 		}
 		err = pl.bringUp(ctx, r, g, c, m, &in)
@@ -133,6 +134,10 @@ func (pl *pool) changesTo(c vmConfig, m marker, cpus int64) sdk.Form {
 		if c.get("vcpus") != "" {
 			changes["delete"] = "vcpus"
 		}
+	}
+	// A clone inherits its template's protection, under which it could never be deleted.
+	if c.isSet("protection") && !c.isConfigured(m.VMID) {
+		changes["protection"] = "0"
 	}
 	if c.memoryMiB() != m.MemoryMiB {
 		changes["memory"] = strconv.FormatInt(m.MemoryMiB, 10)

@@ -58,3 +58,9 @@ func TestAnUnlockedCloneCountsOnTheHostThatItHasYetToReach(t *testing.T) {
 	_, err := r.create("b")
 	r.wantError(err, sdk.SoldOut, "no host has")
 }
+
+func TestACloneThatFailsAfterItHasMovedKeepsItsCause(t *testing.T) {
+	r := newRig(t, proxmoxsim.Options{}, `"resourcePool": "k8s", "hosts": ["pve2"]`)
+	r.sim.SetPoolsLocked(true)
+	r.wantError(r.finish(r.order("a")), sdk.Failed, "can't add VM")
+}

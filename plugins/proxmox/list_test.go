@@ -48,6 +48,26 @@ func TestAnEmptyPoolHasATemplate(t *testing.T) {
 	}
 }
 
+func TestATemplateWithoutAnArchitectureHasItsHosts(t *testing.T) {
+	r := newRig(t, proxmoxsim.Options{})
+	r.sim.SetArch("pve1", "aarch64")
+	if got := r.workers().Template.Labels["kubernetes.io/arch"]; got != "arm64" {
+		t.Errorf("the architecture is %q", got)
+	}
+}
+
+func TestATemplatesFixedAddressMustBeReplaced(t *testing.T) {
+	for keys, grows := range map[string]bool{
+		`"maxSize": 2`: false, `"maxSize": 1`: true, `"cloudInit": {"ipConfig": ["ip=dhcp"]}`: true, `"cloudInit": {"custom": "network=ceph:snippets/net.yaml"}`: true,
+	} {
+		r := newRig(t, proxmoxsim.Options{}, keys)
+		r.sim.Edit(9000, func(vm *proxmoxsim.VM) { vm.Config["ipconfig0"] = "ip=10.0.0.9/24,gw=10.0.0.1" })
+		if why := r.workers().CannotGrow; (why == nil) != grows || (why != nil && !strings.Contains(why.Cause, "the same address")) {
+			t.Errorf("with %s the obstacle is %+v", keys, why)
+		}
+	}
+}
+
 func TestABadPoolCostsOnlyItself(t *testing.T) {
 	for keys, want := range map[string]string{
 		`"templates": []`:                                "templates is empty",

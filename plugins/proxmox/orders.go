@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"time"
 
@@ -39,18 +40,23 @@ func (all orders) add(ctx context.Context, o order) {
 	sdk.Remember(ctx, ordersKey, all, orderLifetime)
 }
 
-// stillRuns reports whether a machine's clone is at work, and forgets one that has succeeded.
+// cloneOutcome reports whether a machine's clone is at work or has failed, and forgets one that has succeeded.
 // A clone shows its marker after its first drive and can fail on a later one, of which only its task tells.
-func (all orders) stillRuns(ctx context.Context, m marker) bool {
+func (all orders) cloneOutcome(ctx context.Context, m marker) (running bool, failure *sdk.Error) {
 	o, found := all[m.VMID]
 	if !found || o.Marker.Name != m.Name {
-		return false
+		return false, nil
 	}
-	running, failure, _ := o.Task.outcome(ctx) // A worker whose host does not answer has died with it.
+	running, failure, _ = o.Task.outcome(ctx) // A worker whose host does not answer has died with it.
 	if !running && failure == nil {
 		all.forget(ctx, m.VMID, m.Name)
 	}
-	return running
+	// A worker that failed in other words never began: it was a repeat, and another has made the machine.
+	if failure == nil || !mentions(failure, "clone failed") {
+		return running, nil
+	}
+	failure.Fix = fmt.Sprintf("Proxmox has removed its disks. If the machine stays, run `qm destroy %d` on its host.", m.VMID)
+	return false, failure
 }
 
 // forget leaves an order alone that has the VMID for another machine.

@@ -36,8 +36,8 @@ func measureMemory(r *resources, ours []machine, ordered orders, wanted int64) f
 		counted[m.VMID] = true
 	}
 	for _, g := range r.guests {
-		if !counted[g.VMID] && (g.Status == "running" || g.Lock == "clone") {
-			free.byHost[g.Node] -= max(g.MaxMem-g.Mem, 0)
+		if !counted[g.VMID] && (g.holdsMemory() || g.Lock == "clone") {
+			free.byHost[g.Node] -= max(g.MaxMem-max(g.Mem, g.MemHost), 0)
 		}
 	}
 	for vmid, o := range ordered {

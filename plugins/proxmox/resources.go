@@ -17,10 +17,17 @@ type resource struct {
 	Name, Status string
 	Template     bool
 	Mem, MaxMem  int64
+	// MemHost is what a guest takes of its host's memory. Mem is less once the guest has freed some. Releases before 9 lack it.
+	MemHost int64
+	// Arch is a host's, if it is not x86_64.
+	Arch string
 }
 
 // guest is a virtual machine or a container.
 type guest resource
+
+// holdsMemory is also true of a guest that is paused, or waits after an error of its disk.
+func (g *guest) holdsMemory() bool { return g.Status != "stopped" && g.Status != "unknown" }
 
 func (g *guest) path() string { return hostPath(g.Node) + "/qemu/" + strconv.Itoa(g.VMID) }
 

@@ -39,13 +39,22 @@ func (t task) outcome(ctx context.Context) (running bool, failure *sdk.Error, er
 	if err != nil || status.Status == "running" {
 		return err == nil, nil, err
 	}
-	if status.ExitStatus == "OK" || strings.HasPrefix(status.ExitStatus, "WARNINGS") {
+	if status.ExitStatus == "OK" {
+		return false, nil, nil
+	}
+	log, _ := get[[]struct{ T string }](ctx, path+"/log?limit=5000") // The exit status must do without it.
+	if strings.HasPrefix(status.ExitStatus, "WARNINGS") {
+		// A destroy that cannot remove a disk only warns of it.
+		for _, line := range log {
+			if warning, found := strings.CutPrefix(line.T, "WARN: "); found {
+				sdk.Warnf(ctx, "the Proxmox task %s warns: %s", t, warning)
+			}
+		}
 		return false, nil, nil
 	}
 	// The exit status often says only that QEMU or qemu-img failed, and the end of the log says why.
 	const lastLines = 4
 	message := status.ExitStatus
-	log, _ := get[[]struct{ T string }](ctx, path+"/log?limit=5000") // The exit status must do without it.
 	log = slices.DeleteFunc(log, func(line struct{ T string }) bool { return isRoutine(line.T) })
 	for _, line := range log[max(0, len(log)-lastLines):] {
 		message += "; " + line.T
@@ -63,9 +72,9 @@ func isRoutine(line string) bool {
 // runOnce starts a task for a machine, unless the last one of that kind still runs. If that one failed, it returns the failure, and the next call starts anew.
 // After a restart the task is started again, which Proxmox's lock on the machine makes harmless.
 func runOnce(ctx context.Context, g *guest, name, method, action string) (failure *sdk.Error, err error) {
-	key := "task " + method + action + " " + strconv.Itoa(g.VMID) + " " + name + " " + g.Node
+	key := taskKey(g.VMID, name, action)
 	var last task
-	if sdk.Recall(ctx, key, &last) && last != "" {
+	if sdk.Recall(ctx, key, &last) && last.host() == g.Node {
 		running, failure, err := last.outcome(ctx)
 		if running || sdk.KindOf(err) == sdk.Transient {
 			return nil, err
@@ -79,6 +88,10 @@ func runOnce(ctx context.Context, g *guest, name, method, action string) (failur
 		sdk.Remember(ctx, key, started, time.Hour)
 	}
 	return nil, err
+}
+
+func taskKey(vmid int, name, action string) string {
+	return "task " + action + " " + strconv.Itoa(vmid) + " " + name
 }
 
 // isCloning reports whether any clone runs on a host. A clone's task names the template, and not the new machine.

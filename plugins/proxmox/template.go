@@ -23,6 +23,8 @@ type hardware struct {
 	CPUs, MemoryMiB int64
 	Disk, Arch      string
 	CloudInitDrive  bool
+	// FixedAddresses holds the keys, such as ipconfig0, under which the template has one.
+	FixedAddresses []string
 }
 
 var templateCache = sdk.Cache[hardware]{MaxAge: time.Minute}
@@ -58,19 +60,35 @@ func (pl *pool) hardware(ctx context.Context, r *resources) (hardware, error) {
 		var h hardware
 		h, err = templateCache.Get(ctx, "template "+strconv.Itoa(g.VMID), func() (hardware, error) {
 			c, err := r.config(ctx, g)
-			return hardware{c.cpus(), c.memoryMiB(), c.bootDiskSize(), c.get("arch"), c.hasCloudInitDrive()}, err
+			return hardware{c.cpus(), c.memoryMiB(), c.bootDiskSize(), c.get("arch"), c.hasCloudInitDrive(), c.fixedAddresses()}, err
 		})
 		if err != nil {
 			continue
 		}
-		if !h.CloudInitDrive && len(pl.CloudInit.form()) > 0 {
-			return h, badPool("the pool has cloudInit settings, but the template %d has no cloud-init drive", g.VMID)
+		if err := pl.checkCloudInit(h, g.VMID); err != nil {
+			return h, err
+		}
+		if host := r.hosts[g.Node]; host != nil {
+			h.Arch = cmp.Or(h.Arch, host.Arch)
 		}
 		h.CPUs = cmp.Or(wholeUnits(pl.CPU, 1), h.CPUs)
 		h.MemoryMiB = cmp.Or(wholeUnits(pl.Memory, mebibyte), h.MemoryMiB)
 		return h, nil
 	}
 	return hardware{}, err
+}
+
+func (pl *pool) checkCloudInit(h hardware, template int) error {
+	own := pl.CloudInit.form()
+	if !h.CloudInitDrive && len(own) > 0 {
+		return badPool("the pool has cloudInit settings, but the template %d has no cloud-init drive", template)
+	}
+	for _, key := range h.FixedAddresses {
+		if h.CloudInitDrive && pl.MaxSize > 1 && own[key] == "" && !hasNetworkSnippet(own["cicustom"]) {
+			return badPool("the %s of the template %d would give every machine the same address: set cloudInit.ipConfig", key, template)
+		}
+	}
+	return nil
 }
 
 // wholeUnits rounds a quantity up. It is 0 for one that is unset or invalid, of which the SDK warns.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,6 +58,29 @@ func (c vmConfig) hasCloudInitDrive() bool {
 		}
 	}
 	return false
+}
+
+// fixedAddresses returns the keys that give the machine an address of its own.
+func (c vmConfig) fixedAddresses() (keys []string) {
+	for key := range c {
+		if strings.HasPrefix(key, "ipconfig") && isFixedAddress(c.get(key)) && !hasNetworkSnippet(c.get("cicustom")) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+func isFixedAddress(ipconfig string) bool {
+	return strings.Contains(property(ipconfig, "ip")+property(ipconfig, "ip6"), "/")
+}
+
+// hasNetworkSnippet reports whether a snippet takes the place of every ipconfig.
+func hasNetworkSnippet(cicustom string) bool { return property(cicustom, "network") != "" }
+
+// isConfigured reports whether a clone has got its pool's settings, which come in one request with its SKU.
+func (c vmConfig) isConfigured(vmid int) bool {
+	return withSKU(c.get("smbios1"), strconv.Itoa(vmid)) == c.get("smbios1")
 }
 
 // update changes the machine only if its configuration is still c.

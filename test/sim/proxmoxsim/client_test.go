@@ -85,7 +85,7 @@ func TestTheClientTakesAMachineThroughItsLife(t *testing.T) {
 		t.Fatalf("the clone to %d ended as %+v", id, task)
 	}
 	vm := r.vm("pve2", id)
-	if c := vm.VirtualMachineConfig; c.Name != "a" || c.Description != "mine\n" || c.Tags != "debian" || !vm.IsStopped() {
+	if c := vm.VirtualMachineConfig; c.Name != "a" || c.Description != "mine" || c.Tags != "debian" || !vm.IsStopped() {
 		t.Errorf("the clone is %s with %+v", vm.Status, c)
 	}
 	if exit := r.exit(vm.Start(ctx)); exit != "OK" {

@@ -63,8 +63,15 @@ func (c *Cluster) cloneLocked(req request) (any, error) {
 		return nil
 	}
 	end := func(*task) error {
-		vm.awaitsPool = false
-		vm.Host, vm.Pool = cmp.Or(req.params["target"], req.host), req.params["pool"]
+		vm.Host = cmp.Or(req.params["target"], req.host)
+		if vm.awaitsPool && c.poolsLocked {
+			// The cleanup looks for the configuration only on the template's host.
+			if vm.Host == req.host {
+				delete(c.vms, newID)
+			}
+			return fmt.Errorf("clone failed: can't add VM %d to pool '%s': cfs-lock 'file-user_cfg' error: got lock request timeout", newID, req.params["pool"])
+		}
+		vm.awaitsPool, vm.Pool = false, req.params["pool"]
 		return nil
 	}
 	return c.forkLocked(req, "qmclone", newID, begin, copyCloudInitDrive, copyDisk, end), nil
@@ -110,7 +117,7 @@ func clonedConfig(source *VM, req request, newID, serial int) Config {
 	config["name"] = cmp.Or(req.params["name"], "Copy-of-VM-"+source.Config["name"])
 	config["smbios1"] = strings.Replace(source.Config["smbios1"], uuid(source.ID), uuid(serial), 1)
 	if description := req.params["description"]; description != "" {
-		config["description"] = description + "\n"
+		config["description"] = description
 	}
 	storage, _, _ := strings.Cut(source.Config["scsi0"], ":")
 	config["scsi0"] = fmt.Sprintf("%s:vm-%d-disk-0,size=20G", cmp.Or(req.params["storage"], storage), newID)

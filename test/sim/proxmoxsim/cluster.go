@@ -42,6 +42,10 @@ type VM struct {
 	Pool    string
 	Running bool
 	Config  Config
+	// Paused counts only while it is Running.
+	Paused bool
+	// FreedMiB is memory that the guest has used and freed. Its host does not get that back.
+	FreedMiB int64
 	// awaitsPool is set while a clone has yet to join the resource pool that gives the token its privileges.
 	awaitsPool bool
 }
@@ -68,6 +72,7 @@ func (c Config) digest() string {
 type host struct {
 	memory  int64
 	offline bool
+	arch    string
 	// used is from the last round of statistics.
 	used int64
 }
@@ -91,7 +96,7 @@ type Cluster struct {
 // New returns a cluster without hosts. It has the shared storage ceph, each host's own local-lvm, and the resource pool k8s.
 func New(opts Options) *Cluster {
 	c := &Cluster{opts: opts, hosts: map[string]*host{}, vms: map[int]*VM{}, stats: map[int]VM{}, counts: map[string]int{}}
-	c.hidden, c.failures = map[int]bool{}, map[string][]string{}
+	c.hidden, c.failures, c.warnings = map[int]bool{}, map[string][]string{}, map[string]string{}
 	c.route()
 	return c
 }
@@ -101,6 +106,13 @@ func (c *Cluster) AddHost(name string, memory int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.hosts[name] = &host{memory: memory, used: hostOverhead}
+}
+
+// SetArch gives a host another architecture than x86_64.
+func (c *Cluster) SetArch(name, arch string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hosts[name].arch = arch
 }
 
 // AddTemplate adds one with two cores, 4 GiB, a disk of 20 GiB on the storage, and a cloud-init drive.
@@ -189,9 +201,11 @@ func (c *Cluster) collectStatsLocked() {
 	}
 	for id, vm := range c.vms {
 		c.stats[id] = vm.snapshot()
-		c.hosts[vm.Host].used += vm.touchedMemory()
+		c.hosts[vm.Host].used += vm.hostMemory()
 	}
 }
+
+func (v VM) hostMemory() int64 { return v.touchedMemory() + v.FreedMiB<<20 }
 
 // touchedMemory is less than a guest was promised, so a host's figure alone overstates what is free.
 func (v VM) touchedMemory() int64 {

@@ -4,9 +4,11 @@ import "strings"
 
 type faults struct {
 	down, paused, staleStats, noQuorum bool
+	poolsLocked                        bool
 	hidden                             map[int]bool
 	// failures holds the log of the next task of each type.
 	failures map[string][]string
+	warnings map[string]string
 	refusals []Refusal
 }
 
@@ -37,6 +39,9 @@ func (c *Cluster) SetStaleStats(stale bool) { c.set(&c.staleStats, stale) }
 // SetNoQuorum has the answering host say that it has none.
 func (c *Cluster) SetNoQuorum(lost bool) { c.set(&c.noQuorum, lost) }
 
+// SetPoolsLocked makes a clone fail in its last step, as it joins its resource pool.
+func (c *Cluster) SetPoolsLocked(locked bool) { c.set(&c.poolsLocked, locked) }
+
 // SetOffline takes a host away. Its workers die and leave their locks, and its machines stay listed without statistics.
 func (c *Cluster) SetOffline(name string, offline bool) {
 	c.mu.Lock()
@@ -61,6 +66,13 @@ func (c *Cluster) FailTask(kind string, lines ...string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.failures[kind] = lines
+}
+
+// WarnInTask has the next task of a type succeed with a warning.
+func (c *Cluster) WarnInTask(kind, warning string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.warnings[kind] = warning
 }
 
 // Refuse adds a refusal.

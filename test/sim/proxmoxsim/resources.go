@@ -17,6 +17,7 @@ type resource struct {
 	Pool   string `json:"pool,omitempty"`
 	Tags   string `json:"tags,omitempty"`
 	Lock   string `json:"lock,omitempty"`
+	Arch   string `json:"host-arch,omitempty"`
 	*usage
 	*guestUsage
 }
@@ -56,7 +57,7 @@ func (c *Cluster) resourcesLocked(req request) (any, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.hosts)) {
-		entry := resource{ID: "node/" + name, Type: "node", Node: name, Status: "offline"}
+		entry := resource{ID: "node/" + name, Type: "node", Node: name, Status: "offline", Arch: c.hosts[name].arch}
 		if h := c.hosts[name]; !h.offline {
 			entry.Status, entry.usage = "online", &usage{Uptime: 864000, CPU: 0.0412371134020619, MaxCPU: 32, Mem: h.used, MaxMem: h.memory}
 		}
@@ -79,8 +80,11 @@ func (c *Cluster) guestResourceLocked(vm *VM) resource {
 	entry.Status = seen.status()
 	entry.usage = &usage{MaxCPU: seen.CPUs(), Mem: seen.touchedMemory(), MaxMem: seen.MemoryMiB() << 20, MaxDisk: 20 * GiB}
 	entry.guestUsage = &guestUsage{Name: cmp.Or(seen.Config["name"], fmt.Sprint("VM ", vm.ID)), Template: seen.Config.number("template", 0)}
+	if seen.Running && seen.Paused {
+		entry.Status = "paused" // Only the statistics have QEMU's own status.
+	}
 	if seen.Running {
-		entry.Uptime, entry.CPU, entry.MemHost = 86400, 0.0213847502194378, entry.Mem
+		entry.Uptime, entry.CPU, entry.MemHost = 86400, 0.0213847502194378, seen.hostMemory()
 		entry.NetIn, entry.NetOut, entry.DiskRead, entry.DiskWrite = 8123456789, 2123456789, 912345678, 31234567890
 	}
 	return entry

@@ -23,6 +23,7 @@ type task struct {
 	begun            bool
 	// failure is the log that a test has ordered.
 	failure []string
+	warning string
 	log     []string
 	exit    string
 }
@@ -31,7 +32,9 @@ type task struct {
 func (c *Cluster) forkLocked(req request, kind string, locks int, steps ...func(*task) error) string {
 	t := &task{host: req.host, kind: kind, pid: 1000 + len(c.tasks), id: req.vmid, locks: locks, steps: steps, wait: c.opts.Lag, failure: c.failures[kind]}
 	t.upid = fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%d:%s!%s:", t.host, t.pid, c.ticks, startTime, kind, t.id, user, tokenName)
+	t.warning = c.warnings[kind]
 	delete(c.failures, kind)
+	delete(c.warnings, kind)
 	c.tasks = append(c.tasks, t)
 	return t.upid
 }
@@ -56,6 +59,8 @@ func (c *Cluster) advanceLocked(t *task) {
 	switch {
 	case err != nil:
 		t.exit, t.log = err.Error(), append(t.log, "TASK ERROR: "+err.Error())
+	case len(t.steps) == 0 && t.warning != "":
+		t.exit, t.log = "WARNINGS: 1", append(t.log, "WARN: "+t.warning, "TASK WARNINGS: 1")
 	case len(t.steps) == 0:
 		t.exit, t.log = "OK", append(t.log, "TASK OK")
 	}
