@@ -3,6 +3,7 @@ package backend
 import (
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,10 +45,17 @@ func HasGPUs(resources corev1.ResourceList) bool {
 	return slices.ContainsFunc(gpuResources, func(name corev1.ResourceName) bool { return !resources.Name(name, resource.DecimalSI).IsZero() })
 }
 
+// HighestPrice is beyond a machine's in any currency. It keeps every sum of prices finite.
+const HighestPrice = 1e12
+
 // dropInvalid takes out of g's template, options and price what Kubernetes or Cluster Autoscaler would not take. It changes nothing that g points to.
 func dropInvalid(g *abi.Group, dropped *Dropped) {
-	if g.HourlyPrice < 0 {
+	switch {
+	case g.HourlyPrice < 0:
 		dropped.add("hourlyPrice", "%v is negative", g.HourlyPrice)
+		g.HourlyPrice = 0
+	case math.IsNaN(g.HourlyPrice) || g.HourlyPrice > HighestPrice:
+		dropped.add("hourlyPrice", "%v is no machine's price", g.HourlyPrice)
 		g.HourlyPrice = 0
 	}
 	if g.Options != nil {

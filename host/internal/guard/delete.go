@@ -1,6 +1,9 @@
 package guard
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // stopPatience is how long a machine whose deletion has begun may take to stop being a Ready Node.
 const stopPatience = 2 * time.Minute
@@ -17,7 +20,17 @@ func MayDelete(o Order, m Machine) *Refusal {
 	if refusal != nil && o.InProgress && o.SinceAnswer < stopPatience {
 		return refusal.forNow()
 	}
-	return refusal
+	return cmp.Or(refusal, whilePaused(o, m))
+}
+
+// whilePaused lets through what the plugin has begun, and what an operator has asked for by name.
+func whilePaused(o Order, m Machine) *Refusal {
+	if m.Paused == nil || o.InProgress || m.Evidence == Released {
+		return nil
+	}
+	refusal := *m.Paused
+	refusal.Wait = refusal.Wait || o.Unsettled // A call that failed may have begun the deletion all the same.
+	return &refusal
 }
 
 // Begun reports whether the cloud has begun the deletion, which is then always finished.

@@ -74,6 +74,8 @@ type Order struct {
 	// InProgress is set once it has answered "not done yet", which it first did SinceAnswer ago.
 	InProgress  bool
 	SinceAnswer time.Duration
+	// Unsettled is set while a listing is on its way that will show what came of the last call.
+	Unsettled bool
 }
 
 // Machine is what Motley knows of the machine to delete.
@@ -89,6 +91,8 @@ type Machine struct {
 	UnlistedFor time.Duration
 	// Frozen says why its group's listing is not to be acted on.
 	Frozen string
+	// Paused is nil unless a pause applies to its group's scale-down.
+	Paused *Refusal
 
 	// NodesWatched is set where Motley has a view of the Nodes of its own, and NodesKnown while it knows them all.
 	NodesWatched, NodesKnown bool

@@ -2,6 +2,7 @@
 //
 // The rules are functions of plain facts, so they can be read and tested alone:
 // delete.go has those for deleting a machine, grow.go those for buying one, and surprise.go those for freezing a group.
+// pause.go and cost.go have the limits that an operator sets.
 package guard
 
 import "fmt"
@@ -23,6 +24,10 @@ const (
 	Minimum Rule = "minimum"
 	// Frozen changes nothing in a frozen group.
 	Frozen Rule = "frozen"
+	// Paused changes nothing that an operator has paused.
+	Paused Rule = "paused"
+	// Cap buys no machine past --max-hourly-cost.
+	Cap Rule = "cost"
 	// Identity changes only a machine that is exactly the one meant.
 	Identity Rule = "identity"
 	// Cloud is not the guard's refusal, but the cloud's.

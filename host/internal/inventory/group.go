@@ -53,6 +53,7 @@ type Group struct {
 
 	formerMembers
 	resizeState
+	costState
 }
 
 // Bounds is a group as CA hears it.
@@ -65,7 +66,11 @@ type Bounds struct {
 // would try to mend the difference in every loop instead of scaling.
 func (g *Group) Recount() {
 	g.target, g.beside, g.awaited = len(g.Placeholders), 0, 0
+	g.billed = 0
 	for _, in := range g.Instances {
+		if in.ShadowedBy == nil {
+			g.billed++
+		}
 		switch {
 		case in.ShadowedBy != nil:
 		case !in.ShownDeleting():

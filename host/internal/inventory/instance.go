@@ -27,7 +27,12 @@ type Instance struct {
 	// DeletingSince is when the listing first called it deleting.
 	DeletingSince time.Time
 
+	// Birth is set from when it is known to be new until the history has it.
+	Birth *Birth
+
 	Deletion *Deletion
+	// InterruptedAt is when a pause called off a deletion that the plugin had been asked for. It is zero once listings show that nothing came of that.
+	InterruptedAt time.Time
 	// Kept is set once CA has asked in vain to delete it for lacking a Node.
 	Kept *ledger.Kept
 	// Undeletable is the cloud's refusal to delete it, which has pinned it since PinnedAt.
@@ -57,6 +62,12 @@ type Instance struct {
 	surplus     bool // the cloud launched it beside those that it owed
 	misses      int  // listings in a row that lack it
 	missingAt   time.Time
+}
+
+// Birth says why a machine was made.
+type Birth struct {
+	// Reason is empty if Cluster Autoscaler asked for it.
+	Reason string
 }
 
 // Missing reports whether the last listing lacked it.

@@ -42,7 +42,9 @@ type Inventory struct {
 	withdrawn    map[string]Withdrawal
 	departed     map[string]departure // by provider ID
 	// absent holds the records of groups that no plugin lists now.
-	absent map[groupKey]ledger.Group
+	absent      map[groupKey]ledger.Group
+	absentCosts []AbsentCost
+	uncounted   string
 }
 
 // New returns an empty inventory.

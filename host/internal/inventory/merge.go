@@ -66,6 +66,7 @@ func (inv *Inventory) MergeListing(p *PluginState, now time.Time, inCharge bool)
 			g.Leaving = "its plugin no longer lists it"
 		case e.Invalid == nil: // An invalid entry says nothing of what is missing from it.
 			m.noteMissing(g)
+			g.notePrice()
 			if g.Sized() {
 				g.reconcileSize(e, arrivals[g], &m)
 			}
@@ -158,6 +159,9 @@ func (in *Instance) listedAs(reported abi.Instance, g *Group, now time.Time) {
 	in.listed, in.misses, in.Alive, in.vouched, in.guessed = true, 0, false, false, false
 	if in.State != abi.Creating && !in.Unfinished && in.Failure == nil {
 		in.fresh = false
+	}
+	if in.State != abi.Deleting && now.Sub(in.InterruptedAt) > listingLag {
+		in.InterruptedAt = time.Time{}
 	}
 	if in.Deletion != nil {
 		in.Deletion.stillListed(in.State, now)

@@ -19,10 +19,13 @@ type Order struct {
 	// InFlight is set while an attempt is under way.
 	InFlight bool
 
-	sent     bool
-	firstSeq Seq
+	reason       string
+	sent, filled bool
+	firstSeq     Seq
 	// firstAt is the earliest that its machine can date from, and lastAt the latest.
 	firstAt, lastAt time.Time
+	// doubtedAt is when an attempt last ended without saying whether it made a machine.
+	doubtedAt time.Time
 }
 
 var notInHostname = regexp.MustCompile(`[^a-z0-9]+`)
@@ -80,6 +83,9 @@ func (g *Group) fill(o *Order, in *Instance) {
 	g.Placeholders = slices.DeleteFunc(g.Placeholders, func(ph *Placeholder) bool { return ph.Order == o })
 	g.unconfirmed = slices.DeleteFunc(g.unconfirmed, func(other *Order) bool { return other == o })
 	in.order, in.orderedFor, in.unexplained = o, g.Entry.Name, false
+	if !o.filled {
+		o.filled, in.Birth = true, &Birth{o.reason}
+	}
 	if !in.Joined {
 		in.Evidence, in.Since = guard.Ordered, o.firstAt
 	}

@@ -18,22 +18,28 @@ type Placeholder struct {
 	// Order is nil where the cloud runs the group.
 	Order   *Order
 	Failure *abi.Error
+	// Reason says who asked for it and why. It is empty for Cluster Autoscaler.
+	Reason string
 
 	token    string // random, so that no ID is ever used twice
 	addedAt  time.Time
 	failedAt time.Time
 	// requestedSeq is when a group that the cloud runs was asked for it, or zero before.
 	requestedSeq Seq
+	// unasked is set if the cloud came to owe it while Motley was in charge, and without an order.
+	unasked bool
 }
 
 // Grow adds placeholders. They stand first for what may be on its way already, so that no order is doubled.
-func (g *Group) Grow(by int, now time.Time) {
+func (g *Group) Grow(by int, reason string, now time.Time) {
 	g.NoteChange(now)
 	for range by {
 		ph := g.addPlaceholder(now)
+		ph.Reason = reason
 		switch {
 		case !g.Sized():
 			ph.Order = g.takeOrder(ph.token, now)
+			ph.Order.reason = reason
 		case g.writtenOff > 0 && !g.Lowering:
 			g.writtenOff--
 			ph.requestedSeq = g.changedSeq

@@ -25,7 +25,7 @@ func (inv *Inventory) Records(now time.Time) []ledger.Group {
 		}
 	}
 	records = slices.DeleteFunc(records, func(r ledger.Group) bool {
-		return len(r.Machines)+len(r.Orders)+len(r.Members)+len(r.Disowned)+r.Owed+r.Unfilled+r.Surge == 0 && r.Raise == nil
+		return len(r.Machines)+len(r.Orders)+len(r.Members)+len(r.Disowned)+r.Owed+r.Unfilled+r.Surge == 0 && r.Raise == nil && r.Cost == nil
 	})
 	slices.SortFunc(records, func(a, b ledger.Group) int {
 		return cmp.Or(cmp.Compare(a.Plugin, b.Plugin), cmp.Compare(a.Name, b.Name))
@@ -37,11 +37,11 @@ func (g *Group) record(now time.Time) ledger.Group {
 	record := ledger.Group{Plugin: g.Plugin.Name, Name: g.Entry.Name, Members: g.memberMarks(), Disowned: encodeMarks(slices.Collect(maps.Keys(g.disowned)))}
 	for _, ph := range g.Placeholders {
 		if ph.Order != nil {
-			record.Orders = append(record.Orders, ledger.Order{Name: ph.Order.Name, At: ph.Order.firstAt})
+			record.Orders = append(record.Orders, ph.Order.record())
 		}
 	}
 	for _, o := range g.unconfirmed {
-		record.Orders = append(record.Orders, ledger.Order{Name: o.Name, At: o.firstAt})
+		record.Orders = append(record.Orders, o.record())
 	}
 	record.Owed, record.OwedSince = g.owedToRecord()
 	if g.unfilled > 0 {
@@ -50,13 +50,17 @@ func (g *Group) record(now time.Time) ledger.Group {
 	if g.raiseMayLag(now) {
 		record.Raise = &ledger.Raise{From: g.raisedFrom, To: g.size, At: g.raisedAt}
 	}
-	record.Surge = g.surge
+	record.Surge, record.Cost = g.surge, g.costRecord(now)
 	for _, in := range g.Instances {
 		if in.hasEvidenceToRecord() || !in.listed || (in.Missing() && !in.guessed) || in.unexplained || in.orderedFor != "" || in.Kept != nil || in.Deletion != nil {
 			record.Machines = append(record.Machines, in.record())
 		}
 	}
 	return record
+}
+
+func (o *Order) record() ledger.Order {
+	return ledger.Order{Name: o.Name, At: o.firstAt, Reason: o.reason}
 }
 
 // owedToRecord is nothing while a successor could take a stranger in the group for a launch.
@@ -126,6 +130,7 @@ func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
 		g.raisedFrom, g.size, g.raisedAt, g.raiseListed = r.From, r.To, r.At, false
 	}
 	g.surge = max(g.surge, record.Surge)
+	g.restoreCost(record.Cost)
 	for _, m := range record.Machines {
 		g.restoreMachine(m, now)
 	}
@@ -134,7 +139,7 @@ func (inv *Inventory) restoreGroup(g *Group, now time.Time) {
 		named[in.Name] = in
 	}
 	for _, recorded := range record.Orders {
-		o := &Order{Name: recorded.Name, sent: true, firstSeq: inv.NextSeq(), firstAt: recorded.At, lastAt: now}
+		o := &Order{Name: recorded.Name, sent: true, firstSeq: inv.NextSeq(), firstAt: recorded.At, lastAt: now, doubtedAt: now, reason: recorded.Reason}
 		if in := named[o.Name]; in != nil {
 			g.fill(o, in)
 		} else if open[o.Name] == nil {

@@ -194,6 +194,7 @@ func (g *Group) explainOwedEarlier() {
 	if launched := g.unaccounted(); len(launched) <= g.owedEarlier {
 		for _, in := range launched {
 			in.Evidence, in.Since = guard.Launched, g.owedSince
+			in.Birth = &Birth{}
 		}
 	}
 	g.owedEarlier = 0

@@ -152,8 +152,20 @@ func (g *Group) explainArrivals(e backend.Entry, arrivals []*Instance, watched b
 		// One that an earlier listing had is no launch, and its Node may be of any age.
 		if !g.Plugin.inventory.listedBefore(in) {
 			in.Evidence, in.Since = guard.Launched, since
+			in.Birth = birthAmong(requested, i, owed)
 		}
 	}
+}
+
+// birthAmong says why the cloud launched the ith of a listing's new machines.
+func birthAmong(requested []*Placeholder, i, owed int) *Birth {
+	switch {
+	case i >= owed || (i < len(requested) && requested[i].unasked):
+		return &Birth{"the cloud launched it for a size or a replacement that Motley did not ask for"}
+	case i < len(requested):
+		return &Birth{requested[i].Reason}
+	}
+	return &Birth{}
 }
 
 // fitSurge takes the machines that have gone out of the surge. Those that are awaited do not end it by raising the size.
@@ -212,7 +224,7 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 	}
 	for len(requested)+g.writtenOff < owed && len(g.Placeholders) < backend.MaxPlaceholders {
 		ph := g.addPlaceholder(now)
-		ph.requestedSeq = began
+		ph.requestedSeq, ph.unasked = began, m.watched && g.listedWellAfter(g.doubtedAt)
 		requested = append(requested, ph)
 	}
 	if e.Failure != nil && len(requested) > 0 {

@@ -8,13 +8,10 @@ import (
 
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/ledger"
-	"github.com/motley/motley/host/internal/text"
 )
 
 const (
-	mostChanges   = 200
-	longestReason = 300
-	mostRefusals  = 200
+	mostRefusals = 200
 	// refusalShownFor is how long status has a refusal.
 	refusalShownFor = 10 * time.Minute
 )
@@ -29,6 +26,8 @@ const (
 	Deleted Action = "deleted"
 	Lifted  Action = "lifted the taint of"
 	Thawed  Action = "thawed"
+	Paused  Action = "paused"
+	Resumed Action = "resumed"
 
 	ScaleUpRefused  Action = "ScaleUpRefused"
 	ResizeRefused   Action = "ResizeRefused"
@@ -54,15 +53,12 @@ type Journal struct {
 	Now func() time.Time
 	// Observe, if set, hears of each refusal. It must not wait.
 	Observe func(Refusal)
+	// Announce, if set, hears of each line of the history. It must not wait.
+	Announce func(ledger.Change)
 
 	history  []ledger.Change
 	refusals []Refusal
-}
-
-// Changed notes a change to a group or one of its machines.
-func (j *Journal) Changed(action Action, group, machine, reason string) {
-	j.history = append(j.history, ledger.Change{At: j.Now(), Action: string(action), Group: group, Machine: machine, Reason: text.Line(reason, longestReason)})
-	j.history = j.history[max(len(j.history)-mostChanges, 0):]
+	pauses   []guard.Pause
 }
 
 // Refused notes a refusal.
@@ -86,17 +82,4 @@ func (j *Journal) Refused(r Refusal) {
 // Refusals returns the recent ones.
 func (j *Journal) Refusals() []Refusal {
 	return slices.DeleteFunc(slices.Clone(j.refusals), func(r Refusal) bool { return j.Now().Sub(r.At) > refusalShownFor })
-}
-
-// History returns the last changes, oldest first.
-func (j *Journal) History() []ledger.Change { return j.history }
-
-// Restore puts a predecessor's history before what this process has noted since.
-func (j *Journal) Restore(earlier []ledger.Change) {
-	if len(earlier) == 0 {
-		return
-	}
-	last := earlier[len(earlier)-1].At
-	j.history = slices.Concat(earlier, slices.DeleteFunc(j.history, func(c ledger.Change) bool { return !c.At.After(last) }))
-	j.history = j.history[max(len(j.history)-mostChanges, 0):]
 }

@@ -66,6 +66,9 @@ func (s *State) check() error {
 				return fmt.Errorf("machine %.80q has the unknown evidence %.40q", m.ID, m.Evidence)
 			}
 		}
+		if c := g.Cost; c != nil && (c.Machines <= 0 || min(c.Hourly, c.Price, c.FormerPrice) < 0 || c.Hourly > float64(c.Machines)*backend.HighestPrice) {
+			return fmt.Errorf("group %.80q has an invalid cost", g.Name)
+		}
 		for _, o := range g.Orders {
 			if len(validation.IsDNS1123Label(o.Name)) > 0 {
 				return fmt.Errorf("an order of group %.80q has the invalid name %.80q", g.Name, o.Name)

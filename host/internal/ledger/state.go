@@ -21,6 +21,8 @@ type State struct {
 	// Outlived holds those whose machines are said to be deleted, until their Nodes are gone too.
 	Outlived []guard.Drain `json:"outlived,omitempty"`
 	History  []Change      `json:"history,omitempty"`
+	// Pauses are those that were last read. They are stored elsewhere, and these stand in for them while that cannot be read.
+	Pauses []guard.Pause `json:"pauses,omitempty"`
 }
 
 // Group is what is recorded of one group.
@@ -46,6 +48,17 @@ type Group struct {
 	// Disowned has the same for those that an operator has taken out of the count.
 	Members  []byte `json:"members,omitempty"`
 	Disowned []byte `json:"disowned,omitempty"`
+	Cost     *Cost  `json:"cost,omitempty"`
+}
+
+// Cost lets a group count against the cap while its cloud cannot be listed.
+type Cost struct {
+	// Machines has the ordered ones too, and Hourly is what they all cost.
+	Machines int     `json:"machines"`
+	Hourly   float64 `json:"hourly"`
+	// Price is the plugin's last for one machine, and FormerPrice what an outdated one may cost.
+	Price       float64 `json:"price"`
+	FormerPrice float64 `json:"formerPrice,omitempty"`
 }
 
 // Raise is a resize upwards. To is the size that the group has had since.
@@ -59,6 +72,8 @@ type Raise struct {
 type Order struct {
 	Name string    `json:"name"`
 	At   time.Time `json:"at"`
+	// Reason is empty for Cluster Autoscaler's.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Machine is one that needs watching.
@@ -91,6 +106,8 @@ type Deletion struct {
 	At time.Time `json:"at"`
 	// Name is the machine's when the order was given.
 	Name string `json:"name,omitempty"`
+	// Reason is for the history.
+	Reason string `json:"reason,omitempty"`
 	// WasDeleting is set if the listing called the machine so before the order.
 	WasDeleting bool `json:"wasDeleting,omitempty"`
 	// Drain is nil for a machine without a Node.
@@ -120,5 +137,8 @@ type Change struct {
 	Action  string    `json:"action"`
 	Group   string    `json:"group,omitempty"`
 	Machine string    `json:"machine,omitempty"`
-	Reason  string    `json:"reason,omitempty"`
+	// ID is that of a machine that was created or deleted. ProviderID is set if it differs.
+	ID         string `json:"id,omitempty"`
+	ProviderID string `json:"providerID,omitempty"`
+	Reason     string `json:"reason,omitempty"`
 }

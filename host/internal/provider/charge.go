@@ -30,12 +30,15 @@ type Connection struct {
 
 // charge is one unbroken time in charge.
 type charge struct {
-	connection *Connection
-	calledAt   time.Time
-	ledgerRead bool
+	connection             *Connection
+	calledAt               time.Time
+	ledgerRead, pausesRead bool
 	// frozen holds the freezes that have been announced.
 	frozen map[*inventory.Group]inventory.FreezeKind
 }
+
+// started reports whether this replica is in charge, and has read what it must before it changes anything.
+func (c *charge) started() bool { return c != nil && c.ledgerRead && c.pausesRead }
 
 // Connect returns a connection that is not in charge yet. Close it when the client has gone.
 func (p *Provider) Connect() *Connection { return &Connection{p: p} }
@@ -63,6 +66,8 @@ func (c *Connection) Refresh(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, takeoverWait)
 		defer cancel()
 		p.await(ctx, p.takeoverPendingLocked)
+	} else {
+		p.refreshPauses(ctx)
 	}
 
 	p.mu.Lock()
@@ -103,7 +108,7 @@ func (c *Connection) takeChargeLocked() error {
 		return nil
 	}
 	c.called = true
-	p.charge = &charge{connection: c, calledAt: p.clock.Now(), frozen: map[*inventory.Group]inventory.FreezeKind{}}
+	p.charge = &charge{connection: c, calledAt: p.clock.Now(), pausesRead: p.pauses.store == nil, frozen: map[*inventory.Group]inventory.FreezeKind{}}
 	p.log.Info("this replica is in charge")
 	for _, plugin := range p.inventory.Plugins {
 		plugin.TakeOver()
@@ -111,23 +116,29 @@ func (c *Connection) takeChargeLocked() error {
 	p.router.TakeOver()
 	p.scaler.Begin()
 	p.ledger.Open()
+	p.readPausesLocked()
 	p.startDueListingsLocked()
 	return nil
 }
 
 func (p *Provider) takeoverPendingLocked() <-chan struct{} {
 	listing := slices.ContainsFunc(p.inventory.Plugins, func(plugin *inventory.PluginState) bool { return plugin.Outdated() && plugin.Listing() })
-	if p.charge == nil || (p.charge.ledgerRead && !listing && !p.router.ViewPending()) {
+	if p.charge == nil || (p.charge.started() && !listing && !p.router.ViewPending()) {
 		return nil
 	}
-	if p.progress == nil {
-		p.progress = make(chan struct{})
-	}
-	return p.progress
+	return p.nextProgressLocked()
 }
 
 func (p *Provider) ledgerOpenedLocked() {
 	p.charge.ledgerRead = true
+	p.startScalerLocked()
+}
+
+func (p *Provider) startScalerLocked() {
+	if !p.charge.started() {
+		return
+	}
+	p.applyPausesLocked()
 	p.scaler.Start()
 	p.settleLocked()
 	p.scaler.StartDueWork()

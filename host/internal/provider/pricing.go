@@ -30,8 +30,8 @@ func (p *Provider) NodePrice(node abi.Node, period time.Duration) float64 {
 		g = in.Group
 	}
 	switch {
-	case g != nil && g.Entry.HourlyPrice > 0:
-		return g.Entry.HourlyPrice * g.Plugin.Rev.PriceFactor * period.Hours()
+	case g != nil && g.Price() > 0:
+		return g.Price() * period.Hours()
 	case g != nil && g.Template != nil:
 		return hourly(g.Template.Status.Capacity, unpricedCPUHour, unpricedGiBHour) * period.Hours()
 	default:

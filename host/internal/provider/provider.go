@@ -55,8 +55,14 @@ type Config struct {
 	// Ledger is nil where there is nowhere to keep one.
 	Ledger   ledger.Store
 	Commands diagnose.Commands
+	// Pauses is nil where there is nowhere to keep them.
+	Pauses ledger.Store
+	// MaxHourlyCost is zero for no cap.
+	MaxHourlyCost float64
 	// Refused, if set, hears of each refusal and freeze. It must not wait.
 	Refused func(journal.Refusal)
+	// Changed, if set, hears of each line of the history. It must not wait.
+	Changed func(ledger.Change)
 }
 
 // Provider is the cloud provider that CA talks to.
@@ -81,6 +87,7 @@ type Provider struct {
 	verdicts  *trial.Verdicts
 	explainer *diagnose.Sources
 	problems  diagnose.Logger
+	pauses    pauseReader
 
 	ready       bool
 	refreshedAt time.Time
@@ -104,13 +111,13 @@ func New(config Config) *Provider {
 		inventory: inventory.New(), verdicts: trial.NewVerdicts(), claimBudget: claimBudget,
 		staged: map[string]*trial.Trial{}, objections: map[string]string{}, calls: map[*backend.Revision]*sync.WaitGroup{},
 	}
-	p.inventory.GPULabelFlag = config.GPULabel
+	p.inventory.GPULabelFlag, p.pauses.store = config.GPULabel, config.Pauses
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.log = slog.New(p.lines)
 	p.problems.Log = p.log
 	run := runner{p}
 	p.router = router.New(p.inventory, run, config.Cluster != nil)
-	p.journal = &journal.Journal{Log: p.log, Now: p.clock.Now, Observe: config.Refused}
+	p.journal = &journal.Journal{Log: p.log, Now: p.clock.Now, Observe: config.Refused, Announce: config.Changed}
 	p.ledger = &ledger.Keeper{
 		// A pod keeps its name when its container restarts.
 		Store: config.Ledger, Holder: config.Replica + "/" + rand.Text()[:8], Runner: run,
@@ -118,7 +125,7 @@ func New(config Config) *Provider {
 	}
 	p.scaler = &scaler.Scaler{
 		Inventory: p.inventory, Router: p.router, Ledger: p.ledger, Journal: p.journal, Runner: run,
-		Cluster: config.Cluster, Upcoming: p.upcomingLocked,
+		Cluster: config.Cluster, Upcoming: p.upcomingLocked, MaxHourlyCost: config.MaxHourlyCost,
 	}
 	p.explainer = &diagnose.Sources{
 		Inventory: p.inventory, Router: p.router, Scaler: p.scaler, Journal: p.journal, Ledger: p.ledger, Commands: config.Commands,

@@ -51,6 +51,7 @@ func (p *Provider) settleLocked() {
 			p.verdicts.Served(plugin.Rev)
 		}
 	}
+	p.inventory.ReviewCosts(now, p.router)
 	p.announceFreezesLocked()
 	p.scaler.Review()
 	p.ledger.Changed()

@@ -29,7 +29,7 @@ func (p *Provider) NodeGroups() []inventory.Bounds {
 	defer p.mu.Unlock()
 	var groups []inventory.Bounds
 	for _, g := range p.inventory.Groups() {
-		groups = append(groups, g.Bounds())
+		groups = append(groups, p.scaler.Bounds(g))
 	}
 	return groups
 }
@@ -52,13 +52,13 @@ func (p *Provider) NodeGroupForNode(ctx context.Context, asked abi.Node) (invent
 	switch {
 	case n.Instance == nil:
 		return inventory.Bounds{}, false
-	case p.router.WhyPinned(n) != "" || p.router.HoldsScaleDown(n.Instance.Group):
+	case p.router.WhyPinned(n) != "" || p.router.HoldsScaleDown(n.Instance.Group) || p.scaler.Paused(n.Instance.Group, guard.Down) != nil:
 		return n.Instance.Group.PinnedBounds(), true
 	case n.Instance.Group.Surge() > 0:
 		// A deletion lowers the size. If the cloud was about to end that machine anyway, it ends another, undrained.
 		return n.Instance.Group.PinnedBounds(), true
 	default:
-		return n.Instance.Group.Bounds(), true
+		return p.scaler.Bounds(n.Instance.Group), true
 	}
 }
 
@@ -66,7 +66,7 @@ func (p *Provider) groupOfSynthetic(providerID string) (inventory.Bounds, bool) 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if g := p.router.GroupOfSynthetic(providerID); g != nil {
-		return g.Bounds(), true
+		return p.scaler.Bounds(g), true
 	}
 	return inventory.Bounds{}, false
 }

@@ -14,6 +14,7 @@ func (p *Provider) snapshotLocked() ledger.State {
 		Groups:  p.inventory.Records(p.clock.Now()),
 		Plugins: p.verdicts.Records(p.hasRevisionLocked),
 		History: p.journal.History(),
+		Pauses:  p.journal.Pauses(),
 	}
 	state.Abandoned, state.Outlived = p.scaler.Drains()
 	if slices.ContainsFunc(state.Groups, holdsEvidence) {
@@ -31,7 +32,7 @@ func (p *Provider) restoreLocked(state ledger.State) {
 	p.verdicts.Restore(state.Plugins)
 	p.verdictsRead.Store(true)
 	p.router.RestoreFirstSights(state.Nodes)
-	p.journal.Restore(state.History)
+	p.journal.Restore(state.History, state.Pauses)
 	p.scaler.RestoreDrains(state.Abandoned, state.Outlived)
 	p.settleLocked()
 }

@@ -59,6 +59,14 @@ func (p *Provider) holdLocked(rev *backend.Revision) (release func()) {
 	return calls.Done
 }
 
+// nextProgressLocked returns a channel that is closed when background work next ends.
+func (p *Provider) nextProgressLocked() <-chan struct{} {
+	if p.progress == nil {
+		p.progress = make(chan struct{})
+	}
+	return p.progress
+}
+
 func (p *Provider) noteProgressLocked() {
 	if p.progress != nil {
 		close(p.progress)

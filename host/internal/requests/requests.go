@@ -78,9 +78,21 @@ func Add(ctx context.Context, store ledger.Store, now time.Time, added ...Reques
 	for i := range added {
 		added[i].At = now
 	}
+	return update(ctx, store, func(data []byte) ([]byte, error) {
+		all, err := decode(data)
+		if err != nil {
+			return nil, err
+		}
+		all = append(slices.DeleteFunc(all, func(r Request) bool { return now.Sub(r.At) > keptFor }), added...)
+		return json.Marshal(all[max(len(all)-most, 0):])
+	})
+}
+
+// update changes the stored document, and starts again if another writer comes between.
+func update(ctx context.Context, store ledger.Store, change func([]byte) ([]byte, error)) error {
 	err := ledger.ErrConflict
 	for try := 0; try < tries && errors.Is(err, ledger.ErrConflict); try++ {
-		err = add(ctx, store, now, added)
+		err = updateOnce(ctx, store, change)
 	}
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", store, err)
@@ -88,20 +100,16 @@ func Add(ctx context.Context, store ledger.Store, now time.Time, added ...Reques
 	return nil
 }
 
-func add(ctx context.Context, store ledger.Store, now time.Time, added []Request) error {
+func updateOnce(ctx context.Context, store ledger.Store, change func([]byte) ([]byte, error)) error {
 	data, save, err := store.Load(ctx)
 	if err != nil {
 		return err
 	}
-	all, err := decode(data)
-	if err != nil {
+	changed, err := change(data)
+	if err != nil || bytes.Equal(changed, data) {
 		return err
 	}
-	all = append(slices.DeleteFunc(all, func(r Request) bool { return now.Sub(r.At) > keptFor }), added...)
-	if data, err = json.Marshal(all[max(len(all)-most, 0):]); err != nil {
-		return err
-	}
-	return save(data)
+	return save(changed)
 }
 
 // InConfigMap returns the requests of the Motley that runs in these ConfigMaps' namespace.

@@ -20,7 +20,7 @@ func waitsForCreate(ph *inventory.Placeholder) bool {
 func (s *Scaler) startCreate(w *groupWork) bool {
 	next := slices.IndexFunc(w.Placeholders, waitsForCreate)
 	// While creates fail, one at a time finds out whether they still do.
-	if next < 0 || (w.creates.failures > 0 && w.creates.running > 0) || !s.due(&w.creates) {
+	if next < 0 || (w.creates.failures > 0 && w.creates.running > 0) || s.awaitsCosts() || !s.due(&w.creates) {
 		return false
 	}
 	ph, failuresBefore := w.Placeholders[next], w.creates.failures
@@ -49,6 +49,7 @@ func (s *Scaler) startCreate(w *groupWork) bool {
 			if err == nil {
 				s.created(w, ph, made, now)
 			} else {
+				ph.Order.Failed(err, now)
 				w.createFailed(err, failuresBefore, now)
 			}
 		},
@@ -71,7 +72,7 @@ func (s *Scaler) mayCreate(w *groupWork, ph *inventory.Placeholder, failuresBefo
 		w.createFailed(postponed(refusal), failuresBefore, now)
 	default:
 		idle := slices.DeleteFunc(slices.Clone(w.Placeholders), func(other *inventory.Placeholder) bool { return !waitsForCreate(other) })
-		s.dropExcess(w.Group, append([]*inventory.Placeholder{ph}, idle...), facts.Count-facts.Max, refusal)
+		s.dropExcess(w.Group, append([]*inventory.Placeholder{ph}, idle...), facts.Excess(), refusal)
 	}
 	return false
 }
@@ -87,6 +88,7 @@ func (s *Scaler) created(w *groupWork, ph *inventory.Placeholder, made abi.Insta
 	if duplicate != nil {
 		// Each further create might buy a machine that Motley cannot tell from this one.
 		s.refused(journal.ScaleUpRefused, w.Group, ph.Order.Name, guard.Refuse(guard.Identity, "%s", duplicate.Message))
+		ph.Order.Failed(duplicate, now)
 		w.giveUpCreates(duplicate, now)
 		return
 	}
@@ -95,8 +97,8 @@ func (s *Scaler) created(w *groupWork, ph *inventory.Placeholder, made abi.Insta
 		w.LastFailure = nil
 	}
 	s.Journal.Log.Info("created a machine", "group", w.ID, "name", made.Name, "id", made.ID)
-	s.Journal.Changed(journal.Created, w.ID, made.Name, "Cluster Autoscaler scaled the group up")
 	if in != nil {
+		s.noteBirth(in)
 		s.Router.Add(in)
 		w.finishes = append(w.finishes, &finish{in: in, attempts: attempts{notBefore: now.Add(firstFinishPause)}})
 	}

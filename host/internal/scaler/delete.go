@@ -33,6 +33,8 @@ type deletion struct {
 	term *term
 	// outcomes holds those that are not answered yet.
 	outcomes []*Outcome
+	// calledAt is when the plugin last answered this process.
+	calledAt time.Time
 }
 
 func (d *deletion) current() bool { return d.in.Deletion == d.order && !d.in.Gone() }
@@ -49,8 +51,8 @@ func (d *deletion) answer(refusal error) {
 func (s *Scaler) order(in *inventory.Instance, drain *guard.Drain, now time.Time) *Outcome {
 	w, outcome := s.workOf(in.Group), &Outcome{ID: in.ID, Answered: make(chan struct{})}
 	if in.Deletion == nil {
-		in.OrderDeletion(ledger.Deletion{})
-		s.Journal.Log.Info("deleting a machine", "group", w.ID, "name", in.Name, "id", in.ID, "reason", reason(in, drain))
+		in.OrderDeletion(ledger.Deletion{Reason: reason(in, drain)})
+		s.Journal.Log.Info("deleting a machine", "group", w.ID, "name", in.Name, "id", in.ID, "reason", in.Deletion.Reason)
 	}
 	in.Deletion.At, in.Deletion.Drain = now, drain
 	d := w.deletionOf(in)
@@ -68,7 +70,7 @@ func (s *Scaler) order(in *inventory.Instance, drain *guard.Drain, now time.Time
 
 // resume orders the deletion of a machine without a working Node. It counts as begun if the listing says so.
 func (s *Scaler) resume(in *inventory.Instance, now time.Time) {
-	in.Undeletable = nil
+	in.Undeletable, in.InterruptedAt = nil, time.Time{}
 	s.order(in, nil, now)
 	in.Deletion.Sent, in.Deletion.WasDeleting = in.State == abi.Deleting, false
 }
@@ -105,8 +107,7 @@ func (s *Scaler) reviewDeletions(w *groupWork, now time.Time) {
 		case in.Deletion != nil:
 			w.deletionOf(in)
 		case s.term == nil || w.Plugin.Outdated():
-		case in.Undeletable != nil && in.State == abi.Deleting && in.DeletingSince.After(in.PinnedAt) && !s.Router.Works(in):
-			// The cloud had begun after all, when it answered with an error.
+		case begunAfterAll(in) && !s.Router.Works(in):
 			s.resume(in, now)
 		case in.Kept != nil:
 			s.reviewKept(in)
@@ -119,6 +120,11 @@ func (s *Scaler) reviewDeletions(w *groupWork, now time.Time) {
 			}
 		}
 	}
+}
+
+// begunAfterAll reports whether the cloud had begun a deletion when it answered with an error, and Motley has given that up since.
+func begunAfterAll(in *inventory.Instance) bool {
+	return in.State == abi.Deleting && (!in.InterruptedAt.IsZero() || (in.Undeletable != nil && in.DeletingSince.After(in.PinnedAt)))
 }
 
 // dropIfOver reports whether the work on an order has ended, and then sees that its Node is not left tainted.
@@ -136,6 +142,9 @@ func (s *Scaler) dropIfOver(w *groupWork, d *deletion) bool {
 	default:
 		d.answer(nil)
 		s.outlive(d.order.Drain)
+		if d.order.Sent && w.Leaving == "" && s.term != nil {
+			s.noteDeleted(d) // It went before the plugin said "done".
+		}
 	}
 	return true
 }
@@ -173,6 +182,7 @@ func (s *Scaler) delete(w *groupWork, d *deletion) {
 			return plugin.Delete(ctx, ref)
 		},
 		done: func(err *abi.Error, now time.Time) {
+			d.calledAt = now
 			if d.current() && (err == nil || t.ctx.Err() == nil) {
 				s.deleteEnded(d, node, err, now)
 			}
@@ -194,13 +204,14 @@ func (s *Scaler) facts(d *deletion, node *guard.Node, now time.Time) (guard.Orde
 	order := guard.Order{
 		Drain: o.Drain, Node: node, SameCaller: d.term == s.term, Sent: o.Sent,
 		Answered: !o.AcceptedAt.IsZero() || !o.InProgressAt.IsZero(), InProgress: !o.InProgressAt.IsZero(), SinceAnswer: now.Sub(o.InProgressAt),
+		Unsettled: in.Group.Plugin.ListFailure == nil && !in.Group.Plugin.ListedAt.After(d.calledAt),
 	}
 	if o.Drain != nil && !s.Router.Watched() {
 		order.Drain = &guard.Drain{Node: o.Drain.Node}
 	}
 	machine := s.Router.Facts(in, o.Drain, order.SameCaller)
 	machine.ListedDeleting = machine.ListedDeleting && !o.WasDeleting
-	machine.UnlistedFor = in.UnlistedFor(now)
+	machine.UnlistedFor, machine.Paused = in.UnlistedFor(now), s.Paused(in.Group, guard.Down)
 	machine.Replaced = o.Name != "" && in.Name != o.Name && in.State != abi.Deleting
 	if o.Drain != nil || in.Failure == nil {
 		machine.Frozen = in.Group.Distrusted()
@@ -232,9 +243,7 @@ func (s *Scaler) deleteEnded(d *deletion, node *guard.Node, err *abi.Error, now 
 	in := d.in
 	switch {
 	case err == nil || err.Kind == abi.NotFound:
-		if d.order.AcceptedAt.IsZero() {
-			s.Journal.Changed(journal.Deleted, in.Group.ID, in.Label(), reason(in, d.order.Drain))
-		}
+		s.noteDeleted(d)
 		in.DeletionDone(now)
 		d.reset()
 		s.Ledger.Ordered()
@@ -265,6 +274,9 @@ func (s *Scaler) callOff(d *deletion, refusal *guard.Refusal, now time.Time) {
 	in := d.in
 	d.answer(refusal)
 	in.Deletion = nil
+	if refusal.Rule == guard.Paused && d.order.Sent {
+		in.InterruptedAt = now
+	}
 	if in.Evidence == guard.Released {
 		in.Evidence = guard.NoEvidence // The operator's word was for this once.
 	}

@@ -1,6 +1,7 @@
 package scaler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -23,6 +24,9 @@ type raise struct {
 
 func (s *Scaler) startResize(w *groupWork) bool {
 	if w.raise == nil {
+		if s.awaitsCosts() {
+			return false
+		}
 		batch := w.Request()
 		if len(batch) == 0 {
 			return s.startLowering(w)
@@ -37,18 +41,25 @@ func (s *Scaler) startResize(w *groupWork) bool {
 	var size int
 	s.attempt(w, change{
 		attempts: &r.attempts,
-		allowed:  func(now time.Time) bool { return s.mayRaise(w, req, now) },
+		allowed: func(now time.Time) bool {
+			if !s.mayRaise(w, req, now) {
+				return false
+			}
+			w.BeginRaise(req.To)
+			return true
+		},
 		call: func(ctx context.Context, plugin backend.Plugin) (err error) {
 			size, err = plugin.Resize(ctx, req)
 			return err
 		},
 		done: func(err *abi.Error, now time.Time) {
+			w.EndRaise(w.raise == r && err == nil, err, now)
 			if w.raise != r {
 				return // This replica has lost charge since. The next listing shows what came of it.
 			}
 			if err == nil && size == req.To {
 				w.raise, w.Raising = nil, false
-				s.resized(w, req, now)
+				s.resized(w, req, r.batch[0].Reason, now)
 				return
 			}
 			if err == nil {
@@ -63,15 +74,16 @@ func (s *Scaler) startResize(w *groupWork) bool {
 }
 
 func (s *Scaler) mayRaise(w *groupWork, req abi.ResizeRequest, now time.Time) bool {
-	facts := s.capacity(w.Group)
+	facts, cost := s.capacity(w.Group), w.Cost(now)
+	facts.Count = max(facts.Count, req.To)
+	facts.Budget = facts.Budget.With(max(req.To-cost.Machines-cost.Ordered, 0)) // Someone else may have raised the size.
 	refusal := guard.MayResize(facts, req.From, req.To, s.working(w, req))
 	switch {
 	case refusal == nil:
 		return true
-	case refusal.Rule == guard.Maximum && w.raise.failures == 0:
-		batch := w.Unrequest(w.raise.batch)
-		w.raise, w.Raising = nil, false
-		s.dropExcess(w.Group, batch, max(facts.Count, req.To)-facts.Max, refusal)
+	case refusal.Wait:
+	case refusal.Rule == guard.Paused || (w.raise.failures == 0 && (refusal.Rule == guard.Maximum || refusal.Rule == guard.Cap)):
+		s.dropExcess(w.Group, w.dropRaise(), facts.Excess(), refusal)
 		return false
 	}
 	s.refused(journal.ScaleUpRefused, w.Group, "", refusal)
@@ -115,11 +127,17 @@ func (w *groupWork) rebase(size int, now time.Time) *abi.Error {
 	return err
 }
 
+// dropRaise returns the placeholders that it was for. If the cloud took it after all, the next listing shows that.
+func (w *groupWork) dropRaise() []*inventory.Placeholder {
+	batch := w.Unrequest(w.raise.batch)
+	w.raise, w.Raising = nil, false
+	return batch
+}
+
 func (w *groupWork) giveUpRaise(err *abi.Error, now time.Time) {
-	for _, ph := range w.Unrequest(w.raise.batch) {
+	for _, ph := range w.dropRaise() {
 		ph.Fail(err, now)
 	}
-	w.raise, w.Raising = nil, false
 	w.NoteFailure(err, now)
 }
 
@@ -127,7 +145,7 @@ func (w *groupWork) giveUpRaise(err *abi.Error, now time.Time) {
 // than every change, and is never repeated blindly: too low a size lets the cloud pick a victim.
 func (s *Scaler) startLowering(w *groupWork) bool {
 	req := abi.ResizeRequest{Group: w.Entry.Name, From: w.Size(), To: max(w.Size()-w.WrittenOff(), w.Entry.MinSize)}
-	if req.To >= req.From || !w.Settled() || w.Frozen != nil || !s.due(&w.lowers) {
+	if req.To >= req.From || !w.Settled() || w.Frozen != nil || s.Paused(w.Group, guard.Down) != nil || !s.due(&w.lowers) {
 		return false
 	}
 	w.Lowering = true
@@ -154,14 +172,14 @@ func (s *Scaler) startLowering(w *groupWork) bool {
 				return
 			}
 			w.lowers.reset()
-			s.resized(w, req, now)
+			s.resized(w, req, "the orders for those machines were cancelled", now)
 		},
 	})
 	return true
 }
 
-func (s *Scaler) resized(w *groupWork, req abi.ResizeRequest, now time.Time) {
+func (s *Scaler) resized(w *groupWork, req abi.ResizeRequest, reason string, now time.Time) {
 	w.Resized(req, now)
 	s.Ledger.Ordered()
-	s.Journal.Changed(journal.Resized, w.ID, "", fmt.Sprintf("from %d to %d, for Cluster Autoscaler", req.From, req.To))
+	s.Journal.Changed(journal.Resized, w.ID, "", fmt.Sprintf("from %d to %d: %s", req.From, req.To, cmp.Or(reason, scaledUp)))
 }

@@ -107,6 +107,7 @@ func (s *Scaler) mayOrder(v verdict) *guard.Refusal {
 		return guard.Refuse(guard.Identity, "it is pinned: %s", s.Router.WhyPinned(v.Node))
 	}
 	facts := s.Router.Facts(v.in, v.drain, true)
+	facts.Paused = s.Paused(v.in.Group, guard.Down)
 	// A machine that failed must go even so, or CA would not turn to another group.
 	if v.drain != nil || v.in.Failure == nil {
 		facts.Frozen = v.in.Group.FrozenCause()

@@ -40,6 +40,10 @@ type Scaler struct {
 	Cluster Cluster
 	// Upcoming returns a listing of the plugin that CA has not been shown yet, or nil.
 	Upcoming func(*inventory.PluginState) *inventory.Fetched
+	// MaxHourlyCost is zero if there is no cap.
+	MaxHourlyCost float64
+	// Pauses is what was last read of them. Call ApplyPauses after a change.
+	Pauses guard.Pauses
 
 	term   *term // nil unless this replica is in charge
 	groups map[*inventory.Group]*groupWork
@@ -81,7 +85,7 @@ func (s *Scaler) Begin() {
 	s.term.ctx, s.term.cancel = context.WithCancel(context.Background())
 }
 
-// Start is for when the ledger has been read. Each plugin's work waits further, for a fresh listing.
+// Start is for when the ledger and the pauses have been read. Each plugin's work waits further, for a fresh listing.
 func (s *Scaler) Start() { s.term.started = true }
 
 // End stops all queued work and retries. Creates that were not sent are dropped; deletions stay on record for whoever is next in charge.
@@ -90,8 +94,7 @@ func (s *Scaler) End() {
 	s.term = nil
 	for _, w := range s.groups {
 		if w.raise != nil {
-			w.Unrequest(w.raise.batch)
-			w.raise, w.Raising = nil, false
+			w.dropRaise()
 		}
 		waiting := slices.ContainsFunc(w.Placeholders, func(ph *inventory.Placeholder) bool { return ph.Failure == nil })
 		if dropped := w.Cancel(func(ph *inventory.Placeholder) bool { return !w.Sized() || !ph.Sent() }); dropped > 0 && waiting {
@@ -110,6 +113,9 @@ func (s *Scaler) Review() {
 	for _, p := range s.Inventory.Plugins {
 		for _, g := range p.Groups {
 			w := s.workOf(g)
+			for _, in := range g.Instances {
+				s.noteBirth(in)
+			}
 			w.findFinishes()
 			s.reviewDeletions(w, now)
 			if len(g.Placeholders) == 0 {

@@ -12,7 +12,10 @@ import (
 )
 
 // Increase raises the group's target at once, with one placeholder for each machine.
-func (s *Scaler) Increase(g *inventory.Group, delta int) error {
+func (s *Scaler) Increase(g *inventory.Group, delta int) error { return s.IncreaseFor(g, delta, "") }
+
+// IncreaseFor is Increase for another than CA. The history gives the reason for each machine.
+func (s *Scaler) IncreaseFor(g *inventory.Group, delta int, reason string) error {
 	switch {
 	case g.ID == "" || s.Inventory.Group(g.ID) != g:
 		return fmt.Errorf("group %s was withdrawn", g.ID)
@@ -21,11 +24,7 @@ func (s *Scaler) Increase(g *inventory.Group, delta int) error {
 	case g.Frozen == nil && g.CannotGrow() != nil:
 		return fmt.Errorf("group %s cannot grow: %s", g.ID, g.CannotGrow().Cause)
 	}
-	facts := guard.Group{Count: g.Count() + delta, Max: g.Entry.MaxSize, Frozen: g.FrozenCause()}
-	if g.Frozen != nil {
-		facts.Max = facts.Count // The freeze is the cause to name.
-	}
-	if refusal := guard.MayGrow(facts); refusal != nil {
+	if refusal := s.MayGrow(g, delta); refusal != nil {
 		s.refused(journal.ScaleUpRefused, g, "", refusal)
 		return fmt.Errorf("refusing to add %d to group %s: %w", delta, g.ID, refusal)
 	}
@@ -35,7 +34,7 @@ func (s *Scaler) Increase(g *inventory.Group, delta int) error {
 	if w := s.workOf(g); len(g.Placeholders) == 0 {
 		w.creates.reset()
 	}
-	g.Grow(delta, s.Runner.Now())
+	g.Grow(delta, reason, s.Runner.Now())
 	s.Journal.Log.Info("scaling up", "group", g.ID, "by", delta, "target", g.Target())
 	s.Ledger.Ordered()
 	s.startDueWorkOf(g.Plugin)
@@ -71,7 +70,10 @@ func (s *Scaler) Cancel(g *inventory.Group, unwanted func(*inventory.Placeholder
 
 // capacity is the group as the guard counts it now. A lower maximum, or the end of the group, holds as soon as any listing says so.
 func (s *Scaler) capacity(g *inventory.Group) guard.Group {
-	facts := guard.Group{Count: g.Count(), Max: g.Entry.MaxSize, Frozen: g.FrozenCause()}
+	facts := guard.Group{
+		Count: g.Count(), Max: g.Entry.MaxSize, Frozen: g.FrozenCause(),
+		PausedUp: s.Paused(g, guard.Up), PausedDown: s.Paused(g, guard.Down), Budget: s.Budget(g),
+	}
 	if g.Frozen != nil && g.Frozen.Kind == inventory.TakingOver {
 		facts.Frozen = "" // No work starts before the listing that this waits for.
 	}
@@ -92,7 +94,7 @@ func (s *Scaler) capacity(g *inventory.Group) guard.Group {
 	return facts
 }
 
-// dropExcess cancels the last of these placeholders until the group is within its maximum, or they are gone.
+// dropExcess cancels the last of these placeholders until the group is within its limits, or they are gone.
 func (s *Scaler) dropExcess(g *inventory.Group, idle []*inventory.Placeholder, excess int, refusal *guard.Refusal) {
 	doomed := map[*inventory.Placeholder]bool{}
 	for _, ph := range idle[max(len(idle)-excess, 0):] {
