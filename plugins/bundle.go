@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed */plugin.yaml */describe.json packed
 var Files embed.FS
+
+// Source has each plugin's package, from which a binary without packed modules builds them.
+//
+//go:embed */*.go */*.json
+var Source embed.FS

@@ -48,6 +48,7 @@ func routeCommand() *cobra.Command {
 			err = errors.New("provider IDs and -f are put to the plugins on this machine, not to a running Motley; leave them out to ask that one")
 		case local:
 			waiting := startProgress("Loading plugins")
+			opts.BuildProgress = waiting
 			opts.Log = slog.New(slog.NewTextHandler(waiting, &slog.HandlerOptions{Level: slog.LevelError}))
 			routes, err = server.Explain(cmd.Context(), *opts, nodes)
 			waiting.end()

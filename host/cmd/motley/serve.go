@@ -8,13 +8,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/utils/clock"
 
-	"github.com/motley/motley"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/plugins"
@@ -60,6 +58,7 @@ func (f *serveFlags) options(log io.Writer) (opts *server.Options, err error) {
 	if opts.Log, err = newLogger(log, f.logLevel, f.logFormat); err != nil {
 		return nil, err
 	}
+	opts.BuildProgress = slog.NewLogLogger(opts.Log.Handler(), slog.LevelInfo).Writer()
 	if f.cluster != (clusterFlags{}) {
 		if opts.Cluster, opts.Namespace, err = f.cluster.load(); err != nil {
 			return nil, err
@@ -108,7 +107,7 @@ func pluginFlags(flags *pflag.FlagSet) *server.Options {
 func settingsFlags(flags *pflag.FlagSet) *server.Options {
 	replica, _ := os.Hostname() // It only tells replicas apart in status.
 	opts := &server.Options{
-		Bundled: plugins.Files, BuildCommand: bundledBuildCommand(), Version: buildVersion(), Replica: replica,
+		Bundled: plugins.Files, BuildProgress: os.Stderr, Version: buildVersion(), Replica: replica,
 		Getenv: os.Getenv, Clock: clock.RealClock{},
 	}
 	flags.StringVar(&opts.CacheDir, "cache-dir", defaultCacheDir(), "`folder` for compiled modules; empty turns the cache off")
@@ -125,10 +124,6 @@ func defaultCacheDir() string {
 		return ""
 	}
 	return filepath.Join(dir, "motley")
-}
-
-func bundledBuildCommand() string {
-	return "motley plugin build " + motley.Module + "/plugins/...@" + strings.Replace(buildVersion(), "dev", "latest", 1)
 }
 
 func newLogger(w io.Writer, level, format string) (*slog.Logger, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/motley/motley/host/internal/backend"
-	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
@@ -51,7 +50,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		revision, next.description = opened.Revision(c.Family, c.Spec), opened.Description
 		next.module = func() *module.Module { return opened }
 	} else {
-		digest, err := pack.ModuleDigest(c.Module.Name, c.Module.Bytes())
+		digest, err := c.Module.DigestOnDemand()
 		if err != nil {
 			return err
 		}
@@ -73,6 +72,9 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 // open compiles c's module unless known has it, and starts it with c's settings. serving is the module that it is to replace, if any.
 func (m *Manager) open(ctx context.Context, c source.Candidate, known *compiled, preferred bool, serving *module.Module) (*module.Module, error) {
 	if known.code == nil {
+		if err := c.Module.Build(ctx); err != nil {
+			return nil, err
+		}
 		file, err := m.Host.Engine.Inspect(c.Module.Name, c.Module.Bytes())
 		if err != nil {
 			return nil, err

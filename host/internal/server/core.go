@@ -4,6 +4,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/motley/motley/host/internal/autobuild"
 	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/journal"
@@ -47,8 +49,8 @@ type Options struct {
 	Namespace string
 
 	Bundled fs.FS
-	// BuildCommand builds the bundled modules, for a binary that lacks them.
-	BuildCommand     string
+	// BuildProgress hears of the builds of modules that Bundled lacks. If it is nil, none is built.
+	BuildProgress    io.Writer
 	Version, Replica string
 	Getenv           func(string) string
 	Clock            provider.Clock
@@ -95,8 +97,12 @@ func (opts Options) Sources() (source.Options, error) {
 		}
 		host.AllowedURLs = append(host.AllowedURLs, allowed)
 	}
+	var builder source.Builder
+	if opts.BuildProgress != nil {
+		builder = autobuild.New(opts.CacheDir, opts.BuildProgress)
+	}
 	return source.Options{
-		Bundled: opts.Bundled, BuildCommand: opts.BuildCommand, Directory: opts.PluginsDir,
+		Bundled: opts.Bundled, Builder: builder, Directory: opts.PluginsDir,
 		Namespace: opts.Namespace, AllowOverride: opts.AllowOverride, Host: host,
 	}, nil
 }

@@ -109,7 +109,7 @@ func (s stack) candidate(name string, opts *Options) (Candidate, bool) {
 		c.resolve(written, opts)
 	}
 	if c.Err == nil && !c.Spec.Off {
-		s.checkModule(&c, opts)
+		c.checkModule(opts)
 	}
 	c.describe(written.File)
 	return c, true
@@ -156,11 +156,8 @@ func (c *Candidate) resolve(written *manifestFile, opts *Options) {
 	}
 }
 
-func (s stack) checkModule(c *Candidate, opts *Options) {
-	isBundled := func(h holdings) bool { return h.layer == bundledLayer && h.deliveries[c.Family] != nil }
+func (c *Candidate) checkModule(opts *Options) {
 	switch {
-	case c.Module == nil && slices.ContainsFunc(s, isBundled):
-		c.Withdrawn, c.Err = true, fmt.Errorf("this build of Motley has no embedded modules; build them with `%s`, and pass --plugins with that folder", opts.BuildCommand)
 	case c.Module == nil:
 		c.Withdrawn, c.Err = true, fmt.Errorf("there is a manifest in %s, but no module for %s", c.manifest.Origin, c.Family)
 	case !c.Module.layer.trusted && c.manifest != nil && c.manifest.layer.trusted && c.SHA256 == "" && !opts.allowsOverride(c.Name):

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -22,6 +23,8 @@ type File struct {
 	Bytes func() []byte
 	// description is what a bundled module says of itself, known without compiling it.
 	description *abi.Description
+	// build is set for a bundled module of which the binary has only the source.
+	build func(context.Context) error
 }
 
 // Bundled reports whether the file is part of the binary.

@@ -39,8 +39,8 @@ func snapshot(t *testing.T, directory files, allowOverride []string, configMaps 
 			"acme/plugin.yaml": {Data: []byte("order: 1\nconfig: {n: {$flag: nodes, $match: acme}}")}, "packed/acme.wasm.zst": {Data: []byte("bundled")},
 			"bare/plugin.yaml": {Data: []byte("{}")}, "packed/README.md": {},
 		},
-		BuildCommand: "the command", AllowOverride: allowOverride,
-		Host: manifest.Host{Flags: map[string][]string{manifest.NodesFlag: {"acme", "stray"}}},
+		AllowOverride: allowOverride,
+		Host:          manifest.Host{Flags: map[string][]string{manifest.NodesFlag: {"acme", "stray"}}},
 	}, directory, configMaps...)
 }
 
@@ -79,7 +79,7 @@ func TestWhichFilesMakeUpAPlugin(t *testing.T) {
 		"two modules":                    {directory: files{"acme.wasm": "", "acme.wasm.gz": ""}, want: []string{"two modules", "bundled 1"}},
 		"a bad name":                     {plugin: "my plugin", directory: files{"my plugin.wasm": ""}, want: []string{"not a plugin name"}},
 		"no module":                      {plugin: "new", directory: files{"new.yaml": "{}"}, want: []string{"no module for new"}},
-		"no embedded module":             {plugin: "bare", want: []string{"build them with `the command`"}},
+		"no embedded module":             {plugin: "bare", want: []string{"no module for bare"}},
 		"a shared module":                {plugin: "second", directory: files{"second.yaml": "module: acme"}, want: []string{"bundled 100"}},
 		"an override":                    {cm: module, want: []string{"--allow-override acme", "bundled 1"}},
 		"an allowed override":            {cm: module, allow: []string{"acme"}, want: []string{"cm 1", "bundled 1"}},

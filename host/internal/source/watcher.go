@@ -30,8 +30,8 @@ const (
 // Options says where plugins are, and what their manifests can refer to.
 type Options struct {
 	Bundled fs.FS
-	// BuildCommand builds the bundled modules, for a binary that lacks them.
-	BuildCommand string
+	// Builder makes the modules that Bundled lacks. It may be nil.
+	Builder Builder
 	// Directory may be empty.
 	Directory string
 	// Cluster may be nil.
@@ -66,6 +66,9 @@ type Watcher struct {
 // NewWatcher fails for a directory that cannot be read now. A later fault keeps what was last seen.
 func NewWatcher(opts Options) (*Watcher, error) {
 	embedded, err := readBundled(opts.Bundled)
+	if err == nil && opts.Builder != nil {
+		err = embedded.addUnbuilt(opts.Bundled, opts.Builder)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -80,6 +80,9 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 		return err
 	}
 	if ok {
+		if err := revision.Module.Build(ctx); err != nil {
+			return err
+		}
 		wasm, err := c.engine.Inspect(revision.Module.Name, revision.Module.Bytes())
 		if err != nil {
 			return err
