@@ -20,6 +20,7 @@ type autoScalingGroup struct {
 type member struct {
 	id, zone, lifecycle string
 	protected           bool
+	entry               *element
 }
 
 // state is empty for an instance that the group has set aside and does not count.
@@ -76,6 +77,7 @@ func describeGroups(ctx context.Context, params sdk.Form) ([]autoScalingGroup, e
 				zone:      instance.text("AvailabilityZone"),
 				lifecycle: instance.text("LifecycleState"),
 				protected: instance.text("ProtectedFromScaleIn") == "true",
+				entry:     instance,
 			})
 		}
 	}

@@ -13,6 +13,8 @@ type launchSpec struct {
 	Type         string
 	Requirements requirements
 	Image        string
+	// Version is the number of the launch template's version.
+	Version int
 	// Volumes holds GiB by device name.
 	Volumes map[string]int
 }
@@ -65,7 +67,10 @@ func ofLaunchTemplate(ctx context.Context, ref *element) (launchSpec, error) {
 	}
 	return cached(ctx, "template/"+params.Encode(), func() (launchSpec, error) {
 		result, err := ec2.lookUp(ctx, "DescribeLaunchTemplateVersions", params)
-		return readLaunchSpec(result.at("launchTemplateVersionSet", "item", "launchTemplateData")), err
+		version := result.at("launchTemplateVersionSet", "item")
+		spec := readLaunchSpec(version.at("launchTemplateData"))
+		spec.Version = version.number("versionNumber")
+		return spec, err
 	})
 }
 

@@ -51,12 +51,15 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 
 func (p *plugin) addGroup(ctx context.Context, listing *sdk.Listing, from autoScalingGroup) {
 	group := sdk.Group{Name: from.name, MinSize: from.number("MinSize"), MaxSize: from.number("MaxSize")}
+	source := from.source(ctx)
 	for _, member := range from.members {
 		if member.state() == "" {
 			listing.Fixed = append(listing.Fixed, sdk.Fixed{ID: member.id, Note: member.lifecycle + " in the Auto Scaling group " + from.name})
 			continue
 		}
-		group.Instances = append(group.Instances, sdk.Instance{ID: member.id, ProviderID: awsScheme + "/" + member.zone + "/" + member.id, State: member.state()})
+		instance := sdk.Instance{ID: member.id, ProviderID: awsScheme + "/" + member.zone + "/" + member.id, State: member.state()}
+		source.markOutdated(&instance, member)
+		group.Instances = append(group.Instances, instance)
 	}
 	if spec := p.spec(from.name); spec != nil {
 		spec.bound(&group)

@@ -173,3 +173,36 @@ func TestABadReplyIsNeverAnEmptyListing(t *testing.T) {
 		equal(t, sdk.KindOf(a.delete("i-1")), reply.want)
 	}
 }
+
+func TestInstancesOfAnEarlierLaunchTemplateAreOutdated(t *testing.T) {
+	a := newAccount(t)
+	a.AddLaunchTemplate(awssim.LaunchTemplate{Name: "lt", Versions: []string{"m5.large"}})
+	a.add(awssim.Group{Name: "g", Max: 5, Desired: 1, LaunchTemplate: "lt", TemplateVersion: "$Latest"})
+	a.configure(`{"nodes": ["0:5:g"]}`)
+	marks := func() (all []string) {
+		for _, in := range a.group("g").Instances {
+			all = append(all, in.Outdated)
+		}
+		return all
+	}
+	equal(t, marks(), []string{""})
+
+	// The plugin still remembers that the latest version is 1.
+	a.AddLaunchTemplate(awssim.LaunchTemplate{Name: "lt", Versions: []string{"m5.large", "m5.xlarge"}})
+	a.mustResize(1, 2)
+	equal(t, marks(), []string{"", ""})
+	a.restart()
+	equal(t, marks(), []string{"its launch template's version is 1, not 2", ""})
+
+	a.UpdateGroup("g", func(g *awssim.Group) { g.TemplateVersion = "1" })
+	equal(t, marks(), []string{"", "its launch template's version is 2, not 1"})
+
+	a.AddLaunchTemplate(awssim.LaunchTemplate{Name: "other", Versions: []string{"m5.large"}})
+	a.UpdateGroup("g", func(g *awssim.Group) { g.LaunchTemplate = "other" })
+	mentions(t, marks()[0], "is lt-lt, not lt-other")
+
+	a.UpdateGroup("g", func(g *awssim.Group) {
+		g.Overrides = []awssim.Override{{InstanceType: "m5.large", LaunchTemplate: "lt"}}
+	})
+	equal(t, marks(), []string{"", ""})
+}

@@ -108,6 +108,11 @@ func (vm *virtualMachine) instance(set *scaleSet) sdk.Instance {
 		Name: strings.ToLower(vm.Properties.OSProfile.ComputerName), State: vm.state(),
 		Pinned: vm.Properties.ProtectionPolicy.ProtectFromScaleSetActions,
 	}
+	if latest := vm.Properties.LatestModelApplied; latest != nil && !*latest {
+		instance.Outdated = "it lacks the scale set's latest model"
+	} else if size := vm.Properties.HardwareProfile.VMSize; len(set.Properties.SKUProfile.VMSizes) == 0 && !strings.EqualFold(size, set.SKU.Name) {
+		sdk.MarkOutdated(&instance, "size", size, set.SKU.Name)
+	}
 	switch power := vm.power(); {
 	// A VM is also marked as failed when a later update or one of its extensions fails, and then it works on.
 	case instance.State != sdk.Running || power == "running" || power == "starting":

@@ -179,3 +179,18 @@ func TestAFailureOfOneScaleSetThatLastsCostsOnlyThat(t *testing.T) {
 		t.Errorf("%+v", groups)
 	}
 }
+
+func TestVMsOfAnEarlierSizeAreOutdated(t *testing.T) {
+	bothModes(t, func(t *testing.T, flexible bool) {
+		r := newRig(t, azuresim.Set{Flexible: flexible, Capacity: 1})
+		if got := r.group().Instances[0].Outdated; got != "" {
+			t.Errorf("before the change, the VM is outdated: %s", got)
+		}
+		r.ChangeSet("workers", func(s *azuresim.Set) { s.Sizes = []string{"Standard_D4s_v5"} })
+		r.mustResize(1, 2)
+		r.Advance()
+		if vms := r.group().Instances; vms[0].Outdated == "" || vms[1].Outdated != "" {
+			t.Errorf("only the first is outdated: %+v", vms)
+		}
+	})
+}

@@ -50,7 +50,12 @@ type virtualMachine struct {
 	Properties struct {
 		VMID              string `json:"vmId"`
 		ProvisioningState string `json:"provisioningState"`
-		OSProfile         struct {
+		// Only a uniform set's VM has the first of these, and only a flexible set's the second.
+		LatestModelApplied *bool `json:"latestModelApplied"`
+		HardwareProfile    struct {
+			VMSize string `json:"vmSize"`
+		} `json:"hardwareProfile"`
+		OSProfile struct {
 			ComputerName string `json:"computerName"`
 		} `json:"osProfile"`
 		InstanceView struct {

@@ -46,7 +46,7 @@ func TestHetznerK3sShape(t *testing.T) {
 		r.equal("pool", []any{g.MinSize, g.MaxSize, g.Template.Labels["tier"], g.Template.Taints, len(g.Warnings)},
 			[]any{1, 3, "batch", []sdk.Taint{{Key: "k", Value: "v", Effect: "NoSchedule"}}, 0})
 		r.equal("server", []any{s.Type, s.Location, s.Labels, s.UserData, s.Networks[0].Network, s.Firewalls, s.SSHKeys, s.NoIPv4, s.NoIPv6, s.Status},
-			[]any{"cpx32", "fsn1", map[string]string{poolLabel: "demo-Burst"}, "#cloud-config\n", network, []int64{firewall}, []int64{key}, false, true, "running"})
+			[]any{"cpx32", "fsn1", map[string]string{poolLabel: "demo-Burst", userDataLabel: "f2e4e706"}, "#cloud-config\n", network, []int64{firewall}, []int64{key}, false, true, "running"})
 	})
 }
 
@@ -67,7 +67,7 @@ func TestKubeHetznerShape(t *testing.T) {
 			"serverLabels": {"engine": "k3s", "hcloud/node-group": "other"}, "subnetIPRange": "10.255.0.0/16"}}}`, snapshot, gzipped)))
 		s := r.boot("k3s-a")
 		r.equal("server", []any{s.Image, s.UserData, s.Labels, s.Networks[0].Subnet, s.Status},
-			[]any{snapshot, gzipped, map[string]string{"engine": "k3s", poolLabel: "k3s-a"}, "10.255.0.0/16", "running"})
+			[]any{snapshot, gzipped, map[string]string{"engine": "k3s", poolLabel: "k3s-a", userDataLabel: "4a0bf0d8"}, "10.255.0.0/16", "running"})
 		r.says(r.list(), "HCLOUD_IMAGE is ignored", "serverLabels.hcloud/node-group is ignored")
 	})
 }
@@ -194,6 +194,6 @@ func TestPoolsAddToTheDefaults(t *testing.T) {
 			pools: {a: {firewalls: [web, %d], serverLabels: {role: web}}, b: {firewalls: db}}}`, all))
 		a, b := r.boot("a"), r.boot("b")
 		r.equal("firewalls", [][]int64{a.Firewalls, b.Firewalls}, [][]int64{{all, web}, {all, db}})
-		r.equal("labels", []int{len(a.Labels), len(b.Labels)}, []int{3, 2})
+		r.equal("labels", []int{len(a.Labels), len(b.Labels)}, []int{4, 3})
 	})
 }

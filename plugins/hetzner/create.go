@@ -61,6 +61,7 @@ func soldOutKey(p *pool) string { return "sold-out/" + p.serverType + "/" + p.lo
 func (p *plugin) order(pool *pool, plan *plan, name string) schema.ServerCreateRequest {
 	labels := maps.Clone(pool.serverLabels)
 	labels[poolLabel] = pool.name
+	labels[userDataLabel] = sdk.Checksum(string(pool.cloudInit))
 	if p.cluster != "" {
 		labels[clusterLabel] = p.cluster
 	}

@@ -64,7 +64,7 @@ func (p *pool) addServerLabel(d decoder, key, path, value string) {
 		p.set(path).Ignore(err)
 	case strings.HasPrefix(key, "hetzner.cloud/"):
 		d.ignored.addf("%s is ignored: Hetzner keeps that prefix for itself", path)
-	case key == clusterLabel || key == poolLabel && value != p.name:
+	case key == clusterLabel || key == userDataLabel || key == poolLabel && value != p.name:
 		d.ignored.addf("%s is ignored: Motley sets that label", path)
 	default:
 		p.serverLabels[key] = value

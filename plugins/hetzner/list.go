@@ -36,6 +36,7 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 	found.remember(ctx, next.New)
 	plans := p.plans(l, members)
 	for _, name := range p.names {
+		markOutdated(p.pools[name], plans[name], members, instances[name])
 		listing.Groups = append(listing.Groups, group(p.pools[name], plans[name], instances[name]))
 	}
 	return listing, nil
@@ -140,23 +141,36 @@ func (p *plugin) plans(l *lookups, members []server) map[string]*plan {
 		plans[name] = l.plan(p.pools[name])
 		wanted[plans[name].placement.ID] += p.pools[name].maxSize
 	}
-	outdated := map[string]string{}
-	for _, s := range members {
-		if image := plans[s.pool].image; image != 0 && s.image != 0 && s.image != image && !s.mayBeNew() && s.status != "deleting" {
-			outdated[s.pool] = appendName(outdated[s.pool], s.name)
-		}
-	}
 	for name, plan := range plans {
 		if placement := plan.placement; placement.ID != 0 && placement.Others+wanted[placement.ID] > placementGroupSize {
 			plan.warn("Lower the maximum sizes, or spread the pools over more placement groups.",
 				"placementGroup %q holds at most %d servers, but has %d outside the pools, whose maximum sizes add %d",
 				p.pools[name].placementGroup, placementGroupSize, placement.Others, wanted[placement.ID])
 		}
-		if outdated[name] != "" {
-			plan.warn("Drain them when it suits you; they are not replaced unasked.", "outdated servers do not run the pool's image %d: %s", plan.image, outdated[name])
-		}
 	}
 	return plans
+}
+
+// markOutdated takes the pool's instances in the order of its servers among the members.
+func markOutdated(p *pool, plan *plan, members []server, instances []sdk.Instance) {
+	if plan.obstacle(p) != nil {
+		return // The settings may be what is wrong, and nothing could replace a server.
+	}
+	userData := sdk.Checksum(string(p.cloudInit))
+	for _, s := range members {
+		if s.pool != p.name {
+			continue
+		}
+		in := &instances[0]
+		instances = instances[1:]
+		if plan.serverType != nil {
+			sdk.MarkOutdated(in, "type", s.serverType, plan.serverType.Name)
+		}
+		if s.image != 0 && plan.image != 0 && s.image != plan.image {
+			sdk.MarkOutdated(in, "image", decimal(s.image), decimal(plan.image))
+		}
+		sdk.MarkOutdated(in, "user data's checksum", s.userData, userData)
+	}
 }
 
 func group(p *pool, plan *plan, instances []sdk.Instance) sdk.Group {

@@ -71,13 +71,13 @@ func TestClusterName(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cluster = "prod"
 		r.pools("a: {}")
-		unlabelled := r.AddServer(hetznersim.Server{Status: "off", Labels: map[string]string{poolLabel: "a"}})
-		foreign := r.AddServer(hetznersim.Server{Labels: map[string]string{poolLabel: "a", clusterLabel: "test"}})
 		own := r.boot("a")
+		unlabelled := r.AddServer(hetznersim.Server{Status: "off", Image: own.Image, Labels: map[string]string{poolLabel: "a"}})
+		foreign := r.AddServer(hetznersim.Server{Labels: map[string]string{poolLabel: "a", clusterLabel: "test"}})
 		r.equal("label", own.Labels[clusterLabel], "prod")
 		r.equal("instances", r.group("a").Instances, []sdk.Instance{
-			{ID: unlabelled.ProviderID(), Name: unlabelled.Name, State: sdk.Running, Adopted: true},
 			{ID: own.ProviderID(), Name: own.Name, State: sdk.Running},
+			{ID: unlabelled.ProviderID(), Name: unlabelled.Name, State: sdk.Running, Adopted: true},
 		})
 		r.fails(r.plugin.Delete(r.ctx, ref("a", foreign.ProviderID())), sdk.Misconfigured, "left alone")
 
@@ -93,8 +93,13 @@ func TestServersGetOutdatedThenOrphaned(t *testing.T) {
 		r.pools("a: {}")
 		s := r.boot("a")
 		r.equal("warnings", len(r.group("a").Warnings), 0)
+		r.equal("outdated", r.only().Outdated, "")
 		r.pools("a: {image: ubuntu-24.04}")
-		r.says(r.group("a").Warnings, "outdated", s.Name)
+		r.says(r.only().Outdated, "its image is")
+		r.pools("a: {serverType: CX33}")
+		r.equal("outdated", r.only().Outdated, "its type is cx23, not cx33")
+		r.pools("a: {cloudInit: another}")
+		r.says(r.only().Outdated, "its user data's checksum is")
 		r.pools("")
 		listing := r.list()
 		r.says(listing.Warnings, `pool "a" is not configured`, s.Name)

@@ -17,6 +17,8 @@ const (
 	// poolLabel is the in-tree provider's, so that servers move between the two.
 	poolLabel    = "hcloud/node-group"
 	clusterLabel = "motley/cluster"
+	// userDataLabel holds a checksum, because the API never gives user data back.
+	userDataLabel = "motley/user-data"
 )
 
 // configSchema says little of values, since a pool's wrong setting must not cost the other pools.

@@ -15,7 +15,7 @@ import (
 const (
 	// smallProject is the most servers that every listing reads in full.
 	smallProject = 5 * pageSize
-	// snapshotLife is how long a changed label, name or image can go unseen in a larger project.
+	// snapshotLife is how long a changed label, name, type or image can go unseen in a larger project.
 	snapshotLife = 30 * time.Minute
 )
 
@@ -31,6 +31,7 @@ type snapshot struct {
 type savedServer struct {
 	ID, Image           int64
 	Name, Pool, Cluster string
+	Type, UserData      string `json:",omitempty"`
 	// Changing is set for one that was being made or deleted, or beside which one may have been missed, so that its page is read again.
 	Changing bool `json:",omitempty"`
 }
@@ -162,7 +163,7 @@ func (s *scan) restore(saved []savedServer) {
 		if s.deleting[was.ID] {
 			status = "deleting"
 		}
-		s.add(server{id: was.ID, image: was.Image, name: was.Name, pool: was.Pool, cluster: was.Cluster, status: status})
+		s.add(server{id: was.ID, image: was.Image, name: was.Name, pool: was.Pool, cluster: was.Cluster, serverType: was.Type, userData: was.UserData, status: status})
 	}
 }
 
@@ -204,7 +205,7 @@ func (s *scan) remember(ctx context.Context, newIDs []int64) {
 	if len(s.servers) > smallProject {
 		for _, found := range s.servers {
 			next.Servers = append(next.Servers, savedServer{
-				ID: found.id, Image: found.image, Name: found.name, Pool: found.pool, Cluster: found.cluster,
+				ID: found.id, Image: found.image, Name: found.name, Pool: found.pool, Cluster: found.cluster, Type: found.serverType, UserData: found.userData,
 				Changing: found.status == "deleting" || slices.Contains(newIDs, found.id) || s.besideShift(found.id),
 			})
 		}

@@ -14,6 +14,8 @@ type server struct {
 	id, image     int64
 	name, status  string
 	pool, cluster string
+	// userData is the checksum in its label, which a server that Motley did not make lacks.
+	serverType, userData string
 	// These stay text, since only a server that is not running needs them.
 	created, privateNet skim.Value
 }
@@ -33,6 +35,8 @@ func readServer(c *skim.Cursor) (s server) {
 			s.privateNet = c.Value()
 		case "image":
 			s.image = c.Value().Get("id").Int()
+		case "server_type":
+			s.serverType = c.Value().Get("name").Text()
 		case "labels":
 			c.Value().Each(func(key string, value skim.Value) {
 				switch key {
@@ -40,12 +44,14 @@ func readServer(c *skim.Cursor) (s server) {
 					s.pool = value.Text()
 				case clusterLabel:
 					s.cluster = value.Text()
+				case userDataLabel:
+					s.userData = value.Text()
 				}
 			})
 		}
 	})
 	// A piece of a page would keep the whole page in memory, at kilobytes a server.
-	for _, text := range []*string{&s.name, &s.status, &s.pool, &s.cluster, (*string)(&s.created), (*string)(&s.privateNet)} {
+	for _, text := range []*string{&s.name, &s.status, &s.pool, &s.cluster, &s.serverType, &s.userData, (*string)(&s.created), (*string)(&s.privateNet)} {
 		*text = strings.Clone(*text)
 	}
 	return s

@@ -75,6 +75,9 @@ type Instance struct {
 	HoldsPlace bool `json:"holdsPlace,omitempty"`
 	// Alias is a second value of Claim.Instance that means this machine, for a Node that does not show the ID.
 	Alias string `json:"alias,omitempty"`
+	// Outdated says how it differs from a machine that its group would make now: in its type, image or user data.
+	// It is empty if it does not, or if that is not known. Motley replaces such a machine only when an operator asks.
+	Outdated string `json:"outdated,omitempty"`
 }
 
 // Fixed is a machine in no group.

@@ -39,6 +39,7 @@ func (s *Sources) findInGroup(f findings, g *inventory.Group) {
 	if g.HasGPUs() {
 		s.findInGPUGroup(f, g)
 	}
+	s.findOutdated(f, g)
 	f.warnings(g.Entry.Warnings...)
 }
 

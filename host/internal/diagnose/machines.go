@@ -31,7 +31,8 @@ func (s *Sources) findInMachines(f findings, g *inventory.Group, now time.Time) 
 	for _, in := range g.Instances {
 		s.findInMachine(f.about(in), in, now)
 		for _, n := range s.Router.NodesOf(in) {
-			if n.Match == router.ByClaim && !n.Ignored && !in.ShownDeleting() {
+			// An outdated machine says nothing about the labels of a new one.
+			if n.Match == router.ByClaim && !n.Ignored && !in.ShownDeleting() && in.Outdated == "" {
 				findLacking(g, n, optional, lacking)
 			}
 		}

@@ -18,6 +18,8 @@ type GroupStatus struct {
 	// Kept counts the machines without Nodes that Motley refuses to delete, and Missing those with Nodes that the listing lacks.
 	Kept    int `json:"kept,omitempty"`
 	Missing int `json:"missing,omitempty"`
+	// Outdated counts those that differ from a machine that the group would make now.
+	Outdated int `json:"outdated,omitempty"`
 }
 
 // KeptMachine is one to which `motley release` applies.
@@ -74,7 +76,7 @@ func (s *Sources) Report(now time.Time) Report {
 	for _, g := range s.Inventory.Groups() {
 		status := GroupStatus{
 			ID: g.ID, Plugin: g.Plugin.Name, MinSize: g.Entry.MinSize, MaxSize: g.Entry.MaxSize,
-			Target: g.Target(), Placeholders: len(g.Placeholders), Frozen: g.FrozenCause(),
+			Target: g.Target(), Placeholders: len(g.Placeholders), Frozen: g.FrozenCause(), Outdated: len(outdated(g)),
 		}
 		if why := g.CannotGrow(); why != nil {
 			status.CannotGrow = why.Cause

@@ -27,6 +27,8 @@ type Route struct {
 	State      State  `json:"state"`
 	Group      string `json:"group"`
 	Reason     string `json:"reason"`
+	// Outdated says how its machine differs from one that its group would make now.
+	Outdated string `json:"outdated,omitempty"`
 }
 
 func stateOf(n *router.Node) State {
@@ -83,6 +85,10 @@ func (s *Sources) Explain(n *router.Node) Route {
 			add("counted in group " + r.Group + ", whose listing lacks it")
 		} else {
 			add("listed in group " + r.Group)
+		}
+		if n.Instance.Outdated != "" {
+			r.Outdated = n.Instance.Outdated
+			add("outdated: " + r.Outdated)
 		}
 	}
 	return r

@@ -122,6 +122,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge("motley_group_frozen", "1 while a group can neither grow nor shrink.", truth(group.Frozen != ""), "group", group.ID)
 		gauge("motley_group_kept_machines", "Machines without Nodes that Motley refuses to delete.", float64(group.Kept), "group", group.ID)
+		gauge("motley_group_outdated_machines", "Machines whose type, image or user data is not what the group would use now.", float64(group.Outdated), "group", group.ID)
 		gauge("motley_group_missing_machines", "Machines with working Nodes that the listing lacks.", float64(group.Missing), "group", group.ID)
 	}
 }

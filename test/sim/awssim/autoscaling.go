@@ -167,7 +167,7 @@ func (c *Cloud) groupXML(group *Group) groupXML {
 	}
 	for _, i := range c.shownInstances() {
 		if i.Group == group.Name {
-			out.Instances = append(out.Instances, memberXML{i.ID, i.Type, i.Zone, i.State, "Healthy", out.LaunchTemplate, i.Protected})
+			out.Instances = append(out.Instances, memberXML{i.ID, i.Type, i.Zone, i.State, "Healthy", templateRef(i.template, strconv.Itoa(i.templateVersion)), i.Protected})
 		}
 	}
 	if group.Overrides != nil {

@@ -61,6 +61,9 @@ type Instance struct {
 
 	// replaced is set while a surge runs its successor beside it.
 	replaced bool
+	// template and templateVersion are what it was launched from.
+	template        string
+	templateVersion int
 }
 
 // ProviderID is how the AWS cloud controller spells the instance.

@@ -75,14 +75,19 @@ func (c *Cloud) matchInstanceTypes(form url.Values) (any, *failure) {
 	}{matches, next}, fault
 }
 
-func (t LaunchTemplate) version(version string) (instanceType string, ok bool) {
-	number, _ := strconv.Atoi(version) // Anything else is version 0, which never exists.
+func (t LaunchTemplate) number(version string) int {
 	switch version {
 	case "", "$Default":
-		number = 1
+		return 1
 	case "$Latest":
-		number = len(t.Versions)
+		return len(t.Versions)
 	}
+	number, _ := strconv.Atoi(version) // Anything else is version 0, which never exists.
+	return number
+}
+
+func (t LaunchTemplate) version(version string) (instanceType string, ok bool) {
+	number := t.number(version)
 	if number < 1 || number > len(t.Versions) {
 		return "", false
 	}
@@ -107,6 +112,7 @@ func (c *Cloud) describeLaunchTemplateVersions(form url.Values) (any, *failure) 
 	}
 	type version struct {
 		Name         string        `xml:"launchTemplateName"`
+		Number       int           `xml:"versionNumber"`
 		InstanceType string        `xml:"launchTemplateData>instanceType,omitempty"`
 		Requirements *requirements `xml:"launchTemplateData>instanceRequirements,omitempty"`
 		Image        string        `xml:"launchTemplateData>imageId,omitempty"`
@@ -120,7 +126,7 @@ func (c *Cloud) describeLaunchTemplateVersions(form url.Values) (any, *failure) 
 		if !ok {
 			return nil, invalid("InvalidLaunchTemplateId.VersionNotFound", "Could not find launch template version %s", wanted)
 		}
-		entry := version{Name: name, InstanceType: instanceType, Image: template.Image, Volumes: volumesXML(template.Volumes)}
+		entry := version{Name: name, Number: template.number(wanted), InstanceType: instanceType, Image: template.Image, Volumes: volumesXML(template.Volumes)}
 		if r := template.Requirements; r != nil {
 			entry.Requirements = &requirements{r.VCPUs, r.MemoryMiB, r.NvidiaGPUs, r.manufacturers(), r.ExcludedTypes}
 		}

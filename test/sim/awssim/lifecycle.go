@@ -69,13 +69,15 @@ func (c *Cloud) launch(group *Group) *Instance {
 	c.serial++
 	instance := &Instance{
 		// The region keeps IDs apart between two simulators.
-		ID:             fmt.Sprintf("i-0%08x%08x", crc32.ChecksumIEEE([]byte(c.region)), c.serial),
-		Group:          group.Name,
-		Zone:           group.Zones[len(c.instances)%len(group.Zones)],
-		Type:           c.launchType(group),
-		PrivateDNSName: fmt.Sprintf("ip-10-0-%d-%d.%s.compute.internal", c.serial/256, c.serial%256, c.region),
-		State:          Pending,
-		Protected:      group.ProtectNewInstances,
+		ID:              fmt.Sprintf("i-0%08x%08x", crc32.ChecksumIEEE([]byte(c.region)), c.serial),
+		Group:           group.Name,
+		Zone:            group.Zones[len(c.instances)%len(group.Zones)],
+		Type:            c.launchType(group),
+		PrivateDNSName:  fmt.Sprintf("ip-10-0-%d-%d.%s.compute.internal", c.serial/256, c.serial%256, c.region),
+		State:           Pending,
+		Protected:       group.ProtectNewInstances,
+		template:        group.LaunchTemplate,
+		templateVersion: c.launchTemplates[group.LaunchTemplate].number(group.TemplateVersion),
 	}
 	c.instances = append(c.instances, instance)
 	c.record(group, "Successful", "Launching a new EC2 instance: "+instance.ID, "")

@@ -44,6 +44,8 @@ type VM struct {
 	State, Power string
 	Failure      Error
 
+	Size string
+
 	Standby, Protected bool
 }
 
@@ -250,7 +252,7 @@ func (s *scaleSet) index(instanceID string) int {
 // launchLocked gives a VM of a uniform set the lowest free instance ID, so that IDs are reused at once.
 func (c *Cloud) launchLocked(s *scaleSet, state, power string) {
 	c.launched++
-	vm := VM{UniqueID: fmt.Sprintf("%08x-0000-4000-8000-000000000000", c.launched), State: state, Power: power}
+	vm := VM{UniqueID: fmt.Sprintf("%08x-0000-4000-8000-000000000000", c.launched), State: state, Power: power, Size: s.Sizes[0]}
 	number := c.launched
 	if s.Flexible {
 		vm.Name = fmt.Sprintf("%s_%08x", s.Name, number)

@@ -1,6 +1,7 @@
 package azuresim
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -135,7 +136,7 @@ func (s *scaleSet) disks(vm VM) []*arm.DiskInstanceView {
 
 func (s *scaleSet) uniformVM(vm VM, expand bool) *arm.VirtualMachineScaleSetVM {
 	properties := &arm.VirtualMachineScaleSetVMProperties{
-		VMID: &vm.UniqueID, ProvisioningState: &vm.State, LatestModelApplied: new(true), ModelDefinitionApplied: new("VirtualMachineScaleSet"),
+		VMID: &vm.UniqueID, ProvisioningState: &vm.State, LatestModelApplied: new(slices.Contains(s.Sizes, vm.Size)), ModelDefinitionApplied: new("VirtualMachineScaleSet"),
 		OSProfile: vm.osProfile(), StorageProfile: vm.storageProfile(), NetworkProfile: vm.networkProfile(),
 	}
 	if vm.Protected {
@@ -153,7 +154,8 @@ func (s *scaleSet) uniformVM(vm VM, expand bool) *arm.VirtualMachineScaleSetVM {
 func (s *scaleSet) flexibleVM(vm VM, expand bool) *arm.VirtualMachine {
 	properties := &arm.VirtualMachineProperties{
 		VMID: &vm.UniqueID, ProvisioningState: &vm.State, VirtualMachineScaleSet: &arm.SubResource{ID: listedID(s.id())},
-		OSProfile: vm.osProfile(), StorageProfile: vm.storageProfile(), NetworkProfile: vm.networkProfile(),
+		HardwareProfile: &arm.HardwareProfile{VMSize: new(arm.VirtualMachineSizeTypes(vm.Size))},
+		OSProfile:       vm.osProfile(), StorageProfile: vm.storageProfile(), NetworkProfile: vm.networkProfile(),
 	}
 	if expand {
 		properties.InstanceView = &arm.VirtualMachineInstanceView{Statuses: s.statuses(vm), VMAgent: s.agent(), Disks: s.disks(vm), IsVMInStandbyPool: &vm.Standby}

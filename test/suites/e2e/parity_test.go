@@ -115,6 +115,7 @@ func TestServersMatchTheInTreeProviders(t *testing.T) {
 					t.Errorf("server %s has the labels %v", server.Name, server.Labels)
 				}
 				delete(server.Labels, "motley/cluster")
+				delete(server.Labels, "motley/user-data")
 			}
 			if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(hetznersim.Server{}),
 				cmpopts.IgnoreFields(hetznersim.Server{}, "ID", "Name", "Created"), cmpopts.IgnoreFields(hetznersim.Attachment{}, "IP")); diff != "" {

@@ -104,7 +104,7 @@ func (m *Module) Finish(ctx context.Context, ref abi.InstanceRef) (abi.Instance,
 func (m *Module) instanceFrom(ctx context.Context, export string, input any) (abi.Instance, error) {
 	var in abi.Instance
 	err := m.change(ctx, export, input, &in)
-	m.sanitizer.cleanError(in.Error)
+	m.sanitizer.cleanInstance(&in)
 	return in, err
 }
 

@@ -181,8 +181,16 @@ func (s *sanitizer) cleanListing(l *abi.Listing) {
 		s.cleanProblem(g.CannotGrow)
 		s.cleanProblem(g.Frozen)
 		s.cleanError(g.Failure)
-		for _, in := range g.Instances {
-			s.cleanError(in.Error)
+		for i := range g.Instances {
+			s.cleanInstance(&g.Instances[i])
 		}
+	}
+}
+
+func (s *sanitizer) cleanInstance(in *abi.Instance) {
+	s.cleanError(in.Error)
+	if in.Outdated != "" {
+		const longest = 200 // Each route repeats it.
+		in.Outdated = text.Line(s.clean(in.Outdated), longest)
 	}
 }
