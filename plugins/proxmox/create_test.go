@@ -102,6 +102,7 @@ func TestFailuresHaveTheirKinds(t *testing.T) {
 		{prepare: fail("qmstart", "kvm: cannot set up guest memory 'pc.ram': Cannot allocate memory", "start failed: QEMU exited with code 1"), kind: sdk.SoldOut, text: "Cannot allocate memory"},
 		{prepare: fail("qmclone", "qemu-img: error while writing at byte 4096: No space left on device", "copy failed: exit code 1"), kind: sdk.SoldOut, text: "No space left"},
 		{prepare: fail("qmclone", "not enough free space (1048576 < 20971520)"), kind: sdk.SoldOut, text: "not enough free space"},
+		{prepare: fail("qmclone", "  WARNING: You have not turned on protection against thin pools running out of space.", "interrupted by signal"), kind: sdk.Failed, text: "interrupted"},
 		{prepare: fail("qmstart", "could not find a free device for 'hostpci0'"), kind: sdk.SoldOut, text: "hostpci0"},
 		{prepare: fail("qmstart", "PCI device '0000:01:00.0' already in use by VMID '200'"), kind: sdk.SoldOut, text: "already in use"},
 		{prepare: fail("qmstart", "could not create mediated device"), kind: sdk.SoldOut, text: "mediated"},

@@ -2,9 +2,12 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/motley/motley/sdk"
+	"github.com/motley/motley/sdk/sdktest"
 	"github.com/motley/motley/test/sim/proxmoxsim"
 )
 
@@ -63,4 +66,18 @@ func TestACloneThatFailsAfterItHasMovedKeepsItsCause(t *testing.T) {
 	r := newRig(t, proxmoxsim.Options{}, `"resourcePool": "k8s", "hosts": ["pve2"]`)
 	r.sim.SetPoolsLocked(true)
 	r.wantError(r.finish(r.order("a")), sdk.Failed, "can't add VM")
+}
+
+func TestATaskStatusThatSaysNothingIsNoFailure(t *testing.T) {
+	r := newRig(t, proxmoxsim.Options{Lag: 2})
+	in := r.order("a")
+	r.ctx = sdktest.Context(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if strings.Contains(req.URL.Path, "qmstart") {
+			fmt.Fprint(w, `{"data": {}}`)
+			return
+		}
+		r.ServeHTTP(w, req)
+	}))
+	r.must(r.finish(in))
+	r.wantVMs("a:true")
 }

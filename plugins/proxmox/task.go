@@ -39,7 +39,10 @@ func (t task) outcome(ctx context.Context) (running bool, failure *sdk.Error, er
 	if err != nil || status.Status == "running" {
 		return err == nil, nil, err
 	}
-	if status.ExitStatus == "OK" {
+	switch status.ExitStatus {
+	case "":
+		return false, nil, sdk.Errorf(sdk.Transient, "the task %s neither runs nor has an exit status", t)
+	case "OK":
 		return false, nil, nil
 	}
 	log, _ := get[[]struct{ T string }](ctx, path+"/log?limit=5000") // The exit status must do without it.
@@ -62,11 +65,15 @@ func (t task) outcome(ctx context.Context) (running bool, failure *sdk.Error, er
 	return false, rules.Failure("", message), nil
 }
 
-// isRoutine reports whether a line of a task's log only repeats its exit status, or tells of progress or of the cleanup after a failure.
+// routinePhrases are in the lines of a task's log that repeat its exit status, or tell of progress or of the cleanup after a failure.
+// The last three are LVM's advice for an overcommitted thin pool, which would pass for a full one.
+var routinePhrases = []string{
+	"TASK ERROR", "transferred ", "% complete", "successfully removed",
+	"protection against thin pools", "thin_pool_autoextend_threshold", "Sum of all thin volume sizes",
+}
+
 func isRoutine(line string) bool {
-	return slices.ContainsFunc([]string{"TASK ERROR", "transferred ", "% complete", "successfully removed"}, func(phrase string) bool {
-		return strings.Contains(line, phrase)
-	})
+	return slices.ContainsFunc(routinePhrases, func(phrase string) bool { return strings.Contains(line, phrase) })
 }
 
 // runOnce starts a task for a machine, unless the last one of that kind still runs. If that one failed, it returns the failure, and the next call starts anew.
