@@ -42,6 +42,7 @@ func TestOpenStackScales(t *testing.T) {
 		"name: bad-field, metadata: {a/b: c}",
 		"name: no-flavor, flavor: enormous",
 		"name: no-image, image: 00000000-0000-0000-0000-000000000000",
+		"name: colon, image: 'ubuntu:24.04'",
 		"name: no-network, networks: [private, elsewhere]",
 		"name: volume, bootVolume: {size: 50}",
 	)
@@ -67,7 +68,7 @@ func openstackTemplates(t *testing.T, r *openstackRig) {
 		}
 	}
 	r.WantProblem("full", "labels.bad is ignored")
-	for pool, missing := range map[string]string{"no-flavor": "enormous", "no-image": "00000000", "no-network": "elsewhere"} {
+	for pool, missing := range map[string]string{"no-flavor": "enormous", "no-image": "00000000", "no-network": "elsewhere", "colon": "ubuntu:24.04"} {
 		r.WantProblem(pool, missing, "has none of that name or ID")
 		if groups[pool].Max != 0 {
 			t.Errorf("%s may grow to %d", pool, groups[pool].Max)

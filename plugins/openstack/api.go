@@ -28,13 +28,13 @@ const (
 	soldOutFix = "Add a pool with another flavor or zone. If this pool has never grown, ask the cloud's operator whether any host fits its flavor, image and server group."
 )
 
-// quotaPhrases are Nova's, and those of Neutron and Cinder that it passes on.
-var quotaPhrases = []string{"quota", "maximum number of ports", "LimitExceeded", "exceeds allowed", "maximum number of volumes"}
+// quotaPhrases are Nova's, and those of Neutron and Cinder that it passes on. Keystone's unified limits do not say "quota".
+var quotaPhrases = []string{"quota", "over a limit", "ProjectOverLimit", "maximum number of ports", "LimitExceeded", "exceeds allowed", "maximum number of volumes"}
 
 var refusalRules = sdk.ErrorRules{
 	{Status: 403, Mentions: quotaPhrases, Kind: sdk.OverQuota, Fix: quotaFix},
 	{Status: 413, Mentions: quotaPhrases, Kind: sdk.OverQuota, Fix: quotaFix},
-	{Status: 403, Mentions: []string{"zero disk", "external network"}, Kind: sdk.Misconfigured, Fix: settingsFix},
+	{Status: 403, Mentions: []string{"zero disk", "external network", "metadata items"}, Kind: sdk.Misconfigured, Fix: settingsFix},
 	// The last server of the page before has gone.
 	{Status: 400, Mentions: []string{"marker ["}, Kind: sdk.Transient, Message: "the list changed between two pages"},
 	{Status: 400, Fix: settingsFix},
@@ -51,6 +51,7 @@ var faultRules = sdk.ErrorRules{
 	{Mentions: quotaPhrases, Kind: sdk.OverQuota, Fix: quotaFix},
 	{Mentions: []string{"no valid host", "exceeded maximum number of retries", "insufficient compute resources"}, Kind: sdk.SoldOut, Fix: soldOutFix},
 	{Mentions: []string{"no fixed ip", "no more ip"}, Kind: sdk.SoldOut, Fix: "Add a subnet to the pool's network."},
+	{Mentions: []string{"did not finish being created"}, Kind: sdk.Failed, Fix: "Delete that volume if it is still there: Nova cannot while Cinder is making it."},
 	{Mentions: []string{"is unacceptable", "too small", "smaller than"}, Kind: sdk.Misconfigured, Fix: settingsFix},
 }
 

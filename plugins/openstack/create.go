@@ -10,9 +10,6 @@ import (
 	"github.com/motley/motley/sdk/abi"
 )
 
-// arrivalTime is how long an order without an answer gets to show in Nova's list, before it is sent again.
-const arrivalTime = 30 * time.Second
-
 type order struct {
 	Server serverOrder `json:"server"`
 	Hints  hints       `json:"os:scheduler_hints,omitzero"`
@@ -63,6 +60,7 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 			return instance, err
 		}
 	}
+	allowRetry(ctx, req.Name, time.Now()) // No order is on its way.
 	found, err := resolve(ctx, pool)
 	if err != nil {
 		return sdk.Instance{}, err
@@ -73,25 +71,6 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 	}
 	return sdk.Instance{ID: instanceID(id), Name: req.Name, State: sdk.Creating}, nil
 }
-
-// earlierAttempt finds the server that a request without a reply may have made. Nova would make a second of the same name.
-func (p *plugin) earlierAttempt(ctx context.Context, pool pool, name string) (_ sdk.Instance, found bool, _ error) {
-	servers, err := p.servers(ctx, name)
-	if err != nil {
-		return sdk.Instance{}, false, err
-	}
-	for _, s := range servers {
-		if s.pool() == pool.Name && !s.isGoing() {
-			return s.instance(pool), true, nil
-		}
-	}
-	if sdk.Recall(ctx, unansweredKey(name), new(bool)) {
-		return sdk.Instance{}, false, sdk.Errorf(sdk.Transient, "Nova did not answer an order, and may still be working on it")
-	}
-	return sdk.Instance{}, false, nil
-}
-
-func unansweredKey(name string) string { return "unanswered/" + name }
 
 func (p *plugin) order(pool pool, found resources, name string) order {
 	s := serverOrder{
@@ -116,18 +95,20 @@ func send(ctx context.Context, pool pool, o order) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
+	// The host may end this call before the request returns.
+	holdRetry(ctx, o.Server.Name)
 	res, err := nova.Do(ctx, sdk.Request{Method: "POST", URL: "/servers", Header: map[string]string{"content-type": "application/json"}, Body: body})
 	if err == nil {
 		var reply struct{ Server struct{ ID string } }
-		if json.Unmarshal(res.Body, &reply) != nil || !isUUID(reply.Server.ID) {
-			return "", malformed("ID of the new server")
+		if json.Unmarshal(res.Body, &reply) == nil && isUUID(reply.Server.ID) {
+			return reply.Server.ID, nil
 		}
-		return reply.Server.ID, nil
+		err = malformed("ID of the new server")
 	}
 	refused := abi.ErrorFrom(err)
-	// A gateway that gives up says nothing of what Nova does next.
-	if refused.Kind == sdk.Transient && (res.Status == 0 || res.Status == 502 || res.Status == 504) {
-		sdk.Remember(ctx, unansweredKey(o.Server.Name), true, arrivalTime)
+	// Only a 4xx is a sure refusal. A gateway that gives up, with whatever status, says nothing of what Nova does next.
+	if res.Status/100 == 4 {
+		allowRetry(ctx, o.Server.Name, time.Now())
 	}
 	refused.Message = pool.withoutUserData(refused.Message)
 	return "", fmt.Errorf("create a server of flavor %s: %w", trimmed(pool.Flavor), refused)

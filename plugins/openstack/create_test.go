@@ -5,8 +5,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/sdktest"
@@ -64,6 +68,7 @@ func TestACreateCutOffAfterAnyRequestEndsWithOneServer(t *testing.T) {
 		// None of these may pass for the server, though Nova's filter by name or by tag finds each.
 		r.cloud.Add("a-10", ours, inPoolA)
 		r.cloud.Add("a-1", "motley-cluster=other", inPoolA)
+		allowRetry(r.ctx, "a-1", time.Now())
 		if !r.cutAfter(n, func() { _, _ = r.retry() }) {
 			if n < 6 {
 				t.Errorf("a create took only %d requests", n-1)
@@ -74,6 +79,7 @@ func TestACreateCutOffAfterAnyRequestEndsWithOneServer(t *testing.T) {
 		if listed, made := len(r.list().Groups[0].Instances)-1, len(r.cloud.Servers())-2; listed != made {
 			t.Errorf("cut after request %d: %d servers were made, and %d are listed", n, made, listed)
 		}
+		allowRetry(r.ctx, "a-1", time.Now())
 		instance, err := r.retry()
 		if all := r.cloud.Servers(); err != nil || len(all) != 3 || instance.ID != all[2].ProviderID() {
 			t.Errorf("cut after request %d: the retry gives %+v, %v, and the cloud has %+v", n, instance, err, all)
@@ -82,17 +88,84 @@ func TestACreateCutOffAfterAnyRequestEndsWithOneServer(t *testing.T) {
 }
 
 func TestAnOrderThatMayStillArriveIsNotRepeated(t *testing.T) {
-	r := newRig(t, openstacksim.Options{})
-	r.answer(createRoute, 504, "Gateway Timeout")
-	_, err := r.create("a")
-	wantError(t, err, sdk.Transient, "HTTP 504")
-	r.cloud.Intercept(nil)
-	_, err = r.retry()
-	wantError(t, err, sdk.Transient, "may still be working on it")
+	for _, status := range []int{202, 500, 502, 503, 504, 524} {
+		r := newRig(t, openstacksim.Options{})
+		r.answer(createRoute, status, "<html>")
+		_, err := r.create("a")
+		wantError(t, err, sdk.Transient, "")
+		r.cloud.Intercept(nil)
+		_, err = r.retry()
+		wantError(t, err, sdk.Transient, "may still be working on it")
 
-	late := r.cloud.Add("a-1", ours, inPoolA)
-	if instance, err := r.retry(); err != nil || instance.ID != instanceID(late) || r.cloud.Count(createRoute) > 0 {
-		t.Errorf("%+v, %v", instance, err)
+		late := r.cloud.Add("a-1", ours, inPoolA)
+		if instance, err := r.retry(); err != nil || instance.ID != instanceID(late) || r.cloud.Count(createRoute) > 0 {
+			t.Errorf("after a %d: %+v, %v", status, instance, err)
+		}
+	}
+}
+
+func TestAnOrderWhoseCallWasEndedIsNotRepeated(t *testing.T) {
+	r := newRig(t, openstacksim.Options{})
+	r.cloud.Intercept(func(w http.ResponseWriter, req *http.Request, cloud http.Handler) {
+		if req.Method == http.MethodPost {
+			runtime.Goexit()
+		}
+		cloud.ServeHTTP(w, req)
+	})
+	var call sync.WaitGroup
+	call.Go(func() { _, _ = r.create("a") })
+	call.Wait()
+	r.cloud.Intercept(nil)
+	_, err := r.retry()
+	wantError(t, err, sdk.Transient, "may still be working on it")
+}
+
+func TestAnOrderThatWasRefusedOrNeverSentIsRepeatedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for route, status := range map[string]int{createRoute: 429, "GET /image": 503} {
+			r := newRig(t, openstacksim.Options{})
+			r.answer(route, status, "")
+			_, err := r.create("a")
+			wantError(t, err, sdk.Transient, fmt.Sprint(status))
+			r.cloud.Intercept(nil)
+			time.Sleep(lookupRetry)
+			_, err = r.retry()
+			wantError(t, err, "", "")
+		}
+	})
+}
+
+// A replica that takes over may have run for long.
+func TestAnOrderOfAnotherProcessGetsTimeToArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, openstacksim.Options{})
+		r.list()
+		for _, pause := range []time.Duration{time.Hour, arrivalTime - time.Second} {
+			time.Sleep(pause)
+			_, err := r.retry()
+			wantError(t, err, sdk.Transient, "may still be working on it")
+		}
+		time.Sleep(time.Second)
+		_, err := r.retry()
+		wantError(t, err, "", "")
+	})
+}
+
+func TestAnImageMayHaveAColonInItsName(t *testing.T) {
+	r := newRig(t, openstacksim.Options{}, `"image": "ubuntu:24.04"`)
+	r.cloud.Images = append(r.cloud.Images, openstacksim.Image{ID: someID, Name: "ubuntu:24.04", Status: "active"})
+	_, err := r.create("b")
+	wantError(t, err, "", "")
+}
+
+func TestAVolumeThatNovaMayHaveLeftIsNamed(t *testing.T) {
+	r := newRig(t, openstacksim.Options{})
+	r.cloud.BuildFault = &openstacksim.Fault{Code: 500, Message: "Build of instance x aborted: Volume " + someID +
+		" did not finish being created even after we waited 187 seconds or 61 attempts. And its status is downloading."}
+	_, err := r.create("a")
+	wantError(t, err, "", "")
+	if got := r.list().Groups[0].Instances[0].Error; !strings.Contains(got.Message, someID) || !strings.Contains(got.Fix, "Delete that volume") {
+		t.Errorf("%+v", *got)
 	}
 }
 
@@ -104,6 +177,8 @@ func TestRefusals(t *testing.T) {
 	}{
 		{403, "Quota exceeded for instances: Requested 1, but already used 10 of 10 instances", sdk.OverQuota},
 		{403, "Maximum number of ports exceeded", sdk.OverQuota},
+		{403, "Project 5c33 is over a limit for [Resource class:VCPU is over limit of 20 due to current usage 20 and delta 2]", sdk.OverQuota},
+		{403, "Maximum number of metadata items exceeds 128", sdk.Misconfigured},
 		{403, "Policy doesn't allow os_compute_api:servers:create to be performed.", sdk.Unauthorized},
 		{403, "Only volume-backed servers are allowed for flavors with zero disk.", sdk.Misconfigured},
 		{403, "It is not allowed to create an interface on external network x", sdk.Misconfigured},

@@ -8,7 +8,8 @@ import (
 
 func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 	s, err := p.fetchOwn(ctx, ref)
-	if err != nil || s.isGoing() {
+	// A delete that is under way is sent again: if the server's host has died since, only that makes Nova finish it.
+	if err != nil || (s.isGoing() && (!s.isBeingDeleted() || s.Locked)) {
 		return err
 	}
 	// An administrator's token would pass Nova's own check of the lock.

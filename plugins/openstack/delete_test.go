@@ -18,7 +18,7 @@ func TestADeleteCutOffAfterAnyRequestRemovesOnlyItsServer(t *testing.T) {
 		wantError(t, r.delete(id), "", "")
 		r.list()
 		wantError(t, r.delete(id), sdk.NotFound, "could not be found")
-		if left := r.cloud.Servers(); len(left) != 1 || left[0].ID != namesake || r.cloud.Count(deleteRoute) != 1 {
+		if left := r.cloud.Servers(); len(left) != 1 || left[0].ID != namesake || r.cloud.Count(deleteRoute) != n {
 			t.Errorf("cut after request %d: %d deletes left %+v", n, r.cloud.Count(deleteRoute), left)
 		}
 	}
@@ -46,6 +46,29 @@ func TestDeleteDoesNotTrustAReplyAboutAnotherServer(t *testing.T) {
 	id := r.cloud.Add("a-1", ours, inPoolA)
 	r.answer("GET /compute/v2.1/servers/", 200, `{"server": {"id": "`+someID+`", "name": "a-1", "tags": ["`+ours+`", "`+inPoolA+`"]}}`)
 	wantError(t, r.delete(id), sdk.Transient, "has no server "+id)
+	if r.cloud.Count(deleteRoute) > 0 {
+		t.Error("a delete was sent")
+	}
+}
+
+func TestADeleteThatIsStuckIsSentAgainForOurServerOnly(t *testing.T) {
+	r := newRig(t, openstacksim.Options{Lag: 9})
+	own, foreign := r.cloud.Add("a-1", ours, inPoolA), r.cloud.Add("a-1", "motley-cluster=other", inPoolA)
+	for _, id := range []string{own, foreign} {
+		r.cloud.Change(id, func(s *openstacksim.Server) { s.Deleting = true })
+	}
+	wantError(t, r.delete(own), "", "")
+	wantError(t, r.delete(foreign), sdk.Misconfigured, "left alone")
+	if got := r.cloud.Count(deleteRoute); got != 1 {
+		t.Errorf("Nova got %d deletes, want 1", got)
+	}
+}
+
+func TestALockThatCameTooLateIsNoError(t *testing.T) {
+	r := newRig(t, openstacksim.Options{Lag: 9})
+	id := r.cloud.Add("a-1", ours, inPoolA)
+	r.cloud.Change(id, func(s *openstacksim.Server) { s.Deleting, s.Locked = true, true })
+	wantError(t, r.delete(id), "", "")
 	if r.cloud.Count(deleteRoute) > 0 {
 		t.Error("a delete was sent")
 	}

@@ -81,8 +81,10 @@ func fill(group *sdk.Group, pool pool, servers []server) {
 			// Nova has no idempotency key, so a request that was long on its way can arrive after its repeat.
 			instance.Error = &sdk.Error{
 				Kind: sdk.Failed, Message: fmt.Sprintf("the older server %s has the same name, and only one of them can be the Node %s", first, s.Name),
-				Fix: "If both stay, delete the one whose ID the Node does not have.",
+				Fix: "Run `openstack server delete` on the one whose ID the Node does not have.",
 			}
+			// The guard deletes no machine that has a Node's name, so an operator has to.
+			group.Warnings = append(group.Warnings, sdk.Problem{Cause: fmt.Sprintf("the servers %s and %s are both named %q", first, s.ID, s.Name), Fix: instance.Error.Fix})
 		}
 		if instance.Pinned {
 			locked = append(locked, s.Name)

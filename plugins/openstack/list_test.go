@@ -52,6 +52,7 @@ func TestStates(t *testing.T) {
 		"no host":           {failed(500, "No valid host was found. There are not enough hosts available."), sdk.Creating, sdk.SoldOut, false},
 		"every host failed": {failed(500, "Exceeded maximum number of retries. Exhausted all hosts available"), sdk.Creating, sdk.SoldOut, false},
 		"late quota":        {failed(413, "TooManyInstances"), sdk.Creating, sdk.OverQuota, false},
+		"late limit":        {failed(500, "ProjectOverLimit"), sdk.Creating, sdk.OverQuota, false},
 		"volume quota":      {failed(500, "Build of instance x aborted: VolumeSizeExceedsAvailableQuota"), sdk.Creating, sdk.OverQuota, false},
 		"small disk":        {failed(500, "Build of instance x aborted: Flavor's disk is too small for requested image."), sdk.Creating, sdk.Misconfigured, false},
 		"no fault yet":      {failed(0, ""), sdk.Creating, "", false},

@@ -150,6 +150,10 @@ func fetchImage(ctx context.Context, name string) ([]image, error) {
 		}
 		return []image{only}, err
 	}
+	// Glance takes what comes before a colon for an operator.
+	if strings.Contains(name, ":") {
+		name = "eq:" + name
+	}
 	var reply struct{ Images []image }
 	err := glance.JSON(ctx, "GET", "/images?"+sdk.Form{"name": name, "status": "active"}.Encode(), nil, &reply)
 	if err == nil && reply.Images == nil {

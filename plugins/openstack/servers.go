@@ -29,8 +29,10 @@ type fault struct {
 
 // isGoing looks at the task, since a server keeps its status while it is deleted.
 func (s server) isGoing() bool {
-	return s.Task == "deleting" || s.Task == "soft-deleting" || s.Status == "DELETED" || s.Status == "SOFT_DELETED"
+	return s.isBeingDeleted() || s.Task == "soft-deleting" || s.Status == "DELETED" || s.Status == "SOFT_DELETED"
 }
+
+func (s server) isBeingDeleted() bool { return s.Task == "deleting" }
 
 func (s server) isBuilding() bool { return s.Status == "BUILD" }
 
@@ -121,7 +123,7 @@ func (p *plugin) fetchOwn(ctx context.Context, ref sdk.InstanceRef) (server, err
 	}
 	s, err := fetchServer(ctx, id)
 	switch {
-	case err != nil || s.isGoing():
+	case err != nil || (s.isGoing() && !s.isBeingDeleted()):
 		return s, err
 	case !slices.Contains(s.Tags, p.clusterTag) || s.pool() == "" || s.pool() != ref.Group:
 		return s, &sdk.Error{

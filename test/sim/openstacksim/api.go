@@ -148,8 +148,15 @@ func matches(r *http.Request, key, value string) bool {
 }
 
 func (c *Cloud) listImagesLocked(r *http.Request) (int, any) {
+	name := r.URL.Query().Get("name")
+	if operator, value, found := strings.Cut(name, ":"); found {
+		if operator != "eq" {
+			return http.StatusBadRequest, "Unable to filter by unknown operator '" + operator + "'."
+		}
+		name = value
+	}
 	return http.StatusOK, object{"images": slices.DeleteFunc(slices.Clone(c.Images), func(i Image) bool {
-		return !matches(r, "name", i.Name) || !matches(r, "status", i.Status)
+		return (name != "" && i.Name != name) || !matches(r, "status", i.Status)
 	})}
 }
 
