@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -39,8 +42,17 @@ func (f *clusterFlags) load() (config *rest.Config, namespace string, err error)
 	} else if err != nil {
 		return nil, "", err
 	}
+	bypassProxyInCluster(config)
 	namespace, _, err = loader.Namespace()
 	return config, namespace, err
+}
+
+// bypassProxyInCluster keeps HTTPS_PROXY, which a pod has for the clouds, from catching its own cluster's API server.
+func bypassProxyInCluster(config *rest.Config) {
+	own := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT"))
+	if config.Host == own && config.Proxy == nil {
+		config.Proxy = http.ProxyURL(nil)
+	}
 }
 
 var errNoCluster = errors.New("no cluster is configured: pass --kubeconfig, or set KUBECONFIG")
