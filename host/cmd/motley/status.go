@@ -19,17 +19,29 @@ import (
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show problems, plugins, groups and nodes", Args: cobra.NoArgs}
 	host, format := runningHostFlags(cmd), outputFlag(cmd)
+	check := cmd.Flags().Bool("check", false, "exit 1 on an error, or when Cluster Autoscaler is calling no replica")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report, err := ask(cmd.Context(), host, "/status", status.Fetch)
+		report, err := ask(cmd.Context(), host, "/status", fetchCurrent)
 		if err != nil {
 			return err
 		}
 		if *format == formatJSON {
-			return printJSON(cmd.OutOrStdout(), report)
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = report.Print(cmd.OutOrStdout(), time.Now())
 		}
-		return report.Print(cmd.OutOrStdout(), time.Now())
+		if err != nil || !*check {
+			return err
+		}
+		return report.Check()
 	}
 	return cmd
+}
+
+// fetchCurrent reads the published report, and takes its Motley for gone if it is overdue.
+func fetchCurrent(ctx context.Context, configMaps typedv1.ConfigMapInterface) (status.Report, error) {
+	report, err := status.Fetch(ctx, configMaps)
+	return report.AsOf(time.Now()), err
 }
 
 // runningHost says how to reach a running Motley.

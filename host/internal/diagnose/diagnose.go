@@ -20,6 +20,9 @@ import (
 // leftBehindFor is how long status shows the machines of a withdrawn group.
 const leftBehindFor = 24 * time.Hour
 
+// PluginWarning is the topic of the warnings that a plugin lists.
+const PluginWarning = "plugin warning"
+
 // Sources is what there is to explain. Hold the provider's lock while its methods run.
 type Sources struct {
 	Inventory *inventory.Inventory
@@ -48,7 +51,7 @@ func (f findings) failure(severity Severity, topic string, err *abi.Error) {
 
 func (f findings) warnings(warnings ...abi.Problem) {
 	for _, w := range warnings {
-		f.add(Warning, "plugin warning", w.Cause, w.Cause, w.Fix)
+		f.add(Warning, PluginWarning, w.Cause, w.Cause, w.Fix)
 	}
 }
 

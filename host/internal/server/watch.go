@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,7 @@ func (s *Server) Report() status.Report {
 	plugins, problems := s.manager.Report()
 	r := status.NewReport(s.provider.Report(), plugins, append(problems, *s.lookedUp.Load()...))
 	r.Version, r.Replica, r.Time = s.opts.Version, s.opts.Replica, s.opts.Clock.Now()
+	r.ExpectGroups(len(s.opts.Nodes)+len(s.opts.Discovery) > 0)
 	if s.certs != nil {
 		r.CertificateExpiry, _ = s.certs.Expiry() // keepWatch reports a fault.
 	}
@@ -31,7 +33,8 @@ func (s *Server) Report() status.Report {
 func (s *Server) keepWatch(ctx context.Context) {
 	var publisher *status.Publisher
 	if s.cluster != nil {
-		publisher = &status.Publisher{ConfigMaps: s.cluster.ConfigMaps(s.opts.Namespace), Namespace: s.opts.Namespace, Started: s.opts.Clock.Now()}
+		publisher = &status.Publisher{ConfigMaps: s.cluster.ConfigMaps(s.opts.Namespace), Namespace: s.opts.Namespace}
+		defer s.publishStop(ctx, publisher)
 	}
 	logged := map[string]bool{}
 	for tick := s.opts.Clock.After(watchEvery); ; {
@@ -68,6 +71,16 @@ func (s *Server) keepWatch(ctx context.Context) {
 		case <-tick:
 			tick = s.opts.Clock.After(watchEvery)
 		}
+	}
+}
+
+// publishStop runs when ctx has ended.
+func (s *Server) publishStop(ctx context.Context, publisher *status.Publisher) {
+	const patience = 2 * time.Second
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	if err := publisher.Stop(limited, s.opts.Replica, s.opts.Clock.Now()); err != nil && !errors.Is(err, status.ErrNoReport) {
+		s.opts.Log.Warn("the stop is not published", "cause", err)
 	}
 }
 

@@ -21,15 +21,7 @@ const longestCell = 4000
 // Print writes the report for a terminal, problems first.
 func (r Report) Print(w io.Writer, now time.Time) error {
 	var out strings.Builder
-	state := "starting"
-	switch {
-	case r.Ready && r.Active:
-		state = "active, last called " + age(r.LastRefresh, r.Time)
-	case r.Ready:
-		state = "standing by"
-	}
-	fmt.Fprintf(&out, "Motley %s on %s: %s\n", cell(r.Version), cell(r.Replica), state)
-	out.WriteString(r.Staleness(now))
+	fmt.Fprintf(&out, "Motley %s on %s: %s\n", cell(r.Version), cell(r.Replica), r.headline(now))
 
 	if len(r.Problems) == 0 {
 		out.WriteString("\nNo problems.\n")
@@ -73,9 +65,29 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 	return err
 }
 
-// Staleness is a line of warning if the report is old, and else empty.
+func (r Report) headline(now time.Time) string {
+	// A killed Motley is not known to be gone at once, so the reader gets to see the report's age.
+	const fresh = 5 * time.Second
+	state := "starting"
+	switch {
+	case r.Ended == Stopped:
+		return "stopped " + age(r.Time, now)
+	case r.Ended == Gone:
+		return "gone, last heard from " + age(r.Time, now)
+	case r.Ready && r.Active:
+		state = "active, last called " + age(r.LastRefresh, r.Time)
+	case r.Ready:
+		state = "standing by"
+	}
+	if now.Sub(r.Time) > fresh {
+		state += " (as reported " + age(r.Time, now) + ")"
+	}
+	return state
+}
+
+// Staleness is a line of warning if the report's Motley has ended, and else empty.
 func (r Report) Staleness(now time.Time) string {
-	if now.Sub(r.Time) <= staleAfter {
+	if r.AsOf(now).Ended == "" {
 		return ""
 	}
 	return fmt.Sprintf("This report was made %s. Motley has stopped, or cannot write the ConfigMap %s.\n", age(r.Time, now), ConfigMapName)

@@ -27,26 +27,26 @@ const (
 	reportKey = "status.json"
 	routesKey = "routes.json.gz"
 
-	heartbeat  = 30 * time.Second
-	staleAfter = 3 * heartbeat
+	heartbeat = 15 * time.Second
+	validity  = 3 * heartbeat
 )
 
 // Publisher writes the report to the cluster when it changes, and now and then to show that it is current.
 type Publisher struct {
 	ConfigMaps typedv1.ConfigMapInterface
 	Namespace  string
-	// Started tells this process's reports from those of a namesake.
-	Started time.Time
 
 	// The report as last written, without the times that always change.
 	written   Report
 	writtenAt time.Time
-	routes    []diagnose.Route
+	// sentAt is the time of the last report that may have been written.
+	sentAt time.Time
+	routes []diagnose.Route
 	// zipped holds routes. It is nil until they are written.
 	zipped []byte
 }
 
-// Publish leaves the ConfigMap alone if this replica stands by while another is active.
+// Publish leaves the ConfigMap alone while it holds the report of another replica that Cluster Autoscaler calls.
 func (p *Publisher) Publish(ctx context.Context, r Report, routes []diagnose.Route) error {
 	steady := r
 	steady.Time, steady.LastRefresh, steady.Plugins = time.Time{}, time.Time{}, slices.Clone(r.Plugins)
@@ -60,16 +60,17 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []diagnose.Rou
 		return nil
 	}
 	configMap := applyv1.ConfigMap(ConfigMapName, p.Namespace)
-	if !r.Active {
-		if other, stored, err := fetch(ctx, p.ConfigMaps); err == nil {
-			if p.isRival(other, r) {
-				return nil
-			}
+	if other, stored, err := fetch(ctx, p.ConfigMaps); err == nil {
+		if p.isRival(other, r) {
+			return nil
+		}
+		if !r.Active {
 			// The active replica may write between this read and the write.
 			configMap.WithResourceVersion(stored.ResourceVersion)
 		}
 	}
 
+	r.ValidUntil = r.Time.Add(validity)
 	report, err := r.fitted()
 	if err != nil {
 		return err
@@ -84,7 +85,8 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []diagnose.Rou
 	if len(report)+len(zipped) <= pack.ConfigMapSize {
 		configMap.WithBinaryData(map[string][]byte{routesKey: zipped})
 	}
-	if _, err := p.ConfigMaps.Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: "motley", Force: true}); apierrors.IsConflict(err) {
+	p.sentAt = r.Time
+	if _, err := p.ConfigMaps.Apply(ctx, configMap, applyOptions); apierrors.IsConflict(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -93,10 +95,35 @@ func (p *Publisher) Publish(ctx context.Context, r Report, routes []diagnose.Rou
 	return nil
 }
 
-// isRival reports whether another process that is active and alive wrote a report. Pods on the host's network may share a name.
+// Stop marks the published report as that of a stopped Motley, unless another process wrote it.
+func (p *Publisher) Stop(ctx context.Context, replica string, now time.Time) error {
+	last, stored, err := fetch(ctx, p.ConfigMaps)
+	if err != nil || !p.wrote(last, replica) {
+		return err
+	}
+	report, err := json.Marshal(last.stopped(now))
+	if err != nil {
+		return err
+	}
+	configMap := applyv1.ConfigMap(ConfigMapName, p.Namespace).WithResourceVersion(stored.ResourceVersion).
+		WithData(map[string]string{reportKey: string(report)}).WithBinaryData(stored.BinaryData)
+	if _, err := p.ConfigMaps.Apply(ctx, configMap, applyOptions); !apierrors.IsConflict(err) {
+		return err
+	}
+	return nil
+}
+
+var applyOptions = metav1.ApplyOptions{FieldManager: "motley", Force: true}
+
+// wrote goes by the time too, since pods on the host's network may share a name.
+func (p *Publisher) wrote(r Report, replica string) bool {
+	return r.Replica == replica && (r.Time.Equal(p.writtenAt) || r.Time.Equal(p.sentAt))
+}
+
+// isRival reports whether another process that is active and alive wrote a report.
+// A replica whose Cluster Autoscaler hangs still takes itself for active, so of two the one that was called last counts.
 func (p *Publisher) isRival(other, own Report) bool {
-	mine := other.Replica == own.Replica && (!other.Time.After(p.Started) || other.Time.Equal(p.writtenAt))
-	return other.Active && !mine && own.Time.Sub(other.Time) < staleAfter
+	return other.Active && !p.wrote(other, own.Replica) && !other.expired(own.Time) && (!own.Active || other.LastRefresh.After(own.LastRefresh))
 }
 
 func zip(routes []diagnose.Route) ([]byte, error) {

@@ -13,6 +13,11 @@ import (
 	"github.com/motley/motley/test/harness/controlplane"
 )
 
+func TestMain(m *testing.M) {
+	defer controlplane.StopShared()
+	m.Run()
+}
+
 func TestAWordyPluginCannotSilenceTheReport(t *testing.T) {
 	wordy := strings.Repeat("x", 2000)
 	encoded, err := Report{
@@ -30,7 +35,7 @@ func TestAWordyPluginCannotSilenceTheReport(t *testing.T) {
 }
 
 func TestTheConfigMapIsWrittenOnAChangeOrAHeartbeat(t *testing.T) {
-	cluster := controlplane.Start(t)
+	cluster := controlplane.Shared(t)
 	namespace := cluster.Namespace(t)
 	publisher := Publisher{ConfigMaps: cluster.Client.CoreV1().ConfigMaps(namespace), Namespace: namespace}
 	report, route := Report{Active: true, Time: time.Unix(0, 0)}, diagnose.Route{Name: "n"}
@@ -54,6 +59,46 @@ func TestTheConfigMapIsWrittenOnAChangeOrAHeartbeat(t *testing.T) {
 		routes, published, err := FetchRoutes(t.Context(), publisher.ConfigMaps)
 		if err != nil || !slices.Equal(routes, []diagnose.Route{route}) || published.Time.Equal(report.Time) != step.written {
 			t.Errorf("after %s the ConfigMap has %+v of %v, and it is %v (%v)", step.what, routes, published.Time, report.Time, err)
+		}
+	}
+}
+
+func TestOnlyTheAuthorOfTheReportMarksItStopped(t *testing.T) {
+	cluster := controlplane.Shared(t)
+	namespace := cluster.Namespace(t)
+	configMaps, now, routes := cluster.Client.CoreV1().ConfigMaps(namespace), time.Unix(1000, 0), []diagnose.Route{{Name: "n"}}
+	var old, standby, next Publisher
+	// The last is a namesake of the first, as pods on the host's network are.
+	names := map[*Publisher]string{&old: "a", &standby: "b", &next: "a"}
+	for p := range names {
+		*p = Publisher{ConfigMaps: configMaps, Namespace: namespace}
+	}
+	publish := func(p *Publisher, called time.Time) error {
+		return p.Publish(t.Context(), Report{Replica: names[p], Time: now, Ready: true, Active: !called.IsZero(), LastRefresh: called}, routes)
+	}
+	stop := func(p *Publisher) error { return p.Stop(t.Context(), names[p], now) }
+	hungAt := now
+	for _, step := range []struct {
+		what string
+		do   func() error
+		want string
+	}{
+		{"the first report", func() error { return publish(&old, hungAt) }, "a active, last called 15s ago"},
+		{"a standby's report", func() error { return publish(&standby, time.Time{}) }, "a active, last called 15s ago"},
+		{"a standby's stop", func() error { return stop(&standby) }, "a active, last called 15s ago"},
+		{"a takeover", func() error { return publish(&next, now) }, "a active, last called 0s ago"},
+		{"a report from the pod whose autoscaler hangs", func() error { return publish(&old, hungAt) }, "a active, last called 0s ago"},
+		{"that pod's stop", func() error { return stop(&old) }, "a active, last called 0s ago"},
+		{"the active replica's stop", func() error { return stop(&next) }, "a stopped 0s ago"},
+		{"a standby's report after that", func() error { return publish(&standby, time.Time{}) }, "b standing by"},
+	} {
+		now = now.Add(heartbeat)
+		if err := step.do(); err != nil {
+			t.Fatal(err)
+		}
+		gotRoutes, r, err := FetchRoutes(t.Context(), configMaps)
+		if got := r.Replica + " " + r.headline(r.Time); err != nil || got != step.want || !slices.Equal(gotRoutes, routes) {
+			t.Errorf("after %s the report says %q with the routes %v (%v), want %q", step.what, got, gotRoutes, err, step.want)
 		}
 	}
 }

@@ -15,7 +15,11 @@ type Report struct {
 	// Replica is the host name of the process that made the report.
 	Replica string    `json:"replica"`
 	Time    time.Time `json:"time"`
-	Ready   bool      `json:"ready"`
+	// ValidUntil is when a published report should have been followed by another.
+	ValidUntil time.Time `json:"validUntil,omitzero"`
+	// Ended is set once that process is no longer running.
+	Ended Ending `json:"ended,omitempty"`
+	Ready bool   `json:"ready"`
 	// Active is false for a replica whose Cluster Autoscaler is not the leader, or not running.
 	Active      bool                   `json:"active"`
 	LastRefresh time.Time              `json:"lastRefresh,omitzero"`
@@ -27,6 +31,8 @@ type Report struct {
 	Kept       []diagnose.KeptMachine `json:"kept,omitempty"`
 	Objections []diagnose.Objection   `json:"objections,omitempty"`
 	LedgerOK   bool                   `json:"ledgerOK"`
+	// NoGroups is set while groups are configured and there is none.
+	NoGroups bool `json:"noGroups,omitempty"`
 	// CertificateExpiry is set under mutual TLS.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 }
@@ -50,10 +56,7 @@ func NewReport(inventory diagnose.Report, plugins []loader.Status, problems []di
 		Kept: inventory.Kept, LedgerOK: inventory.LedgerOK,
 	}
 	if r.Ready && !r.Active {
-		r.Problems = append(r.Problems, diagnose.Problem{
-			Severity: diagnose.Notice, Cause: "no Cluster Autoscaler is calling this replica",
-			Fix: "Nothing for a standby. Otherwise see its log, and check that it runs with --cloud-provider=externalgrpc and Motley's address in --cloud-config.",
-		})
+		r.Problems = append(r.Problems, notCalled)
 	}
 	diagnose.SortProblems(r.Problems)
 	for _, p := range plugins {
