@@ -28,6 +28,9 @@ func TestNoPluginStartsUntilConfigMapsAreRead(t *testing.T) {
 	cluster.put("hetzner", map[string][]byte{"plugin.yaml": []byte("disabled: true")})
 	r.start().wantNothingScales()
 	r.WantProblem("ConfigMaps cannot be read", "none is loaded yet", "the cable is cut")
+	if r.Get("/readyz?plugins=all") == "ok\n" {
+		t.Error("a rolling update would take this pod for a working one")
+	}
 
 	wire.setCut(false)
 	r.AwaitPlugin("hetzner", func(p status.Plugin) bool { return p.State == loader.Off })

@@ -4,23 +4,35 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 )
 
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	// No plugin or cloud can fail this: a restart would mend neither, and would stop the others.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.provider.Ready() {
-			http.Error(w, "plugins are loading", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	mux.Handle("GET /readyz", s.readiness())
 	mux.Handle("GET /status", serveJSON(s.Report))
 	mux.Handle("GET /routes", serveJSON(s.provider.Routes))
 	mux.Handle("GET /metrics", s.metrics.Handler(s.Report))
 	return mux
+}
+
+// readiness passes after startPatience at the latest, so that no plugin keeps Cluster Autoscaler from starting.
+// With ?plugins=all it waits for every plugin, so that a rolling update keeps the old pod until then.
+func (s *Server) readiness() http.HandlerFunc {
+	// A plugin that is added later must not make the pod unready again.
+	var loaded atomic.Bool
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.manager.Loaded() {
+			loaded.Store(true)
+		}
+		if !s.provider.Ready() || (r.URL.Query().Get("plugins") == "all" && !loaded.Load()) {
+			http.Error(w, "plugins are loading", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
 }
 
 func serveJSON[T any](get func() T) http.HandlerFunc {
