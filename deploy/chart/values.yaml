@@ -1,3 +1,5 @@
+# docs/reference/chart.md describes every value.
+
 # Required. Marks the machines that this cluster owns, so that two clusters can share a cloud account.
 clusterName: ""
 
@@ -12,6 +14,8 @@ image:
 nodes: []
 # Motley's --node-group-auto-discovery, such as asg:tag=k8s.io/cluster-autoscaler/enabled.
 nodeGroupAutoDiscovery: []
+# Motley's --max-hourly-cost: it orders no machine that would take the groups' hourly cost past this.
+maxHourlyCost: null
 
 # Motley's environment. It decides where credentials go, so none of it can come from a ConfigMap.
 env: []
@@ -59,6 +63,11 @@ resources:
   requests: {cpu: 100m, memory: 256Mi}
   # Compiling a large module takes the most. A CPU limit would slow Cluster Autoscaler's calls meanwhile.
   limits: {memory: 1Gi}
+# Changes to the security context of Motley's container. Each key replaces the chart's, and null removes it.
+# The chart sets allowPrivilegeEscalation: false, readOnlyRootFilesystem: true and capabilities: {drop: [ALL]}.
+securityContext: {}
+# Where Motley's container mounts extraVolumes.
+extraVolumeMounts: []
 
 autoscaler:
   image:
@@ -78,19 +87,60 @@ autoscaler:
   resources:
     requests: {cpu: 100m, memory: 300Mi}
     limits: {memory: 1Gi}
+  # These four are to Cluster Autoscaler's container what the values of the same names are to Motley's.
+  env: []
+  envFromSecrets: []
+  securityContext: {}
+  extraVolumeMounts: []
+  # Changes to its probes, such as failureThreshold. It has five minutes to start.
+  startupProbe: {}
+  livenessProbe: {}
 
 # One replica leads and the other stands by.
 replicas: 2
+# The Deployment's strategy. Empty keeps each old pod until a new one is ready.
+strategy: {}
+deploymentAnnotations: {}
 serviceAccount:
+  create: true
+  # Defaults to the release's name.
+  name: ""
   # For a cloud identity, such as eks.amazonaws.com/role-arn.
   annotations: {}
+rbac:
+  create: true
+  # Further rules for the ClusterRole, as ProvisioningRequests need.
+  extraRules: []
 imagePullSecrets: []
 priorityClassName: system-cluster-critical
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}
-tolerations: []
+# The control plane is there even when every group is at zero.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+  - {key: CriticalAddonsOnly, operator: Exists}
 affinity: {}
+# Empty prefers a node for each replica. A constraint without a labelSelector gets the pods' own.
+topologySpreadConstraints: []
+# Changes to the pod's security context. Each key replaces the chart's, and null removes it. The chart sets
+# runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}, and 65532 for runAsUser, runAsGroup and fsGroup.
+podSecurityContext: {}
+extraVolumes: []
+
+hostNetwork: false
+# Empty uses the cluster's DNS. With Default, the pod can reach a cloud while that DNS has no node to run on.
+dnsPolicy: ""
+dnsConfig: {}
+hostAliases: []
+networkPolicy:
+  # Closes the ports for metrics and status to all but the kubelet and ingressFrom.
+  enabled: false
+  ingressFrom: []
+  #  - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  # Egress rules, which must cover DNS, the API server and your clouds. Empty leaves egress open.
+  egress: []
 
 # Both need the Prometheus Operator.
 monitoring:

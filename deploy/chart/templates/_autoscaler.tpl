@@ -17,7 +17,7 @@
 {{- if and (ge (include "motley.minor" $tag | atoi) 34) (lt (include "motley.minor" $cluster | atoi) 34) }}
 {{- fail (printf "autoscaler.image.tag: Cluster Autoscaler %s would wait for ever for resource.k8s.io/v1, which Kubernetes %s lacks. Leave the tag empty to get the release that matches. If that is not your cluster's version, give `helm template` the flag --kube-version" $tag $cluster) }}
 {{- end }}
-{{- .Values.autoscaler.image.repository }}{{ ternary "@" ":" (hasPrefix "sha256:" $tag) }}{{ $tag }}
+{{- include "motley.image" (list .Values.autoscaler.image.repository $tag) }}
 {{- end }}
 
 {{/* Cluster Autoscaler ignores these labels by itself only under --cloud-provider=aws. */}}

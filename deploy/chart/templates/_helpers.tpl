@@ -16,6 +16,11 @@ metadata:
   labels: {{- include "motley.labels" (first .) | nindent 4 }}
 {{- end }}
 
+{{/* Gives text if Helm made an object for this release. Takes (list $ OBJECT). */}}
+{{- define "motley.owns" -}}
+{{- if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" (last .)) (first .).Release.Name }}yes{{ end }}
+{{- end }}
+
 {{/* A role and its binding to the ServiceAccount. Takes (list $ NAME NAMESPACE RULES); without a namespace they are cluster-wide. */}}
 {{- define "motley.grant" -}}
 {{- $root := first . }}
@@ -35,7 +40,7 @@ kind: {{ $role }}Binding
 metadata: {{- toYaml $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ quote $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ quote $root.Release.Name }}, namespace: {{ quote $root.Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ include "motley.serviceAccount" $root | quote }}, namespace: {{ quote $root.Release.Namespace }}}
 {{- end }}
 
 {{/* Container arguments from a map of flags. A list repeats its flag, and null or empty text leaves it out. */}}
@@ -51,8 +56,16 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{- define "motley.containerSecurity" -}}
-allowPrivilegeEscalation: false
-readOnlyRootFilesystem: true
-capabilities: {drop: [ALL]}
+{{/* An image's reference. Takes (list REPOSITORY TAG), where the tag may be a digest. */}}
+{{- define "motley.image" -}}
+{{- first . }}{{ ternary "@" ":" (hasPrefix "sha256:" (last .)) }}{{ last . }}
+{{- end }}
+
+{{- define "motley.serviceAccount" -}}
+{{- .Values.serviceAccount.name | default .Release.Name }}
+{{- end }}
+
+{{/* Whoever opens this socket can delete machines. Unlike a port on loopback, it stays inside a pod that has the host's network. */}}
+{{- define "motley.socket" -}}
+unix:///run/motley/grpc.sock
 {{- end }}

@@ -1,53 +1,62 @@
-{{- range list "nodes" "node-group-auto-discovery" "cluster-name" }}
-{{- if hasKey $.Values.autoscaler.flags . }}
-{{- fail (printf "autoscaler.flags.%s: Cluster Autoscaler ignores it here; set the top-level value %s" . (camelcase . | untitle)) }}
-{{- end }}
-{{- end }}
-{{- range list "cloud-provider" "cloud-config" "namespace" "address" "leader-elect" "leader-elect-resource-name" "status-config-map-name" }}
-{{- if hasKey $.Values.autoscaler.flags . }}
-{{- fail (printf "autoscaler.flags.%s: the chart's RBAC, probes and sidecar depend on it, so it cannot be changed" .) }}
-{{- end }}
-{{- end }}
+{{- include "motley.checkValues" . }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "motley.metadata" (list . .Release.Name) }}
+  {{- with .Values.deploymentAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- with .Values.strategy }}
+  strategy: {{- toYaml . | nindent 4 }}
+  {{- else }}
+  # An old pod goes only once a new one is ready.
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
+  {{- end }}
   selector:
     matchLabels: {{- include "motley.selector" . | nindent 6 }}
   template:
     metadata:
       labels: {{- merge (include "motley.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+      annotations: {{- include "motley.podAnnotations" . | nindent 8 }}
     spec:
-      serviceAccountName: {{ quote .Release.Name }}
+      serviceAccountName: {{ include "motley.serviceAccount" . | quote }}
+      automountServiceAccountToken: true
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      dnsPolicy: {{ .Values.dnsPolicy | default (ternary "ClusterFirst" "ClusterFirstWithHostNet" (empty .Values.hostNetwork)) }}
+      {{- with .Values.dnsConfig }}
+      dnsConfig: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.hostAliases }}
+      hostAliases: {{- toYaml . | nindent 8 }}
+      {{- end }}
       priorityClassName: {{ quote .Values.priorityClassName }}
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
       affinity: {{- toYaml .Values.affinity | nindent 8 }}
       topologySpreadConstraints:
+        {{- range .Values.topologySpreadConstraints }}
+        - {{ merge (dict) . (dict "labelSelector" (.labelSelector | default (dict "matchLabels" (include "motley.selector" $ | fromYaml)))) | toJson }}
+        {{- else }}
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "motley.selector" . | nindent 14 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        {{- end }}
+      securityContext: {{- include "motley.podSecurity" .Values.podSecurityContext | nindent 8 }}
       initContainers:
         # A native sidecar: it starts before Cluster Autoscaler and stops after it.
         - name: motley
           restartPolicy: Always
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "motley.image" (list .Values.image.repository (.Values.image.tag | default .Chart.AppVersion)) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
-            # Whoever reaches this port can delete machines, so it stays inside the pod.
-            - --listen=127.0.0.1:8086
+            - --listen={{ include "motley.socket" . }}
             - --http=:8087
             - --plugins=/etc/motley/plugins
             - --cache-dir=/var/cache/motley
@@ -62,6 +71,7 @@ spec:
                   "allow-override" .Values.allowOverride
                   "allow-url" .Values.allowURLs
                   "gpu-label" .Values.gpuLabel
+                  "max-hourly-cost" .Values.maxHourlyCost
                   "trace" .Values.trace
                   "log-level" .Values.logLevel
                   "log-format" .Values.logFormat) | trim | nindent 12 }}
@@ -95,11 +105,12 @@ spec:
             httpGet: {path: /healthz, port: 8087}
             timeoutSeconds: 5
             failureThreshold: 6
+          # This waits for every plugin, however long it takes, so that an update keeps the old pod until then.
           readinessProbe:
-            httpGet: {path: /readyz, port: 8087}
+            httpGet: {path: "/readyz?plugins=all", port: 8087}
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext: {{- include "motley.containerSecurity" . | nindent 12 }}
+          securityContext: {{- include "motley.containerSecurity" .Values.securityContext | nindent 12 }}
           volumeMounts:
             - {name: plugins, mountPath: /etc/motley/plugins, readOnly: true}
             - {name: cache, mountPath: /var/cache/motley}
@@ -108,6 +119,10 @@ spec:
             {{- end }}
             {{- range $i, $mount := .Values.secretMounts }}
             - {name: secret-{{ $i }}, mountPath: {{ quote $mount.mountPath }}, readOnly: true}
+            {{- end }}
+            - {name: socket, mountPath: /run/motley}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
             {{- end }}
       containers:
         - name: cluster-autoscaler
@@ -126,16 +141,28 @@ spec:
             {{- include "motley.balancingFlags" . | nindent 12 }}
             - --address=:8085
             {{- include "motley.flags" .Values.autoscaler.flags | trim | nindent 12 }}
+          {{- with .Values.autoscaler.env }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with .Values.autoscaler.envFromSecrets }}
+          envFrom:
+            {{- range . }}
+            - secretRef: {name: {{ quote . }}}
+            {{- end }}
+          {{- end }}
           ports:
             - {name: autoscaler-http, containerPort: 8085}
-          livenessProbe:
-            httpGet: {path: /health-check, port: 8085}
-            timeoutSeconds: 5
+          startupProbe: {{- include "motley.autoscalerStartupProbe" .Values.autoscaler.startupProbe | nindent 12 }}
+          livenessProbe: {{- include "motley.autoscalerLivenessProbe" .Values.autoscaler.livenessProbe | nindent 12 }}
           resources: {{- toYaml .Values.autoscaler.resources | nindent 12 }}
-          securityContext: {{- include "motley.containerSecurity" . | nindent 12 }}
+          securityContext: {{- include "motley.containerSecurity" .Values.autoscaler.securityContext | nindent 12 }}
           volumeMounts:
             - {name: cloud-config, mountPath: /etc/cluster-autoscaler, readOnly: true}
-      # None is a ConfigMap: these files are trusted, and writing ConfigMaps is not.
+            - {name: socket, mountPath: /run/motley, readOnly: true}
+            {{- range .Values.autoscaler.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      # None of the chart's own is a ConfigMap: these files are trusted, and writing ConfigMaps is not.
       volumes:
         - name: plugins
           projected:
@@ -145,16 +172,21 @@ spec:
               - secret: {name: {{ quote . }}}
               {{- end }}
         - name: cloud-config
-          secret: {secretName: {{ .Release.Name }}-cloud-config}
+          secret: {secretName: {{ .Release.Name }}-address}
         {{- with .Values.machineDeployments.kubeconfigSecret }}
         - name: management
           secret: {secretName: {{ quote . }}}
         {{- end }}
         - name: cache
           emptyDir: {}
+        - name: socket
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         {{- range $i, $mount := .Values.secretMounts }}
         - name: secret-{{ $i }}
           secret: {secretName: {{ quote $mount.secretName }}}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
         {{- end }}
 {{- if gt (int .Values.replicas) 1 }}
 ---

@@ -14,6 +14,9 @@
   resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
   verbs: [get, list, watch]
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaims, resourceslices], verbs: [get, list, watch]}
+{{- range (.Values.rbac).extraRules }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{- define "motley.namespaceRules" -}}
@@ -39,12 +42,16 @@
 # A group at zero takes its capacity from its machine template, whose kind depends on the cloud.
 - {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [get]}
 {{- end }}
-{{- end -}}
+{{- end }}
 
+{{- if dig "create" true .Values.serviceAccount }}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "motley.metadata" (list . .Release.Name) }}
+{{ include "motley.metadata" (list . (include "motley.serviceAccount" .)) }}
   annotations: {{- toYaml .Values.serviceAccount.annotations | nindent 4 }}
+{{- end }}
+
+{{- if dig "create" true (.Values.rbac | default dict) }}
 {{- include "motley.grant" (list . "autoscaler" "" (include "motley.clusterRules" .)) }}
 {{- include "motley.grant" (list . "namespace" .Release.Namespace (include "motley.namespaceRules" .)) }}
 
@@ -55,5 +62,6 @@ kind: ServiceAccount
 {{- if and $machines (not .Values.machineDeployments.kubeconfigSecret) }}
 {{- range .Values.machineDeployments.namespaces | default (list "") }}
 {{- include "motley.grant" (list $ "machines" . (include "motley.machineRules" $)) }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,8 +1,17 @@
+{{- /* Pods from before the socket mount this one. It stays, so that they can still start until the update ends, and after an undo. */}}
+{{- $earlier := lookup "v1" "Secret" .Release.Namespace (printf "%s-cloud-config" .Release.Name) }}
+{{- if include "motley.owns" (list . $earlier) }}
 apiVersion: v1
 kind: Secret
-{{ include "motley.metadata" (list . (printf "%s-cloud-config" .Release.Name)) }}
+{{ include "motley.metadata" (list . $earlier.metadata.name) }}
+data: {{ toJson $earlier.data }}
+{{- end }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "motley.metadata" (list . (printf "%s-address" .Release.Name)) }}
 data:
-  cloud-config.yaml: {{ b64enc "address: 127.0.0.1:8086\n" }}
+  cloud-config.yaml: {{ printf "address: %s\n" (include "motley.socket" .) | b64enc }}
 ---
 apiVersion: v1
 kind: Secret

@@ -42,9 +42,27 @@ func NewPod(tb testing.TB, cluster *controlplane.Cluster, namespace, deployment 
 	}
 	p.kubeconfig = cluster.ServiceAccountKubeconfig(tb, namespace, p.Spec.ServiceAccountName)
 	for _, volume := range p.Spec.Volumes {
-		p.volumes[volume.Name] = p.fill(volume)
+		p.volumes[volume.Name] = shortTempDir(tb)
+	}
+	for _, volume := range p.Spec.Volumes {
+		p.fill(volume)
 	}
 	return p
+}
+
+// shortTempDir leaves the test's name out, since a socket's whole path may have only about 100 bytes.
+func shortTempDir(tb testing.TB) string {
+	tb.Helper()
+	dir, err := os.MkdirTemp("", "volume")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if err := os.RemoveAll(dir); err != nil {
+			tb.Error(err)
+		}
+	})
+	return dir
 }
 
 // Address returns the loopback address that stands for one of the pod's ports.
@@ -72,12 +90,7 @@ func (p *Pod) Probe(probe *corev1.Probe) func() bool {
 func (p *Pod) Container(name string) (args, env []string) {
 	p.tb.Helper()
 	c := p.ContainerSpec(name)
-	var mounts []string
-	for _, mount := range c.VolumeMounts {
-		mounts = append(mounts, "="+mount.MountPath, "="+p.volumes[mount.Name])
-	}
-	paths := strings.NewReplacer(mounts...)
-
+	paths := p.paths(c, "=", "unix://")
 	for _, arg := range slices.Concat(c.Command[min(1, len(c.Command)):], c.Args) {
 		args = append(args, paths.Replace(p.localize(arg)))
 	}
@@ -105,6 +118,27 @@ func (p *Pod) ContainerSpec(name string) corev1.Container {
 	return containers[i]
 }
 
+// paths replaces a container's mount paths with their directories, where they follow one of the prefixes.
+func (p *Pod) paths(c corev1.Container, prefixes ...string) *strings.Replacer {
+	var pairs []string
+	for _, mount := range c.VolumeMounts {
+		for _, prefix := range prefixes {
+			pairs = append(pairs, prefix+mount.MountPath, prefix+p.volumes[mount.Name])
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// localizeFile gives a file of a volume the ports and sockets that the containers which mount it would find.
+func (p *Pod) localizeFile(volume, content string) string {
+	for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+		if slices.ContainsFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume }) {
+			content = p.paths(c, "unix://").Replace(content)
+		}
+	}
+	return p.localize(content)
+}
+
 var podAddress = regexp.MustCompile(`(127\.0\.0\.1)?:808[567]\b`)
 
 func (p *Pod) localize(text string) string {
@@ -114,7 +148,7 @@ func (p *Pod) localize(text string) string {
 	})
 }
 
-func (p *Pod) fill(volume corev1.Volume) string {
+func (p *Pod) fill(volume corev1.Volume) {
 	p.tb.Helper()
 	var secrets []string
 	switch {
@@ -127,15 +161,13 @@ func (p *Pod) fill(volume corev1.Volume) string {
 	case volume.EmptyDir == nil:
 		p.tb.Fatalf("volume %s is neither a Secret nor an emptyDir", volume.Name)
 	}
-	dir := p.tb.TempDir()
 	for _, name := range secrets {
 		for key, content := range p.secret(name) {
-			if err := os.WriteFile(filepath.Join(dir, key), []byte(p.localize(string(content))), 0o400); err != nil {
+			if err := os.WriteFile(filepath.Join(p.volumes[volume.Name], key), []byte(p.localizeFile(volume.Name, string(content))), 0o400); err != nil {
 				p.tb.Fatal(err)
 			}
 		}
 	}
-	return dir
 }
 
 func (p *Pod) secret(name string) map[string][]byte {

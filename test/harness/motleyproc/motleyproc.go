@@ -59,6 +59,9 @@ func start(command, env, args []string) (*Process, error) {
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline) && !p.Exited(); time.Sleep(5 * time.Millisecond) {
 		if match := listening.FindStringSubmatch(p.Log()); match != nil {
 			p.GRPC, p.HTTP = match[1], match[2]
+			if strings.HasPrefix(p.GRPC, "/") {
+				p.GRPC = "unix://" + p.GRPC
+			}
 			if _, err := p.Get("/readyz"); err == nil {
 				return p, nil
 			}

@@ -49,6 +49,11 @@ func TestChartRefusesBadValuesByName(t *testing.T) {
 		{`autoscaler.flags.node-group-auto-discovery=asg:tag=a`, "nodeGroupAutoDiscovery"},
 		{`autoscaler.flags.leader-elect=false`, "autoscaler.flags.leader-elect"},
 		{`autoscaler.flags.--expander=price`, "--expander"},
+		{`autoscaler.securityContext.runAsUser=1000`, "podSecurityContext.runAsUser"},
+		{`extraVolumes[0].name=socket`, "extraVolumes"},
+		{`extraVolumeMounts[0].name=a,extraVolumeMounts[0].mountPath=/etc/motley/./plugins/a.yaml`, "extraVolumeMounts"},
+		{`maxHourlyCost=ten`, "maxHourlyCost"},
+		{`dnsPolicy=default`, "dnsPolicy"},
 	} {
 		out, err := install.Template(t, "motley", "--set", c.setting).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), c.want) {
@@ -76,7 +81,7 @@ autoscaler:
 	spec := podSpec(t, namespace)
 	motley, autoscaler := spec.InitContainers[0], spec.Containers[0]
 	for _, want := range []string{
-		"--listen=127.0.0.1:8086", "--cluster-name=test", "--nodes=0:3:CX23:FSN1:a", "--nodes=1:2:b",
+		"--listen=unix:///run/motley/grpc.sock", "--cluster-name=test", "--nodes=0:3:CX23:FSN1:a", "--nodes=1:2:b",
 		"--node-group-auto-discovery=asg:tag=a,b=c", "--allow-override=hetzner", "--trace=robot",
 	} {
 		if !slices.Contains(motley.Args, want) {
