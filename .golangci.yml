@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, soak, clang]
+  build-tags: [e2e, soak, clang, release]
   timeout: 15m
 linters:
   enable:

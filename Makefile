@@ -11,6 +11,10 @@ RELEASE_BUILD = go build -ldflags '-s -w -X main.version=$(VERSION)'
 BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH | cut -d: -f1)/bin)
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# Where `make publish` pushes, such as ghcr.io/OWNER. The packaged chart then takes its image from there.
+REGISTRY ?=
+COSIGN_FLAGS ?=
+
 CONTAINER_TOOL ?= docker
 IMAGE ?= motley:$(VERSION)
 IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
@@ -23,7 +27,7 @@ export GOFLAGS += -trimpath
 export AWS_EC2_METADATA_DISABLED := true
 export SYFT_CHECK_FOR_APP_UPDATE := false
 
-.PHONY: build plugins test test-openstack race e2e bench bench-e2e fuzz soak lint demo install dist image image-layout release test-release clean
+.PHONY: build plugins test test-openstack race e2e bench bench-e2e fuzz soak lint demo install dist image image-layout release test-release publish govulncheck clean
 
 build: plugins
 	go build -o bin/motley ./host/cmd/motley
@@ -84,10 +88,15 @@ soak:
 
 lint:
 	linter=$$(hack/test-tool.sh golangci-lint) && "$$linter" run && GOOS=wasip1 GOARCH=wasm "$$linter" run $(GUESTS)
-	go vet -tags clang,e2e,soak ./...
+	"$$(hack/test-tool.sh actionlint)"
+	go vet -tags clang,e2e,release,soak ./...
 	go build ./...
 	GOOS=wasip1 GOARCH=wasm go vet $(GUESTS)
 	GOOS=wasip1 GOARCH=wasm go build $(GUESTS)
+
+# It asks vuln.go.dev, so it is no part of `make lint`.
+govulncheck:
+	checker=$$(hack/test-tool.sh govulncheck) && "$$checker" ./host/cmd/motley && GOOS=wasip1 GOARCH=wasm "$$checker" $(GUESTS)
 
 demo: build
 	go run ./test/suites/demo bin/motley
@@ -118,15 +127,22 @@ release: plugins
 	syft=$$(hack/test-tool.sh syft) && export PATH="$${syft%/*}:$$PATH" && $(GORELEASER)
 	rm dist/artifacts.json dist/config.yaml dist/metadata.json
 	IMAGE_PLATFORMS='$(filter linux/%,$(DIST_PLATFORMS))' $(BUILD_IMAGE) layout dist/image 'dist/motley_$(VERSION)_image'
-	"$$(hack/test-tool.sh helm)" package deploy/chart --destination dist --version '$(CHART_VERSION)' --app-version '$(VERSION)'
+	cp -R deploy/chart dist/chart
+	sed 's|^  repository: ""$$|  repository: "$(REGISTRY:%=%/motley)"|' deploy/chart/values.yaml >dist/chart/values.yaml
+	"$$(hack/test-tool.sh helm)" package dist/chart --destination dist --version '$(CHART_VERSION)' --app-version '$(VERSION)'
+	rm -r dist/chart
 	cp bin/plugins/*.wasm* dist/
 	SYFT_GOLANG_USE_PACKAGES_LIB=false "$$(hack/test-tool.sh syft)" scan file:go.mod --source-name $(MODULE) --source-version '$(VERSION)' \
 		--output 'spdx-json=dist/motley_$(VERSION)_source.spdx.json'
 	cd dist && shasum -a 256 *.tgz *.wasm* *_image_*.spdx.json *_source.spdx.json >>SHA256SUMS
 
-# Checks what `make release` left, and publishes it to a registry on loopback.
+# Checks what `make release` left, and publishes it to a registry on loopback. Give it the same DIST_PLATFORMS and REGISTRY.
 test-release:
-	go test -count=1 -tags release -timeout 30m -run '^TestRelease' -v ./test/suites/install
+	DIST_PLATFORMS='$(DIST_PLATFORMS)' REGISTRY='$(REGISTRY)' go test -count=1 -tags release -timeout 30m -run '^TestRelease' -v ./test/suites/install
+
+# Without a key in COSIGN_FLAGS, cosign signs through Sigstore's public services.
+publish:
+	VERSION='$(VERSION)' CHART_VERSION='$(CHART_VERSION)' hack/publish.sh dist '$(REGISTRY)' $(COSIGN_FLAGS)
 
 clean:
 	rm -rf bin dist plugins/packed/*.wasm*

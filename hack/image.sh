@@ -85,6 +85,8 @@ write_layout() {
 		  "annotations": {"org.opencontainers.image.ref.name": "$VERSION", "io.containerd.image.name": "$IMAGE"}
 		}]}
 	JSON
+	# crane leaves some blobs readable only by their owner.
+	chmod -R u=rwX,go=rX "$1"
 }
 
 # Every engine reads Docker's archive, but that holds one platform only.

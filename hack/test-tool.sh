@@ -9,8 +9,10 @@ setup_envtest=0.25.3
 golangci_lint=2.12.2
 moto=5.1.22
 actionlint=1.7.12
+cosign=3.0.4
 crane=0.21.6
 goreleaser=2.11.2
+govulncheck=1.11.0
 ko=0.18.1
 syft=1.44.0
 
@@ -111,7 +113,7 @@ obtain() {
 	echo "$dir/bin/$name"
 }
 
-[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm, golangci-lint, actionlint, crane, goreleaser, ko, syft, promtool and moto_server"
+[ $# -gt 0 ] || fail "name one or more of etcd, kube-apiserver, kubectl, kube-scheduler, helm, golangci-lint, actionlint, cosign, crane, goreleaser, govulncheck, ko, syft, promtool and moto_server"
 for name; do
 	conda="conda $kubernetes"
 	case $name in
@@ -122,8 +124,10 @@ for name; do
 	promtool) source=debian version=promtool conda="debian promtool" ;;
 	moto_server) source=moto_elsewhere version=$moto conda="moto_conda $moto" ;;
 	actionlint) named github.com/rhysd/actionlint/cmd/actionlint $actionlint ;;
+	cosign) named github.com/sigstore/cosign/v3/cmd/cosign $cosign ;;
 	crane) named github.com/google/go-containerregistry/cmd/crane $crane ;;
 	goreleaser) named github.com/goreleaser/goreleaser/v2 $goreleaser ;;
+	govulncheck) named golang.org/x/vuln/cmd/govulncheck $govulncheck && conda="$source $version" ;;
 	ko) named github.com/google/ko $ko ;;
 	syft) named github.com/anchore/syft/cmd/syft $syft ;;
 	*) fail "unknown program $name" ;;
