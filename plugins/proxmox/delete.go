@@ -9,7 +9,7 @@ import (
 	"github.com/motley/motley/sdk"
 )
 
-// Delete tags the machine, stops it and destroys it. Each call first proves that the VMID still is the machine that was named.
+// Delete stops the machine, tags it and destroys it. Each call first proves that the VMID still is the machine that was named.
 func (p *plugin) Delete(ctx context.Context, ref sdk.InstanceRef) error {
 	vmid, err := p.vmidOf(ref)
 	if err != nil {
@@ -63,16 +63,17 @@ func tearDown(ctx context.Context, g *guest, c vmConfig, name string) error {
 	if c.isSet("protection") {
 		return cmp.Or(c.update(ctx, g, sdk.Form{"protection": "0"}), sdk.Errorf(sdk.InProgress, "the clone %d no longer has its template's protection", g.VMID))
 	}
-	if tags := c.get("tags"); findTag(tags, deletingTag) == "" {
+	running, err := isRunning(ctx, g)
+	if err != nil {
+		return err
+	}
+	// The host never calls off the delete of a machine that is listed as deleting, so one that still works gets no tag.
+	if tags := c.get("tags"); !running && findTag(tags, deletingTag) == "" {
 		// A token that may not set tags must still be able to remove the clones that it could not finish.
 		err := c.update(ctx, g, sdk.Form{"tags": withTag(tags, deletingTag)})
 		if err != nil && sdk.KindOf(err) != sdk.Unauthorized {
 			return err
 		}
-	}
-	running, err := isRunning(ctx, g)
-	if err != nil {
-		return err
 	}
 	step, method, action := "destroying", "DELETE", destroyAction
 	if running {

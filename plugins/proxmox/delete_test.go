@@ -152,3 +152,18 @@ func TestADiskThatADestroyLeavesIsLogged(t *testing.T) {
 		}
 	}
 }
+
+func TestAMachineThatStillWorksIsNotListedAsDeleting(t *testing.T) {
+	for _, status := range []int{403, 503} {
+		r := newRig(t, proxmoxsim.Options{})
+		in := r.add("a")
+		r.sim.Refuse(proxmoxsim.Refusal{Route: "POST /nodes/{node}/qemu/{vmid}/status/stop", Status: status, Message: "no"})
+		if err := r.delete(in); err == nil || sdk.KindOf(err) == sdk.InProgress {
+			t.Errorf("after a %d the delete gives %v", status, err)
+		}
+		if state := r.workers().Instances[0].State; state == sdk.Deleting {
+			t.Errorf("after a %d the machine is %s", status, state)
+		}
+		r.wantVMs("a:true")
+	}
+}

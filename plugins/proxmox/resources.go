@@ -112,5 +112,8 @@ func (r *resources) config(ctx context.Context, g *guest) (vmConfig, error) {
 
 func isRunning(ctx context.Context, g *guest) (bool, error) {
 	current, err := get[struct{ Status string }](ctx, g.path()+"/status/current")
+	if err == nil && current.Status == "" {
+		err = sdk.Errorf(sdk.Transient, "the reply about the virtual machine %d has no status", g.VMID)
+	}
 	return current.Status == "running", err
 }

@@ -97,8 +97,8 @@ func TestADeleteThatIsCutOffGoesOn(t *testing.T) {
 		r.restart()
 		for _, listed := range r.workers().Instances {
 			for _, vm := range r.sim.VMs() {
-				if providerID("lab", vm.ID) == listed.ID && !vm.Running && listed.State != sdk.Deleting {
-					r.Errorf("the stopped machine is listed as %+v", listed)
+				if providerID("lab", vm.ID) == listed.ID && vm.Running && listed.State == sdk.Deleting {
+					r.Errorf("the running machine is listed as %+v", listed)
 				}
 			}
 		}
