@@ -29,17 +29,23 @@ add_flavor() {
 	api POST "$nova/flavors" '{"flavor": {"name": "'"$1"'", "vcpus": '"$2"', "ram": '"$3"', "disk": '"$4"'}}'
 }
 
+add_image() {
+	local image
+	image=$(api POST "$glance/v2/images" '{"name": "'"$1"'", "disk_format": "raw", "container_format": "bare", "visibility": "public"}' | jq -r .id)
+	head -c 1024 /dev/zero | curl --noproxy 127.0.0.1 --silent --show-error --fail --request PUT "$glance/v2/images/$image/file" \
+		--header "X-Auth-Token: $token" --header 'Content-Type: application/octet-stream' --data-binary @-
+}
+
 furnish_project() {
-	local project user role image network
+	local project user role network
 	project=$(api POST "$keystone/projects" '{"project": {"name": "demo", "domain_id": "default"}}' | jq -r .project.id)
 	user=$(api POST "$keystone/users" '{"user": {"name": "demo", "password": "demo", "domain_id": "default"}}' | jq -r .user.id)
 	role=$(api GET "$keystone/roles?name=member" | jq -r '.roles[0].id')
 	api PUT "$keystone/projects/$project/users/$user/roles/$role"
 
 	await listens "$glance_port"
-	image=$(api POST "$glance/v2/images" '{"name": "debian", "disk_format": "raw", "container_format": "bare", "visibility": "public"}' | jq -r .id)
-	head -c 1024 /dev/zero | curl --noproxy 127.0.0.1 --silent --show-error --fail --request PUT "$glance/v2/images/$image/file" \
-		--header "X-Auth-Token: $token" --header 'Content-Type: application/octet-stream' --data-binary @-
+	add_image debian
+	add_image debian:13
 
 	await api GET "$nova/flavors"
 	add_flavor small 2 4096 20

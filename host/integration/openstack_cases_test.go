@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/base64"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -42,7 +43,6 @@ func TestOpenStackScales(t *testing.T) {
 		"name: bad-field, metadata: {a/b: c}",
 		"name: no-flavor, flavor: enormous",
 		"name: no-image, image: 00000000-0000-0000-0000-000000000000",
-		"name: colon, image: 'ubuntu:24.04'",
 		"name: no-network, networks: [private, elsewhere]",
 		"name: volume, bootVolume: {size: 50}",
 	)
@@ -51,6 +51,7 @@ func TestOpenStackScales(t *testing.T) {
 	openstackUpAndDown(t, r)
 	openstackRefusals(t, r)
 	openstackBootVolume(t, r)
+	openstackOutdated(t, r)
 	openstackSecrets(t, r)
 }
 
@@ -68,7 +69,7 @@ func openstackTemplates(t *testing.T, r *openstackRig) {
 		}
 	}
 	r.WantProblem("full", "labels.bad is ignored")
-	for pool, missing := range map[string]string{"no-flavor": "enormous", "no-image": "00000000", "no-network": "elsewhere", "colon": "ubuntu:24.04"} {
+	for pool, missing := range map[string]string{"no-flavor": "enormous", "no-image": "00000000", "no-network": "elsewhere"} {
 		r.WantProblem(pool, missing, "has none of that name or ID")
 		if groups[pool].Max != 0 {
 			t.Errorf("%s may grow to %d", pool, groups[pool].Max)
@@ -135,6 +136,30 @@ func openstackBootVolume(t *testing.T, r *openstackRig) {
 		must(t, r.CA.Delete(t.Context(), "volume", openstackNodes(all)...))
 	}
 	r.awaitSize("volume", 0)
+}
+
+func openstackOutdated(t *testing.T, r *openstackRig) {
+	must(t, r.CA.Increase(t.Context(), "full", 1))
+	all := r.awaitSize("full", 1)
+	outdated := func() string { return r.Routes()[all[0].Name].Outdated }
+	if outdated() != "" {
+		t.Errorf("a new server is outdated: %s", outdated())
+	}
+
+	// Glance takes a colon in a name for an operator, unless the plugin takes care.
+	edit := strings.NewReplacer("flavor: small", "flavor: over-quota", "image: debian", "image: 'debian:13'", "join --token", "join --label a --token")
+	r.Write("openstack.yaml", []byte(edit.Replace(r.manifest)))
+	r.Await("the server to be outdated", func() bool {
+		r.Loop(openstackNodes(all)...)
+		return outdated() != ""
+	})
+	for _, want := range []string{"its flavor is small, not over-quota", fmt.Sprint("its image is ", all[0].Image["id"], ", not "), "its user data"} {
+		if !strings.Contains(outdated(), want) {
+			t.Errorf("the server is outdated as %q, want %q", outdated(), want)
+		}
+	}
+	must(t, r.CA.Delete(t.Context(), "full", openstackNodes(all)...))
+	r.awaitSize("full", 0)
 }
 
 func openstackSecrets(t *testing.T, r *openstackRig) {

@@ -25,6 +25,7 @@ type openstackRig struct {
 	tb       testing.TB
 	keystone string
 	cluster  string
+	manifest string
 	nova     *gophercloud.ServiceClient
 	// pause is what a real cloud gets between two loops.
 	pause time.Duration
@@ -81,7 +82,7 @@ func (r *openstackRig) start(env map[string]string, computeURL string, pools ...
 			}
 		}
 	}
-	manifest := fmt.Sprintf(`
+	r.manifest = fmt.Sprintf(`
 groupPrefix: ""
 config: {region: RegionOne, pools: [{%s}]}
 http:
@@ -89,7 +90,7 @@ http:
   - {name: image, openstack: {service: image}}
   - {name: network, openstack: {service: network}}
 `, strings.Join(pools, "}, {"))
-	options := hosttest.Options{Bundled: []string{"openstack"}, Env: env, Files: map[string][]byte{"openstack.yaml": []byte(manifest)}}
+	options := hosttest.Options{Bundled: []string{"openstack"}, Env: env, Files: map[string][]byte{"openstack.yaml": []byte(r.manifest)}}
 	options.Server.ClusterName, options.Server.StateDir = r.cluster, r.tb.TempDir()
 	r.Host = hosttest.Start(r.tb, options)
 	r.LoopUntil("a listing", 5, func(v autoscaler.View) bool { return len(v.Groups) > 0 })

@@ -23,7 +23,7 @@ func BenchmarkProxmoxListing(b *testing.B) {
 	cluster.AddTemplate(9000, "pve0", "ceph")
 	for i := range machines {
 		cluster.Put(proxmoxsim.VM{ID: 2000 + i, Host: fmt.Sprint("pve", i%hosts), Pool: "k8s", Running: true, Config: proxmoxsim.Config{
-			"name": fmt.Sprintf("workers-%016x", i), "tags": "debian;motley+test+workers", "cores": "2", "memory": "4096",
+			"name": fmt.Sprintf("workers-%016x", i), "tags": "debian;motley+test+workers;motley-spec+9000+1700000000+2+4096+811c9dc5", "cores": "2", "memory": "4096",
 		}})
 	}
 	server := proxmoxEndpoint(b, hetznersim.Replay(cluster))

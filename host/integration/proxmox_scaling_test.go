@@ -116,6 +116,12 @@ func TestProxmoxResumesACreateAndADeleteAfterRestarts(t *testing.T) {
 	// The next machine has the same provider ID.
 	must(t, h.CA.Increase(t.Context(), proxmoxGroup, 1))
 	awaitProxmoxSize(t, h, cluster, 1)
+
+	cluster.Edit(9000, func(vm *proxmoxsim.VM) { vm.Config["cores"] = "8" })
+	awaitProxmox(t, h, cluster, "the machine to be outdated", func(autoscaler.View) bool {
+		_, found := h.Problem("outdated", "its number of CPUs is 2, not 8")
+		return found
+	})
 }
 
 func TestProxmoxClaimsItsNodesWithoutSettingsOrGrants(t *testing.T) {

@@ -74,11 +74,12 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 
 func (p *plugin) order(pool pool, found resources, name string) order {
 	s := serverOrder{
-		Name: name, Tags: []string{p.clusterTag, poolTagPrefix + pool.Name}, Flavor: found.flavor.ID, Image: found.image.ID,
+		Name: name, Tags: []string{p.clusterTag, poolTagPrefix + pool.Name, userDataTagPrefix + sdk.Checksum(pool.userData())},
+		Flavor: found.flavor.ID, Image: found.image.ID,
 		KeyPair: trimmed(pool.KeyPair), Zone: trimmed(pool.Zone), UserData: pool.encodedUserData(), ConfigDrive: pool.ConfigDrive, Metadata: pool.Metadata,
 	}
 	if v := pool.BootVolume; v != nil {
-		s.Image = ""
+		s.Image, s.Tags = "", append(s.Tags, imageTagPrefix+found.image.ID)
 		s.Volumes = []blockDevice{{Image: found.image.ID, Source: "image", Destination: "volume", Size: v.gibibytes(), Type: trimmed(v.Type), DeleteOnTermination: true}}
 	}
 	for _, id := range found.networks {

@@ -31,7 +31,8 @@ func TestTheOrderHasEverySetting(t *testing.T) {
 	_, err := r.create("b")
 	wantError(t, err, "", "")
 	want := openstacksim.Order{
-		Name: "b-1", Tags: []string{ours, "motley-pool=b"}, FlavorRef: r.cloud.Flavors[2].ID,
+		Name: "b-1", Tags: []string{ours, "motley-pool=b", "motley-user-data=" + sdk.Checksum("#!/bin/sh\njoin\n"), "motley-image=" + r.cloud.Images[0].ID},
+		FlavorRef: r.cloud.Flavors[2].ID,
 		Volumes: []openstacksim.Volume{{
 			BootIndex: new(0), UUID: r.cloud.Images[0].ID, Source: "image", Destination: "volume", Size: 50, Type: "ssd", DeleteOnTermination: true,
 		}},
@@ -149,13 +150,6 @@ func TestAnOrderOfAnotherProcessGetsTimeToArrive(t *testing.T) {
 		_, err := r.retry()
 		wantError(t, err, "", "")
 	})
-}
-
-func TestAnImageMayHaveAColonInItsName(t *testing.T) {
-	r := newRig(t, openstacksim.Options{}, `"image": "ubuntu:24.04"`)
-	r.cloud.Images = append(r.cloud.Images, openstacksim.Image{ID: someID, Name: "ubuntu:24.04", Status: "active"})
-	_, err := r.create("b")
-	wantError(t, err, "", "")
 }
 
 func TestAVolumeThatNovaMayHaveLeftIsNamed(t *testing.T) {

@@ -27,8 +27,8 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 		members[name] = append(members[name], s)
 	}
 	for _, pool := range p.Pools {
-		group := p.group(ctx, pool)
-		fill(&group, pool, members[pool.Name])
+		group, want := p.group(ctx, pool)
+		fill(&group, pool, want, members[pool.Name])
 		listing.Groups = append(listing.Groups, group)
 		delete(members, pool.Name)
 	}
@@ -67,12 +67,13 @@ func addFaults(ctx context.Context, servers []server) {
 }
 
 // fill takes the servers oldest first.
-func fill(group *sdk.Group, pool pool, servers []server) {
+func fill(group *sdk.Group, pool pool, want spec, servers []server) {
 	group.Instances = make([]sdk.Instance, 0, len(servers))
 	firstNamed := make(map[string]string, len(servers))
 	var locked []string
 	for _, s := range servers {
 		instance := s.instance(pool)
+		want.markOutdated(&instance, s)
 		switch first := firstNamed[s.Name]; {
 		case s.isGoing() || s.hasFailed():
 		case first == "":

@@ -11,15 +11,17 @@ import (
 )
 
 type server struct {
-	ID         string   `json:"id"`
-	Name       string   `json:"name"`
-	Status     string   `json:"status"`
-	Task       string   `json:"OS-EXT-STS:task_state"`
-	Created    string   `json:"created"`
-	LaunchedAt string   `json:"OS-SRV-USG:launched_at"`
-	Locked     bool     `json:"locked"`
-	Tags       []string `json:"tags"`
-	Fault      fault    `json:"fault"`
+	ID         string       `json:"id"`
+	Name       string       `json:"name"`
+	Status     string       `json:"status"`
+	Task       string       `json:"OS-EXT-STS:task_state"`
+	Created    string       `json:"created"`
+	LaunchedAt string       `json:"OS-SRV-USG:launched_at"`
+	Locked     bool         `json:"locked"`
+	Tags       []string     `json:"tags"`
+	Fault      fault        `json:"fault"`
+	Flavor     serverFlavor `json:"flavor"`
+	Image      serverImage  `json:"image"`
 }
 
 type fault struct {

@@ -27,14 +27,16 @@ func clusterTag(cluster string) string {
 	return fmt.Sprintf("%s%x", clusterTagPrefix, digest.Sum(nil))
 }
 
-// pool is empty for a server whose tags name no pool, or several.
-func (s server) pool() (name string) {
+func (s server) pool() string { return s.tagValue(poolTagPrefix) }
+
+// tagValue is empty for a server that has no tag with the prefix, or several.
+func (s server) tagValue(prefix string) (only string) {
 	for _, tag := range s.Tags {
-		if value, ok := strings.CutPrefix(tag, poolTagPrefix); ok && name != "" {
+		if value, ok := strings.CutPrefix(tag, prefix); ok && only != "" {
 			return ""
 		} else if ok {
-			name = value
+			only = value
 		}
 	}
-	return name
+	return only
 }

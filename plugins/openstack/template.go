@@ -20,12 +20,14 @@ const (
 	cinderZoneLabel = "topology.cinder.csi.openstack.org/zone"
 )
 
-// group returns a pool without its servers.
-func (p *plugin) group(ctx context.Context, pool pool) sdk.Group {
+// group returns a pool without its servers, and what to compare them with.
+func (p *plugin) group(ctx context.Context, pool pool) (_ sdk.Group, want spec) {
 	found, err := resolve(ctx, pool)
 	group := pool.Group(p.hardware(pool, found))
 	if err != nil {
 		group.CannotGrow = new(sdk.ProblemOf("no server can be ordered", err))
+	} else {
+		want = specOf(pool, found)
 	}
 	if group.Template == nil {
 		// The SDK's last warning asks for cpu and memory, which the flavor will give.
@@ -33,7 +35,7 @@ func (p *plugin) group(ctx context.Context, pool pool) sdk.Group {
 	} else if _, written := pool.Labels[cinderZoneLabel]; !written && pool.Zone != "" {
 		group.Template.OptionalLabels = []string{cinderZoneLabel}
 	}
-	return group
+	return group, want
 }
 
 // hardware has the labels that OpenStack's cloud controller and Cinder's CSI driver would give the Node.

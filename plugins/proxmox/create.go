@@ -92,7 +92,7 @@ func (p *plugin) clone(ctx context.Context, r *resources, pl *pool, name string,
 		if taken[vmid] {
 			continue
 		}
-		m := marker{Cluster: p.cluster, Pool: pl.Name, Name: name, VMID: vmid, Host: host, MemoryMiB: h.MemoryMiB}
+		m := marker{Cluster: p.cluster, Pool: pl.Name, Name: name, VMID: vmid, Host: host, MemoryMiB: h.MemoryMiB, Template: template.VMID, CloudInit: pl.CloudInit.checksum()}
 		// If the VMID has just been taken, that may be by an earlier attempt. The error is transient, and the next attempt looks again.
 		started, err := startTask(ctx, "POST", template.path()+"/clone", pl.cloneForm(m))
 		if err == nil {

@@ -17,7 +17,8 @@ func TestAMachineGetsThePoolsSettings(t *testing.T) {
 	}
 	vm := r.sim.VMs()[0]
 	for key, want := range map[string]string{
-		"sockets": "1", "cores": "4", "vcpus": "", "memory": "6144", "tags": "debian;motley+test+workers", "scsi0": "local-lvm:vm-200-disk-0,size=20G",
+		"sockets": "1", "cores": "4", "vcpus": "", "memory": "6144", "scsi0": "local-lvm:vm-200-disk-0,size=20G",
+		"tags":     "debian;motley+test+workers;motley-spec+9000+1700000000+4+6144+" + r.p.pools[0].CloudInit.checksum(),
 		"cicustom": "vendor=local:snippets/join.yaml", "ciuser": "ops", "ipconfig0": "ip=dhcp", "nameserver": "10.0.0.1", "searchdomain": "lab",
 		"sshkeys": "ssh-ed25519%20A%2Bb%2Fc%20me%40x%0Assh-rsa%20B", "smbios1": "uuid=00000000-0000-4000-8000-000000001000,sku=200",
 	} {

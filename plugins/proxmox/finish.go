@@ -105,7 +105,7 @@ func (pl *pool) bringUp(ctx context.Context, r *resources, g *guest, c vmConfig,
 			return nil
 		}
 		in.State, in.Unfinished = sdk.Running, false
-		return c.update(ctx, g, sdk.Form{"tags": withTag(c.get("tags"), pl.tag)})
+		return pl.setTags(ctx, g, c, m)
 	}
 	h, err := pl.hardware(ctx, r)
 	if err != nil {
@@ -122,6 +122,17 @@ func (pl *pool) bringUp(ctx context.Context, r *resources, g *guest, c vmConfig,
 		in.Error = nil
 	}
 	return err
+}
+
+func (pl *pool) setTags(ctx context.Context, g *guest, c vmConfig, m marker) error {
+	tags := withTag(c.get("tags"), pl.tag)
+	if tag := specTag(c, m); tag != "" && findTag(tags, specTagPrefix) == "" {
+		// A datacenter that allows only listed tags cannot list this one, and the machine works without it.
+		if err := c.update(ctx, g, sdk.Form{"tags": withTag(tags, tag)}); sdk.KindOf(err) != sdk.Unauthorized {
+			return err
+		}
+	}
+	return c.update(ctx, g, sdk.Form{"tags": tags})
 }
 
 // changesTo returns the settings that a clone does not have yet.
@@ -141,6 +152,12 @@ func (pl *pool) changesTo(c vmConfig, m marker, cpus int64) sdk.Form {
 	}
 	if c.memoryMiB() != m.MemoryMiB {
 		changes["memory"] = strconv.FormatInt(m.MemoryMiB, 10)
+	}
+	// The pool's settings have changed since the clone was ordered.
+	if current := pl.CloudInit.checksum(); m.CloudInit != current {
+		outdated := m.String()
+		m.CloudInit = current
+		changes["description"] = strings.Replace(c.get("description"), outdated, m.String(), 1)
 	}
 	return changes
 }

@@ -33,12 +33,20 @@ func (p *plugin) List(ctx context.Context) (sdk.Listing, error) {
 	}
 
 	ours, others := p.machines(ctx, r, recallOrders(ctx))
-	offline := map[string][]string{} // hosts by pool
+	offline := map[string][]string{}   // hosts by pool
+	outdated := map[[2]string]string{} // by pool and tags, which most machines share
 	for _, m := range ours {
 		in := p.instance(m)
 		in.Adopted, in.Pinned = p.cluster == "", !r.isOnline(m.Node)
 		if in.Pinned && !slices.Contains(offline[m.pool], m.Node) {
 			offline[m.pool] = append(offline[m.pool], m.Node)
+		}
+		if pl, err := p.pool(m.pool); err == nil && in.State == sdk.Running {
+			key := [2]string{m.pool, m.Tags}
+			if _, known := outdated[key]; !known {
+				outdated[key] = pl.outdated(ctx, r, m.Tags)
+			}
+			in.Outdated = outdated[key]
 		}
 		if in.State == sdk.Running {
 			in.State = "" // It is the default, and a large listing is a fifth shorter without it.

@@ -24,6 +24,9 @@ type marker struct {
 	// Host and MemoryMiB are what it was placed with. A clone stays on its template's host until it is whole.
 	Host      string `json:"host"`
 	MemoryMiB int64  `json:"memoryMiB"`
+	// Template is the VMID that it was cloned from, and CloudInit the checksum of the pool's settings that it got.
+	Template  int    `json:"template"`
+	CloudInit string `json:"cloudInit"`
 }
 
 func (m marker) String() string {

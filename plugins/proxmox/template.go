@@ -25,6 +25,8 @@ type hardware struct {
 	CloudInitDrive  bool
 	// FixedAddresses holds the keys, such as ipconfig0, under which the template has one.
 	FixedAddresses []string
+	// Created is the template's time of creation, in Unix seconds.
+	Created int64
 }
 
 var templateCache = sdk.Cache[hardware]{MaxAge: time.Minute}
@@ -41,7 +43,7 @@ func (pl *pool) usableTemplates(r *resources) (usable []*guest, err error) {
 			err = cmp.Or(err, badPool("the template %d does not exist, or the API token may not see it", vmid))
 		case !g.Template && g.Status != "unknown":
 			err = cmp.Or(err, badPool("the virtual machine %d is not a template", vmid))
-		case findTag(g.Tags, tagPrefix) != "" || findTag(g.Tags, deletingTag) != "":
+		case findTag(g.Tags, tagPrefix) != "" || findTag(g.Tags, deletingTag) != "" || findTag(g.Tags, specTagPrefix) != "":
 			err = cmp.Or(err, badPool("the template %d has a tag of Motley's, which its clones would inherit", vmid))
 		default:
 			usable = append(usable, g)
@@ -58,10 +60,7 @@ func (pl *pool) hardware(ctx context.Context, r *resources) (hardware, error) {
 	templates, err := pl.usableTemplates(r)
 	for _, g := range templates {
 		var h hardware
-		h, err = templateCache.Get(ctx, "template "+strconv.Itoa(g.VMID), func() (hardware, error) {
-			c, err := r.config(ctx, g)
-			return hardware{c.cpus(), c.memoryMiB(), c.bootDiskSize(), c.get("arch"), c.hasCloudInitDrive(), c.fixedAddresses()}, err
-		})
+		h, err = r.template(ctx, g)
 		if err != nil {
 			continue
 		}
@@ -76,6 +75,13 @@ func (pl *pool) hardware(ctx context.Context, r *resources) (hardware, error) {
 		return h, nil
 	}
 	return hardware{}, err
+}
+
+func (r *resources) template(ctx context.Context, g *guest) (hardware, error) {
+	return templateCache.Get(ctx, "template "+strconv.Itoa(g.VMID), func() (hardware, error) {
+		c, err := r.config(ctx, g)
+		return hardware{c.cpus(), c.memoryMiB(), c.bootDiskSize(), c.get("arch"), c.hasCloudInitDrive(), c.fixedAddresses(), c.created()}, err
+	})
 }
 
 func (pl *pool) checkCloudInit(h hardware, template int) error {

@@ -36,6 +36,12 @@ func (c vmConfig) memoryMiB() int64 {
 	return cmp.Or(current, c.number("memory", 512))
 }
 
+// created is in Unix seconds, or 0. A clone has its template's.
+func (c vmConfig) created() int64 {
+	seconds, _ := strconv.ParseInt(property(c.get("meta"), "ctime"), 10, 64) // Older machines have none.
+	return seconds
+}
+
 // bootDiskSize returns a Kubernetes quantity, or "".
 func (c vmConfig) bootDiskSize() string {
 	for _, device := range append(strings.Split(property(c.get("boot"), "order"), ";"), c.get("bootdisk")) {

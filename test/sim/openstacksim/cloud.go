@@ -109,7 +109,7 @@ func New(options Options) *Cloud {
 		Flavors: []Flavor{
 			{NewID(), "fits-nowhere", 1, 512, 9000000}, {NewID(), "over-quota", 64, 512, 1}, {NewID(), "small", 2, 4096, 20},
 		},
-		Images:   []Image{{ID: NewID(), Name: "debian", Status: "active"}},
+		Images:   []Image{{ID: NewID(), Name: "debian", Status: "active"}, {ID: NewID(), Name: "debian:13", Status: "active"}},
 		Networks: []Network{{NewID(), "private"}},
 	}
 	c.route()

@@ -118,6 +118,7 @@ func (c *Cluster) SetArch(name, arch string) {
 // AddTemplate adds one with two cores, 4 GiB, a disk of 20 GiB on the storage, and a cloud-init drive.
 func (c *Cluster) AddTemplate(id int, host, storage string) {
 	c.Put(VM{ID: id, Host: host, Config: Config{
+		"meta": "creation-qemu=9.2.0,ctime=1700000000",
 		"name": "debian", "template": "1", "cores": "2", "memory": "4096", "tags": "debian", "boot": "order=ide2;scsi0",
 		"scsi0":   fmt.Sprintf("%s:base-%d-disk-0,size=20G", storage, id),
 		"ide2":    fmt.Sprintf("%s:vm-%d-cloudinit,media=cdrom,size=4M", storage, id),

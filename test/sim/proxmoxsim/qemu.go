@@ -12,13 +12,14 @@ import (
 // settings holds the format of each setting that the simulator can change.
 var settings = map[string]*regexp.Regexp{
 	"cores": regexp.MustCompile(`^[1-9]\d*$`), "sockets": regexp.MustCompile(`^[1-9]\d*$`), "memory": regexp.MustCompile(`^[1-9]\d+$`),
-	"tags":       regexp.MustCompile(`(?i)^([a-z0-9_][a-z0-9_+.-]*[;, ]*)*$`),
-	"smbios1":    regexp.MustCompile(`^((uuid=[0-9a-f-]{36}|base64=[01]|(family|manufacturer|product|serial|sku|version)=[A-Za-z0-9+/]+={0,2})(,|$))+$`),
-	"sshkeys":    regexp.MustCompile(`^[-%a-zA-Z0-9_.!~*'()]*$`),
-	"cicustom":   regexp.MustCompile(`^((meta|network|user|vendor)=[^:,]+:[^,]+(,|$))+$`),
-	"ipconfig0":  regexp.MustCompile(`^((ip|ip6|gw|gw6)=[^,]+(,|$))+$`),
-	"protection": regexp.MustCompile(`^[01]$`),
-	"ciuser":     regexp.MustCompile(`.`), "nameserver": regexp.MustCompile(`.`), "searchdomain": regexp.MustCompile(`.`),
+	"tags":        regexp.MustCompile(`(?i)^([a-z0-9_][a-z0-9_+.-]*[;, ]*)*$`),
+	"smbios1":     regexp.MustCompile(`^((uuid=[0-9a-f-]{36}|base64=[01]|(family|manufacturer|product|serial|sku|version)=[A-Za-z0-9+/]+={0,2})(,|$))+$`),
+	"sshkeys":     regexp.MustCompile(`^[-%a-zA-Z0-9_.!~*'()]*$`),
+	"cicustom":    regexp.MustCompile(`^((meta|network|user|vendor)=[^:,]+:[^,]+(,|$))+$`),
+	"ipconfig0":   regexp.MustCompile(`^((ip|ip6|gw|gw6)=[^,]+(,|$))+$`),
+	"description": regexp.MustCompile(`.`),
+	"protection":  regexp.MustCompile(`^[01]$`),
+	"ciuser":      regexp.MustCompile(`.`), "nameserver": regexp.MustCompile(`.`), "searchdomain": regexp.MustCompile(`.`),
 }
 
 func (c *Cluster) vmLocked(req request) (*VM, error) {
