@@ -57,7 +57,7 @@ func parseConfig(text string) (c config, problems findings) {
 	var nodeConfigs skim.Value
 	if !clusterConfig.IsNull() {
 		nodeConfigs = applyClusterConfig(base, clusterConfig, d)
-		old.reportUnused(d)
+		old.reportUnused(base, d)
 	} else {
 		old.applyCloudInit(base, d)
 	}
@@ -199,11 +199,12 @@ func (l legacy) applyCloudInit(base *pool, d decoder) {
 	base.origins[reference{"image", l.image}] = "HCLOUD_IMAGE"
 }
 
-func (l legacy) reportUnused(d decoder) {
+func (l legacy) reportUnused(base *pool, d decoder) {
 	if l.cloudInit != "" {
 		d.ignored.addf("HCLOUD_CLOUD_INIT is ignored beside a cluster config, whose cloudInit keys count")
 	}
-	if l.image != "" {
+	// kube-hetzner sets the variable to one of the cluster config's images.
+	if image := strings.TrimSpace(l.image); image != "" && image != base.images.amd64 && image != base.images.arm64 {
 		d.ignored.addf("HCLOUD_IMAGE is ignored beside a cluster config, whose imagesForArch counts")
 	}
 }

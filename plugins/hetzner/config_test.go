@@ -68,7 +68,7 @@ func TestKubeHetznerShape(t *testing.T) {
 		s := r.boot("k3s-a")
 		r.equal("server", []any{s.Image, s.UserData, s.Labels, s.Networks[0].Subnet, s.Status},
 			[]any{snapshot, gzipped, map[string]string{"engine": "k3s", poolLabel: "k3s-a", userDataLabel: "4a0bf0d8"}, "10.255.0.0/16", "running"})
-		r.says(r.list(), "HCLOUD_IMAGE is ignored", "serverLabels.hcloud/node-group is ignored")
+		r.says(r.list(), "serverLabels.hcloud/node-group is ignored")
 	})
 }
 
@@ -176,14 +176,25 @@ func TestDoubtAboutShrinkingFreezesThePool(t *testing.T) {
 
 func TestWhatInTreeDropsIsReported(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.configure(`{nodes: ["0:1:cx23:fsn1:a", "0:2:cx23:fsn1:a", "0:1:cx23:fsn1:"], legacy: {cloudInit: eA==}, clusterConfig: {imageForArch: x,
+		r.configure(`{nodes: ["0:1:cx23:fsn1:a", "0:2:cx23:fsn1:a", "0:1:cx23:fsn1:"], legacy: {cloudInit: eA==, image: other}, clusterConfig: {imageForArch: x,
 			imagesForArch: {amd64: debian-12}, defaultSubnetIPRange: 10.0.0.0/24,
 			nodeConfigs: {gone: {}, a: {cloud_init: x, taints: [{key: k}], labels: {k: "a b"}}}}}`)
 		listing := r.list()
-		r.says(listing.Warnings, "clusterConfig.imageForArch", "nodeConfigs.gone is ignored", "HCLOUD_CLOUD_INIT is ignored", "--nodes=0:1:cx23:fsn1: is ignored")
+		r.says(listing.Warnings, "clusterConfig.imageForArch", "nodeConfigs.gone is ignored", "HCLOUD_CLOUD_INIT is ignored", "HCLOUD_IMAGE is ignored", "--nodes=0:1:cx23:fsn1: is ignored")
 		g := listing.Groups[0]
 		r.says(g.Warnings, "more than once", "nodeConfigs.a.cloud_init", "taints[0] is ignored", "cloudInit is empty", "clusterConfig.defaultSubnetIPRange is ignored", "labels.k is ignored")
 		r.equal("pool", []any{g.MaxSize, g.CannotGrow == nil, len(g.Template.Taints)}, []any{2, true, 0})
+	})
+}
+
+func TestASettingThatLosesIsReported(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.configure(`{nodes: ["0:3:CX23:FSN1:a", "0:3:CX23:FSN1:agreed"], defaults: {maxSize: 9, cloudInit: shared}, pools: {a: {location: hel1, cloudInit: second}},
+			clusterConfig: {imagesForArch: {amd64: debian-12},
+			nodeConfigs: {a: {MaxSize: 10, cloudInit: first}, agreed: {maxSize: 3, serverType: cx23, cloudInit: own}}}}`)
+		g := r.group("a")
+		r.says(g.Warnings, "nodeConfigs.a.MaxSize is ignored: maxSize in --nodes has", "location in --nodes is ignored: pools.a.location has", "nodeConfigs.a.cloudInit is ignored")
+		r.equal("the maximum, and the warnings of both pools", []int{g.MaxSize, len(g.Warnings), len(r.group("agreed").Warnings)}, []int{3, 3, 0})
 	})
 }
 

@@ -43,6 +43,8 @@ type pool struct {
 	// origins says which setting gave a name or an ID.
 	origins      map[reference]string
 	subnetOrigin string
+	// written holds the last of the pool's own settings for each of the singleKeys.
+	written map[string]setting
 
 	// The layers that apply last: the first four parts of --nodes, then the entry in pools.
 	spec   []string
@@ -60,6 +62,16 @@ type images struct{ amd64, arm64 string }
 // reference is a value under one of the pool keys.
 type reference struct{ key, text string }
 
+// singleKeys take one value, so that a later layer replaces an earlier one's.
+var singleKeys = []string{
+	"minSize", "maxSize", "serverType", "location", "image", "cloudInit", "network", "subnetIPRange", "placementGroup", "publicIPv4", "publicIPv6",
+}
+
+type setting struct {
+	path  string
+	value skim.Value
+}
+
 func newPool() *pool {
 	return &pool{
 		maxSize: unsetSize, publicIPv4: true, publicIPv6: true, memoryOverheadPercent: defaultMemoryOverheadPercent, maxPods: 110,
@@ -71,7 +83,7 @@ func newPool() *pool {
 
 // named returns a pool that starts from p's settings and shares nothing that it may change.
 func (p pool) named(name string) *pool {
-	p.name = name
+	p.name, p.written = name, map[string]setting{}
 	p.serverLabels, p.reserved, p.origins = maps.Clone(p.serverLabels), maps.Clone(p.reserved), maps.Clone(p.origins)
 	p.firewalls, p.sshKeys, p.omitLabels = slices.Clip(p.firewalls), slices.Clip(p.sshKeys), slices.Clip(p.omitLabels)
 	shared := p.described
@@ -104,7 +116,23 @@ func (p *pool) fields(d decoder) fields {
 		"publicIPv4": &p.publicIPv4, "publicIPv6": &p.publicIPv6,
 	}
 	maps.Copy(keys, p.droppableFields(d.lenient()))
+	if p.name != "" { // The defaults are there to be replaced.
+		for _, key := range singleKeys {
+			keys[key] = p.reportReplaced(d, key, keys[key])
+		}
+	}
 	return keys
+}
+
+// reportReplaced warns of a setting that a later one contradicts, since editing it would have no effect.
+func (p *pool) reportReplaced(d decoder, key string, target any) visitor {
+	return func(path string, value skim.Value) {
+		d.decode(path, value, target)
+		if earlier, ok := p.written[key]; ok && !strings.EqualFold(strings.TrimSpace(earlier.value.Text()), strings.TrimSpace(value.Text())) {
+			d.ignored.addf("%s is ignored: %s has another value, and that one counts", earlier.path, path)
+		}
+		p.written[key] = setting{path, value}
+	}
 }
 
 // traced notes where each value was written, for the faults that only the cloud can show.

@@ -39,7 +39,9 @@ type Entry struct {
 	Invalid       error
 	TemplateNode  *corev1.Node
 	ParsedOptions *Options
-	dropped       Dropped
+	// Overridden says which bounds have lost to the manifest's, if any.
+	Overridden string
+	dropped    Dropped
 }
 
 // Checked is a listing that is within the limits.
@@ -79,7 +81,7 @@ func Check(listing Listing) (Checked, error) {
 			f.Warnings = append(f.Warnings, abi.Problem{Cause: fmt.Sprintf("group %d of its listing is left out: its name %v", i+1, err), Fix: FixPlugin})
 			continue
 		}
-		e := Entry{Group: g}
+		e := Entry{Group: g, Overridden: listing.Overridden[i]}
 		e.Invalid = cmp.Or(listing.Undecoded[i], e.checkInstances(groupOf), e.checkSizes())
 		e.checkDetails(listing.Dropped[i], listing.Mask)
 		if twin := slices.IndexFunc(f.Entries, func(other Entry) bool { return other.Name == g.Name }); twin >= 0 {

@@ -48,13 +48,19 @@ func (w WrittenOverride) Check(where string) (Override, error) {
 type Overrides map[string]Override
 
 // Apply changes the listed groups, whose IDs have this prefix or, where such an ID is taken, the plugin's name.
-func (all Overrides) Apply(listing *abi.Listing, groupPrefix, plugin string) {
+func (all Overrides) Apply(listing *Listing, groupPrefix, plugin string) {
+	listing.Overridden = map[int]string{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		i := slices.IndexFunc(listing.Groups, func(g abi.Group) bool {
 			return g.Name == name || groupPrefix+"/"+g.Name == name || plugin+"/"+g.Name == name
 		})
 		if i >= 0 {
-			all[name].apply(&listing.Groups[i], "overrides."+name)
+			g := &listing.Groups[i]
+			least, most := g.MinSize, g.MaxSize
+			all[name].apply(g, "overrides."+name)
+			if g.MinSize != least || g.MaxSize != most {
+				listing.Overridden[i] = fmt.Sprintf("its plugin gives it %d to %d machines, and the overrides in the manifest make that %d to %d", least, most, g.MinSize, g.MaxSize)
+			}
 			continue
 		}
 		listing.Warnings = append(listing.Warnings, abi.Problem{

@@ -54,6 +54,8 @@ type Listing struct {
 	Undecoded map[int]error
 	// Dropped holds, by index, the details of a group that had the wrong type.
 	Dropped map[int]Dropped
+	// Overridden says, by index, which bounds of a group have lost to its manifest's.
+	Overridden map[int]string
 	// Mask, if set, makes text that quotes the listing fit for logs.
 	Mask func(string) string
 	// Requests counts the HTTP requests that it took. It is set beside an error too.

@@ -33,6 +33,9 @@ func (s *Sources) findInGroup(f findings, g *inventory.Group) {
 		f.add(Notice, "options suspended", "",
 			"its options are suspended while a Node boots, or Cluster Autoscaler would buy another; it is not scaled down by the defaults meanwhile", "")
 	}
+	if g.Entry.Overridden != "" {
+		f.add(Notice, "bounds overridden", "", g.Entry.Overridden, "Nothing if that is meant. Otherwise take minSize and maxSize out of its overrides.")
+	}
 	if g.Surge() > 0 {
 		f.add(Notice, "surge", "", "the cloud is replacing machines, and runs more than the group's size; it is not scaled down until that ends", "")
 	}

@@ -32,7 +32,7 @@ func (s *Sources) findInMachines(f findings, g *inventory.Group, now time.Time) 
 		s.findInMachine(f.about(in), in, now)
 		for _, n := range s.Router.NodesOf(in) {
 			// An outdated machine says nothing about the labels of a new one.
-			if n.Match == router.ByClaim && !n.Ignored && !in.ShownDeleting() && in.Outdated == "" {
+			if n.Match == router.ByClaim && !n.Ignored && !in.ShownDeleting() && in.Outdated == "" && !isNew(n, now) {
 				findLacking(g, n, optional, lacking)
 			}
 		}
@@ -111,6 +111,11 @@ func HeldSince(in *inventory.Instance) time.Time {
 		return in.Kept.At
 	}
 	return in.DeletingSince
+}
+
+// isNew is true for a Node that the cloud controller and the CSI driver may not have labelled yet.
+func isNew(n *router.Node, now time.Time) bool {
+	return n.Object != nil && now.Sub(n.Object.Created) < settleTime
 }
 
 func findLacking(g *inventory.Group, n *router.Node, optional sets.Set[string], lacking map[string]string) {

@@ -24,17 +24,19 @@ const (
 const UnreadyFlagsFix = "Run Cluster Autoscaler with --max-total-unready-percentage=100, as Motley's chart does."
 
 func (s *Sources) findInNodes(list *[]Problem, now time.Time) {
-	all, outside := 0, 0
+	all, outside, inDoubt := 0, 0, false
 	for n := range s.Router.All() {
 		f := findings{list, Problem{Node: cmp.Or(n.Name, n.ProviderID)}}
 		s.findInNode(f, n, now)
 		all++
 		if n.Instance == nil {
 			outside++
+			inDoubt = inDoubt || n.Object == nil || !n.Object.Ready
 			s.findGPUsAwaited(f, n, now)
 		}
 	}
-	if outside > okUnreadyCount && outside*100 > all*maxUnreadyPercent {
+	// Most small clusters have that many, so it is worth a word only once one of them may be unready.
+	if inDoubt && outside > okUnreadyCount && outside*100 > all*maxUnreadyPercent {
 		findings{list: list}.add(Notice, "many nodes in no group", "",
 			fmt.Sprintf("%d of %d nodes are in no group. With its default flags, Cluster Autoscaler halts if they go unready", outside, all), UnreadyFlagsFix)
 	}

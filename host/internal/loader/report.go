@@ -11,7 +11,7 @@ import (
 
 // publish makes what the Loader's goroutine knows visible to Report. done is false while a trial is to follow.
 func (l *Loader) publish(wanted source.Candidate, done bool) {
-	status := Status{Name: l.name, State: Loading, Source: wanted.Source, Order: wanted.Spec.Order, whyNone: l.lastGood.explain()}
+	status := Status{Name: l.name, State: Loading, Source: wanted.Source, Order: wanted.Spec.Order, whyNone: l.lastGood.explain(), ignored: wanted.Spec.Ignored}
 	if len(wanted.Objects) > 0 {
 		status.ConfigMaps = map[string]string{}
 	}
@@ -63,6 +63,9 @@ func (m *Manager) Report() ([]Status, []diagnose.Problem) {
 		statuses = append(statuses, status)
 		if problem, ok := status.problem(m.Host.Now().Sub(l.publishedAt)); ok && !m.incomplete {
 			problems = append(problems, problem)
+		}
+		for _, cause := range status.ignored {
+			problems = append(problems, diagnose.Problem{Severity: diagnose.Warning, Plugin: name, Cause: cause, Fix: "Remove one of the two."})
 		}
 	}
 	return statuses, problems

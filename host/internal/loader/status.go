@@ -47,6 +47,8 @@ type Status struct {
 
 	// whyNone says why the last good revision does not run either.
 	whyNone string
+	// ignored says which variables lose to another in the wanted manifest.
+	ignored []string
 }
 
 // problem says what is wrong with a plugin that has had this status for so long, if anything.

@@ -62,6 +62,8 @@ type Spec struct {
 	Sensitive []string
 	// TakenFlags holds the flag values that it refers to.
 	TakenFlags []string
+	// Ignored says which variables are set, and lose to another.
+	Ignored []string
 	// Configured is set if any of its references has a value other than a default.
 	Configured bool
 	// Fingerprint changes with anything that the plugin could notice. Credentials are not part of it.

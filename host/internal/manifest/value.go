@@ -106,6 +106,18 @@ func (v *value) find(host *Host, plugin string, operator bool) (f found, err err
 	return f, err
 }
 
+// losingVariable names the variable in v's default, if both are set and say different things.
+func (v *value) losingVariable(host *Host) string {
+	if v.Env == "" || v.Default == nil {
+		return ""
+	}
+	name := v.Default.Env + v.Default.FileFromEnv
+	if winner, loser := host.Getenv(v.Env), host.Getenv(name); winner == "" || loser == "" || winner == loser {
+		return ""
+	}
+	return name
+}
+
 // origin names where a value should have come from.
 func (v *value) origin() string {
 	origin := v.Secret + v.Env + v.File + v.FileFromEnv
@@ -158,6 +170,9 @@ func (r *resolver) lookUp(where string, v *value) found {
 	if err != nil {
 		r.problem(where, "%w", err)
 		return found{}
+	}
+	if loser := v.losingVariable(r.host); loser != "" {
+		r.spec.Ignored = append(r.spec.Ignored, loser+" is ignored: "+v.Env+" is set too, and that one counts")
 	}
 	r.spec.TakenFlags = append(r.spec.TakenFlags, f.list...)
 	r.spec.Configured = r.spec.Configured || (!f.empty() && !f.literal)

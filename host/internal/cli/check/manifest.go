@@ -93,6 +93,9 @@ func (c *checker) readManifest(files source.Files) (_ source.Candidate, ok bool,
 		first, _, _ := strings.Cut(fromConfigMap.Err.Error(), "\n")
 		c.show("manifest", "in a ConfigMap it would be refused: %s", strings.TrimPrefix(first, "the manifest in ConfigMap "+source.ConfigMapName(c.name)+": "))
 	}
+	for _, cause := range c.spec.Ignored {
+		c.warn("manifest", "Remove one of the two.", "%s", cause)
+	}
 	c.showAccess(named, hasSecrets)
 	return chosen.Candidate, true, nil
 }

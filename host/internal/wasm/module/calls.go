@@ -85,7 +85,7 @@ func (m *Module) Groups(ctx context.Context) (backend.Listing, error) {
 		return backend.Listing{Requests: int(requests.Load())}, err
 	}
 	decoded.Requests = int(requests.Load())
-	m.overrides.Apply(&decoded.Listing, m.groupPrefix, m.name)
+	m.overrides.Apply((*backend.Listing)(&decoded), m.groupPrefix, m.name)
 	m.sanitizer.cleanListing(&decoded.Listing)
 	decoded.Mask = m.sanitizer.clean
 	return backend.Listing(decoded), nil
