@@ -81,6 +81,8 @@ func (s *Sources) Problems(now time.Time) []Problem {
 	}
 	s.findInNodes(&list, now)
 	s.findGPULabelChoice(&list)
+	s.findPauses(&list, now)
+	s.findCosts(&list, now)
 	s.findRefusals(&list)
 	s.findInCluster(&list)
 	return sumUp(list)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -21,7 +22,7 @@ func (s *Sources) findInGroup(f findings, g *inventory.Group) {
 	switch {
 	case g.Frozen != nil:
 		s.findFreeze(f, g)
-	case why == nil && g.Count() < g.Entry.MinSize:
+	case why == nil && g.Count() < g.Entry.MinSize && s.paused(g, guard.Up)+s.capped(g) == "":
 		f.add(Warning, "group below its minimum", "",
 			fmt.Sprintf("it has %d of at least %d machines; Cluster Autoscaler grows a group to its minimum only under --enforce-node-group-min-size", g.Target(), g.Entry.MinSize),
 			"Run Cluster Autoscaler with --enforce-node-group-min-size, as Motley's chart does.")

@@ -24,13 +24,15 @@ var refusalFixes = map[guard.Rule]string{
 	guard.Maximum:    "Raise the group's maximum if the machines are wanted.",
 	guard.Minimum:    "Check the group's minimum and its size in the cloud.",
 	guard.Frozen:     "See why the group is frozen. Cluster Autoscaler asks again once it has thawed.",
+	guard.Paused:     "Nothing: Cluster Autoscaler asks again after the pause.",
+	guard.Cap:        raiseCap,
 	guard.Cloud:      "See why the cloud refuses. The machine is pinned meanwhile.",
 	guard.Identity:   "See what `motley route` says of the node, and the group's other problems.",
 }
 
 func (s *Sources) findRefusals(list *[]Problem) {
 	for _, r := range s.Journal.Refusals() {
-		if topic, ok := refusalTopics[r.Action]; ok {
+		if topic, ok := refusalTopics[r.Action]; ok && (r.Rule != guard.Paused || s.stillPaused(r.Group)) {
 			findings{list, Problem{Plugin: r.Plugin, Group: r.Group, Node: r.Machine}}.add(Warning, topic, string(r.Rule), topic+": "+r.Cause, refusalFixes[r.Rule])
 		}
 	}

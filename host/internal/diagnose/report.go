@@ -1,6 +1,10 @@
 package diagnose
 
-import "time"
+import (
+	"time"
+
+	"github.com/motley/motley/host/internal/guard"
+)
 
 // GroupStatus describes a group for people. Its sizes are those that the plugin lists.
 type GroupStatus struct {
@@ -13,6 +17,10 @@ type GroupStatus struct {
 	// Frozen and CannotGrow hold the reason.
 	Frozen     string `json:"frozen,omitempty"`
 	CannotGrow string `json:"cannotGrow,omitempty"`
+	// PausedUp and PausedDown hold the pause that stops it, and Capped says how --max-hourly-cost does.
+	PausedUp   string `json:"pausedUp,omitempty"`
+	PausedDown string `json:"pausedDown,omitempty"`
+	Capped     string `json:"capped,omitempty"`
 	// SurprisedAt is set while `motley thaw` applies.
 	SurprisedAt time.Time `json:"surprisedAt,omitzero"`
 	// Kept counts the machines without Nodes that Motley refuses to delete, and Missing those with Nodes that the listing lacks.
@@ -59,6 +67,8 @@ type Report struct {
 	Objections  []Objection
 	// LedgerOK is set while there is a ledger, and the last use of it worked.
 	LedgerOK bool
+	Pauses   []guard.Pause
+	Cost     Cost
 }
 
 // mostKept keeps one wild listing from filling the report.
@@ -72,11 +82,14 @@ func (s *Sources) Report(now time.Time) Report {
 		Listings: map[string]ListingStatus{},
 		Nodes:    map[State]int{Managed: 0, Fixed: 0, Unmanaged: 0, Quarantined: 0},
 		LedgerOK: s.Ledger.Store != nil && s.Ledger.Failure() == nil,
+		Pauses:   s.Scaler.Pauses.Current(now),
+		Cost:     s.cost(now),
 	}
 	for _, g := range s.Inventory.Groups() {
 		status := GroupStatus{
 			ID: g.ID, Plugin: g.Plugin.Name, MinSize: g.Entry.MinSize, MaxSize: g.Entry.MaxSize,
 			Target: g.Target(), Placeholders: len(g.Placeholders), Frozen: g.FrozenCause(), Outdated: len(outdated(g)),
+			PausedUp: s.paused(g, guard.Up), PausedDown: s.paused(g, guard.Down), Capped: s.capped(g),
 		}
 		if why := g.CannotGrow(); why != nil {
 			status.CannotGrow = why.Cause

@@ -12,10 +12,10 @@ import (
 
 // costState is what a group's cost rests on, beside its orders. Its prices are the plugin's, before priceFactor.
 type costState struct {
-	// lastPrice outlasts a listing without one.
-	lastPrice float64
-	// billed counts its machines in any state.
-	billed int
+	// lastPrice outlasts a listing without one, and formerPrice is the highest that its outdated machines may have been bought at.
+	lastPrice, formerPrice float64
+	// billed counts its machines in any state, and outdated those of them that its plugin calls so.
+	billed, outdated int
 	// recorded is how many machines a predecessor counted.
 	recorded int
 	// raisingTo is the size that a resize in flight asks for, and raisedTo that of one whose outcome has been unknown since doubtedAt.
@@ -62,7 +62,8 @@ func (g *Group) Cost(now time.Time) Cost {
 		count = max(count, g.recorded)
 	}
 	price := g.factored(g.lastPrice)
-	return Cost{Machines: g.billed, Ordered: count - g.billed, Hourly: float64(count) * price}
+	surcharge := float64(g.outdated) * max(g.factored(g.formerPrice)-price, 0)
+	return Cost{Machines: g.billed, Ordered: count - g.billed, Hourly: float64(count)*price + surcharge}
 }
 
 func (g *Group) listedWellAfter(then time.Time) bool { return g.Plugin.ListedAt.Sub(then) > listingLag }
@@ -101,15 +102,20 @@ func (g *Group) EndRaise(known bool, err *abi.Error, now time.Time) {
 
 // notePrice takes in a listing's, once its machines are merged.
 func (g *Group) notePrice() {
-	g.lastPrice = cmp.Or(g.Entry.HourlyPrice, g.lastPrice)
+	g.formerPrice, g.lastPrice = max(g.formerPrice, g.lastPrice), cmp.Or(g.Entry.HourlyPrice, g.lastPrice)
+	if !slices.ContainsFunc(g.Instances, (*Instance).isOutdated) {
+		g.formerPrice = 0
+	}
 }
+
+func (in *Instance) isOutdated() bool { return in.Outdated != "" }
 
 func (g *Group) costRecord(now time.Time) *ledger.Cost {
 	cost := g.Cost(now)
 	if cost.Hourly == 0 {
 		return nil
 	}
-	return &ledger.Cost{Machines: cost.Machines + cost.Ordered, Hourly: cost.Hourly, Price: g.lastPrice}
+	return &ledger.Cost{Machines: cost.Machines + cost.Ordered, Hourly: cost.Hourly, Price: g.lastPrice, FormerPrice: g.formerPrice}
 }
 
 func (g *Group) restoreCost(record *ledger.Cost) {
@@ -118,6 +124,7 @@ func (g *Group) restoreCost(record *ledger.Cost) {
 	}
 	g.recorded = record.Machines
 	g.lastPrice = cmp.Or(g.lastPrice, record.Price)
+	g.formerPrice = max(g.formerPrice, record.Price, record.FormerPrice)
 }
 
 // HourlyCost is that of all groups, listed or not.

@@ -66,10 +66,13 @@ type Bounds struct {
 // would try to mend the difference in every loop instead of scaling.
 func (g *Group) Recount() {
 	g.target, g.beside, g.awaited = len(g.Placeholders), 0, 0
-	g.billed = 0
+	g.billed, g.outdated = 0, 0
 	for _, in := range g.Instances {
 		if in.ShadowedBy == nil {
 			g.billed++
+			if in.isOutdated() {
+				g.outdated++
+			}
 		}
 		switch {
 		case in.ShadowedBy != nil:

@@ -20,10 +20,15 @@ const (
 	mostConflicts = 5
 )
 
-// Read returns the stored state, without taking the ledger over.
+// Read is Load for a caller that must not wait long.
 func Read(ctx context.Context, store Store) (State, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	return Load(ctx, store)
+}
+
+// Load returns the stored state, without taking the ledger over.
+func Load(ctx context.Context, store Store) (State, error) {
 	data, _, err := store.Load(ctx)
 	if err != nil {
 		return State{}, err

@@ -54,6 +54,9 @@ func (ca *autoscaler) replica() *replica { return ca.replicas[ca.index] }
 func (ca *autoscaler) dial() {
 	ca.connection = ca.replica().Connect()
 	ca.with(func() { ca.replica().inChargeSince = time.Now() })
+	if !ca.replica().Report().Active {
+		ca.bind(ca.replica())
+	}
 }
 
 func (ca *autoscaler) endHungOnes() {
@@ -118,6 +121,7 @@ func (ca *autoscaler) loop() {
 		ca.with(func() { r.shown[n.Name] = true })
 	}
 	synctest.Wait()
+	ca.bind(r)
 	ca.noteProven(r)
 	ca.check()
 	ca.cleanUp(r, registered)

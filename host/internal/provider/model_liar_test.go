@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -144,13 +145,17 @@ func (p plugin) Create(ctx context.Context, req abi.CreateRequest) (abi.Instance
 	m.with(func() {
 		m.tellLocked("create %s", req.Name)
 		m.checkCreateLocked(p, req)
+		m.checkPausesLocked(p.replica, req.Group, guard.Up, "a create")
+		m.checkCostLocked(p.replica, req.Group, req.Name, 0)
 		p.replica.creating[req.Name] = req.Group
 		if t := m.truthOf(req.Name); t.orderedAt.IsZero() {
 			t.orderedAt = time.Now()
 		}
 	})
 	defer m.with(func() { delete(p.replica.creating, req.Name) })
-	return p.cloud.Create(ctx, req)
+	made, err := p.cloud.Create(ctx, req)
+	m.with(func() { m.answered[req.Name] = m.answered[req.Name] || err == nil })
+	return made, err
 }
 
 func (p plugin) Resize(ctx context.Context, req abi.ResizeRequest) (int, error) {
@@ -159,6 +164,12 @@ func (p plugin) Resize(ctx context.Context, req abi.ResizeRequest) (int, error) 
 		m.tellLocked("resize %s from %d to %d", req.Group, req.From, req.To)
 		if most := p.replica.maximums[req.Group]; req.To > req.From && req.To > most {
 			m.breachLocked(ruleMaximum, "%s is resized to %d, past %d", req.Group, req.To, most)
+		}
+		if req.To > req.From {
+			m.checkPausesLocked(p.replica, req.Group, guard.Up, "a raise")
+			m.checkCostLocked(p.replica, req.Group, "", req.To)
+		} else {
+			m.checkPausesLocked(p.replica, req.Group, guard.Down, "a lowering")
 		}
 	})
 	return p.cloud.Resize(ctx, req)
@@ -181,6 +192,9 @@ func (p plugin) Delete(ctx context.Context, ref abi.InstanceRef) error {
 				t = m.truthOf(machine.Name)
 				stopped, protected = t.stopped, m.protecting && !t.stopped && len(t.ordered) > 0
 				m.checkDeleteLocked(p.replica, ref.ID, t)
+				if !stopped {
+					m.checkPausesLocked(p.replica, ref.Group, guard.Down, "the deletion of "+ref.ID)
+				}
 			}
 		})
 	})

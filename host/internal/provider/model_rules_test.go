@@ -23,6 +23,8 @@ const (
 	ruleListed   = "no unlisted group is named"
 	ruleJoined   = "no joined machine carries a create error"
 	ruleDoubled  = "no more is ordered than was asked for"
+	rulePaused   = "no change starts under a pause"
+	ruleCap      = "nothing is bought past the cap"
 	ruleAgree    = "the cloud and Motley agree in the end"
 )
 
@@ -176,6 +178,7 @@ func (m *model) settle() {
 		m.ca.drain()
 	}
 	m.tell("all is well again")
+	m.resumeAll()
 	m.with(func() {
 		for _, c := range m.clouds {
 			c.lie = honest

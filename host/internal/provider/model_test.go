@@ -21,7 +21,10 @@ import (
 
 // TestModel drives two replicas through random interleavings of CA's calls, failovers, restarts, lying plugins and a ledger that gets lost.
 // model_rules_test.go has what must hold throughout.
-func TestModel(t *testing.T) { runModel(t, 0, 120, 300) }
+func TestModel(t *testing.T) {
+	runModel(t, 0, 120, 300)
+	runModel(t, firstLimitedSeed, 30, 300)
+}
 
 func runModel(t *testing.T, firstSeed, seeds uint64, steps int) {
 	for seed := firstSeed; seed < firstSeed+seeds && !t.Failed(); seed++ {
@@ -63,6 +66,7 @@ type model struct {
 	// ledgerDown is set while the ledger cannot be used.
 	ledgerDown bool
 	increases  int
+	limits
 }
 
 // replica is one Motley process.
@@ -76,6 +80,8 @@ type replica struct {
 	inChargeSince time.Time
 	// creating holds the group of each create in flight, by machine name.
 	creating map[string]string
+	// pauses are those that it must know of.
+	pauses []guard.Pause
 }
 
 // truth is what the model knows of a machine, or of an order for one.
@@ -115,6 +121,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	for _, c := range m.clouds {
 		c.around = m.gated
 	}
+	m.setLimits(seed)
 	for i := range m.replicas {
 		m.boot(i)
 	}
@@ -125,6 +132,7 @@ func newModel(t *testing.T, seed uint64) *model {
 
 func (m *model) boot(i int) {
 	config := Config{Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler), Replica: fmt.Sprint("replica-", i), Ledger: m.ledger}
+	config.Pauses, config.MaxHourlyCost = m.pauseStore, m.maxCost
 	if m.watched {
 		config.Cluster = m.api
 	}
@@ -225,6 +233,7 @@ func (m *model) tellLocked(format string, args ...any) {
 
 func (m *model) step() {
 	time.Sleep(time.Millisecond)
+	m.operate()
 	c, _ := pick(m, m.clouds)
 	group, _ := pick(m, c.groups)
 	switch roll := m.random.IntN(200); {
@@ -257,6 +266,7 @@ func (m *model) step() {
 		m.changeMaximum(c, group)
 	case roll < 185:
 		m.tell("remove %s", c.scheme)
+		m.with(func() { m.removed[c.scheme] = true })
 		m.ca.replica().Remove(c.scheme)
 	case roll < 192:
 		m.failOver()
@@ -352,7 +362,7 @@ func (m *model) troubleLedger() {
 	// Without the ledger, nothing would stop a replica whose CA hangs.
 	m.ca.endHungOnes()
 	m.with(func() {
-		m.ledgerDown = roll >= 2
+		m.ledgerDown, m.sizeForgotten = roll >= 2, true
 		for _, t := range m.truths {
 			t.forgotten = true
 		}

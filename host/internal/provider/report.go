@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/ledger"
 	"github.com/motley/motley/host/internal/router"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -26,6 +27,13 @@ func (p *Provider) Report() diagnose.Report {
 		}
 	}
 	return r
+}
+
+// History returns the last changes, oldest first. A standby has only what it knew when it was last in charge.
+func (p *Provider) History() []ledger.Change {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return append([]ledger.Change{}, p.journal.History()...)
 }
 
 // Routes explains the nodes that CA asks about, by name.

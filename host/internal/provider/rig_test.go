@@ -42,8 +42,9 @@ type rig struct {
 	*Connection
 	config Config
 	// api is nil for a provider without an API server.
-	api    *cluster
-	ledger *store
+	api        *cluster
+	ledger     *store
+	pauseStore store
 	// refusals is guarded by the ledger's mutex.
 	refusals []journal.Refusal
 	t        *testing.T
@@ -71,7 +72,7 @@ func runRig(t *testing.T, name string, api *cluster, test func(r *rig)) {
 func (r *rig) boot() {
 	r.config.Clock, r.config.Log, r.config.Replica = clock.RealClock{}, slog.New(slog.NewTextHandler(&r.logs, nil)), "replica"
 	r.config.Commands.Flags = []string{"--namespace", "ns"}
-	r.config.Ledger = r.ledger
+	r.config.Ledger, r.config.Pauses = r.ledger, &r.pauseStore
 	r.config.Refused = func(refusal journal.Refusal) {
 		r.ledger.with(func() { r.refusals = append(r.refusals, refusal) })
 	}

@@ -16,7 +16,10 @@ import (
 	"testing"
 )
 
-func TestSoakModel(t *testing.T) { runModel(t, 1000, 2000, 600) }
+func TestSoakModel(t *testing.T) {
+	runModel(t, 1000, 2000, 600)
+	runModel(t, firstLimitedSeed+1000, 500, 600)
+}
 
 // fault puts a statement at the start of a function, wherever in its package that is and however it is written.
 type fault struct{ rule, pkg, function, statement string }
@@ -35,6 +38,10 @@ func TestSoakModelCanFail(t *testing.T) {
 		{ruleListed, "router", "GroupOfSynthetic", "if g := r.inventory.Departed(providerID); g != nil { return g }"},
 		{ruleJoined, "provider", "showsFailureLocked", "return in.Failure != nil"},
 		{ruleDoubled, "inventory", "Send", `o.Name += "x"`},
+		{rulePaused, "guard", "whilePaused", "return nil"},
+		{rulePaused, "guard", "MayGrow", "g.PausedUp = nil"},
+		{ruleCap, "scaler", "Budget", "return guard.Budget{Cap: s.MaxHourlyCost, Cost: g.Cost(s.Runner.Now()).Hourly, Price: g.Price()}"},
+		{ruleCap, "inventory", "Cost", "return Cost{Machines: g.billed, Hourly: float64(g.billed) * g.Price()}"},
 		{ruleAgree, "inventory", "noteMissing", "return"},
 	} {
 		t.Run(f.function, func(t *testing.T) {

@@ -25,7 +25,7 @@ func (s *Server) prepareGuard() (config provider.Config, err error) {
 		configMaps := s.cluster.ConfigMaps(s.opts.Namespace)
 		config.Cluster, config.Commands.Flags = s.nodes, []string{"--namespace", s.opts.Namespace}
 		config.Ledger = ledger.ConfigMap{Client: configMaps, Name: source.StateConfigMap, Key: ledger.StateKey}
-		s.requests = requests.InConfigMap(configMaps)
+		s.requests, config.Pauses = requests.InConfigMap(configMaps), requests.PausesInConfigMap(configMaps)
 	}
 	if s.opts.StateDir == "" {
 		return config, nil
@@ -38,6 +38,7 @@ func (s *Server) prepareGuard() (config provider.Config, err error) {
 	// With a cluster, the operator may have no way to the folder.
 	if s.requests == nil {
 		s.requests, config.Commands.Flags = requests.InFolder(dir), []string{"--state-dir", dir, "--http", s.HTTPAddr.String()}
+		config.Pauses = requests.PausesInFolder(dir)
 	}
 	return config, nil
 }
@@ -49,6 +50,7 @@ func (s *Server) grantRequests(ctx context.Context) *diagnose.Problem {
 	}
 	limited, cancel := context.WithTimeout(ctx, watchEvery)
 	defer cancel()
+	defer s.provider.ReadPauses(limited) // A standby has no loop in which to read them.
 	all, err := requests.Read(limited, s.requests)
 	for _, r := range all {
 		if s.provider.Grant(r) && r.Action == requests.Accept {
@@ -59,12 +61,12 @@ func (s *Server) grantRequests(ctx context.Context) *diagnose.Problem {
 	if err == nil || (s.cluster != nil && !errors.Is(err, requests.ErrDamaged) && !apierrors.IsForbidden(err)) {
 		return nil
 	}
-	fix := "Let Motley read it."
+	commands, fix := "`motley pause`, `resume`, `release`", "Let Motley read it."
 	if errors.Is(err, requests.ErrDamaged) {
-		fix = "Delete it, and repeat the command."
+		commands, fix = "`motley release`", "Delete it, and repeat the command."
 	}
 	return &diagnose.Problem{
-		Severity: diagnose.Warning, Cause: fmt.Sprintf("%s cannot be read, so `motley release`, `thaw` and `plugin accept` have no effect: %v", s.requests, err),
+		Severity: diagnose.Warning, Cause: fmt.Sprintf("%s cannot be read, so %s, `thaw` and `plugin accept` have no effect: %v", s.requests, commands, err),
 		Fix: fix,
 	}
 }

@@ -14,6 +14,7 @@ func (s *Server) handler() http.Handler {
 	mux.Handle("GET /readyz", s.readiness())
 	mux.Handle("GET /status", serveJSON(s.Report))
 	mux.Handle("GET /routes", serveJSON(s.provider.Routes))
+	mux.Handle("GET /history", serveJSON(s.provider.History))
 	mux.Handle("GET /metrics", s.metrics.Handler(s.Report))
 	return mux
 }

@@ -25,10 +25,14 @@ type Events struct {
 // NewEvents records until ctx ends.
 func NewEvents(ctx context.Context, events typedv1.EventInterface, namespace, replica string) Events {
 	// The defaults would merge the messages of an author's quick tries, and drop them after 25. One kind of Event must not use up another's share.
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
+	return newEvents(ctx, events, namespace, replica, record.CorrelatorOptions{
 		BurstSize: 100, QPS: 0.2, MaxEvents: 100,
 		SpamKeyFunc: func(e *corev1.Event) string { return e.InvolvedObject.Name + "/" + e.Reason },
-	}))
+	})
+}
+
+func newEvents(ctx context.Context, events typedv1.EventInterface, namespace, replica string, limits record.CorrelatorOptions) Events {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(limits))
 	broadcaster.StartRecordingToSink(&typedv1.EventSinkImpl{Interface: events})
 	return Events{
 		recorder: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "motley", Host: replica}),

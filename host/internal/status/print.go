@@ -45,13 +45,7 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 	}
 	groups := [][]string{{"GROUP", "PLUGIN", "MIN", "TARGET", "MAX", "PENDING", "STATE"}}
 	for _, g := range r.Groups {
-		state := "ok"
-		if g.Frozen != "" {
-			state = "frozen: " + g.Frozen
-		} else if g.CannotGrow != "" {
-			state = "cannot grow: " + g.CannotGrow
-		}
-		groups = append(groups, []string{g.ID, g.Plugin, strconv.Itoa(g.MinSize), strconv.Itoa(g.Target), strconv.Itoa(g.MaxSize), strconv.Itoa(g.Placeholders), state})
+		groups = append(groups, []string{g.ID, g.Plugin, strconv.Itoa(g.MinSize), strconv.Itoa(g.Target), strconv.Itoa(g.MaxSize), strconv.Itoa(g.Placeholders), groupState(g)})
 	}
 	out.WriteString("\n" + table(plugins) + "\n")
 	if len(r.Groups) == 0 {
@@ -63,6 +57,22 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 		r.Nodes[diagnose.Managed], r.Nodes[diagnose.Fixed], r.Nodes[diagnose.Unmanaged], r.Nodes[diagnose.Quarantined])
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+func groupState(g diagnose.GroupStatus) string {
+	var states []string
+	switch why := cmp.Or(g.CannotGrow, g.Capped); {
+	case g.Frozen != "":
+		states = append(states, "frozen: "+g.Frozen)
+	case why != "":
+		states = append(states, "cannot grow: "+why)
+	}
+	for _, pause := range slices.Compact([]string{g.PausedUp, g.PausedDown}) {
+		if pause != "" {
+			states = append(states, pause)
+		}
+	}
+	return cmp.Or(strings.Join(states, "; "), "ok")
 }
 
 func (r Report) headline(now time.Time) string {
