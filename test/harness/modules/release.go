@@ -54,11 +54,44 @@ func Publish(tb testing.TB, clone, version string) []string {
 	} {
 		write(tb, filepath.Join(proxy, motley.Module, "@v", name), content)
 	}
+	return append(emptyGo(tb, "file://"+proxy), "GONOPROXY=none")
+}
+
+// PublishInGit is Publish with no proxy between: it tags the clone in git, and makes git take that for the module's repository.
+func PublishInGit(tb testing.TB, clone, version string) []string {
+	tb.Helper()
+	config := filepath.Join(tb.TempDir(), "gitconfig")
+	write(tb, config, fmt.Appendf(nil, `
+[user]
+	name = test
+	email = test@example.com
+[url "file://%s"]
+	insteadOf = https://%s
+[protocol]
+	allow = never
+[protocol "file"]
+	allow = always
+`, clone, motley.Module))
+	env := []string{"GIT_CONFIG_GLOBAL=" + config, "GIT_CONFIG_NOSYSTEM=1", "GONOPROXY=" + motley.Module}
+	for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "--message", version}, {"tag", version}} {
+		cmd := exec.Command("git", args...)
+		cmd.Dir = clone
+		cmd.Env = append(cmd.Environ(), env...)
+		if output, err := cmd.CombinedOutput(); err != nil {
+			tb.Fatalf("git %s: %v\n%s", args[0], err, output)
+		}
+	}
+	return append(emptyGo(tb), env...)
+}
+
+// emptyGo gives Go an empty module cache. After the proxies, it downloads from the cache that the tests were built with.
+func emptyGo(tb testing.TB, proxies ...string) []string {
+	tb.Helper()
 	cache, err := exec.Command("go", "env", "GOMODCACHE").Output()
 	must(tb, err)
+	proxies = append(proxies, "file://"+filepath.Join(strings.TrimSpace(string(cache)), "cache", "download"))
 	return []string{
-		"GOPROXY=file://" + proxy + ",file://" + filepath.Join(strings.TrimSpace(string(cache)), "cache", "download"),
-		"GONOPROXY=none", "GOSUMDB=off", "GOMODCACHE=" + tb.TempDir(),
+		"GOPROXY=" + strings.Join(proxies, ","), "GOSUMDB=off", "GOMODCACHE=" + tb.TempDir(),
 		// With make's flags, the dependencies are already compiled.
 		"GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0",
 	}
