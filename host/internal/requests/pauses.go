@@ -56,7 +56,7 @@ func decodePauses(data []byte) (all []guard.Pause, _ error) {
 	if err := json.Unmarshal(data, &all); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamagedPauses, err)
 	}
-	if len(all) > mostPauses {
+	if len(all) > mostPauses+2 { // The pauses of all groups, one in each direction, always have room.
 		return nil, fmt.Errorf("%w: it has more than %d", ErrDamagedPauses, mostPauses)
 	}
 	for i := range all {
@@ -77,7 +77,7 @@ func Pause(ctx context.Context, store ledger.Store, p guard.Pause) error {
 			return nil, err
 		}
 		kept, _ := lift(all, p.Since, p.Up, p.Down, func(old guard.Pause) bool { return old.Group == p.Group })
-		if len(kept) >= mostPauses {
+		if p.Group != "" && len(kept) >= mostPauses {
 			return nil, fmt.Errorf("it has %d pauses, which is the most; pause all groups instead", len(kept))
 		}
 		return json.Marshal(append(kept, p))
