@@ -54,10 +54,7 @@ func (g *Group) Cost(now time.Time) Cost {
 			ordered++
 		}
 	}
-	count := max(g.billed+ordered, g.size, g.raisingTo)
-	if !g.listedWellAfter(g.doubtedAt) {
-		count = max(count, g.raisedTo)
-	}
+	count := max(g.billed+ordered, g.size, g.raisingTo, g.raisedTo)
 	if g.Plugin.Outdated() {
 		count = max(count, g.recorded)
 	}
@@ -74,14 +71,14 @@ func (g *Group) mayExist(o *Order, now time.Time) bool {
 	return o.InFlight || (now.Sub(o.doubtedAt) < g.ProvisionTime() && !g.listedWellAfter(o.doubtedAt))
 }
 
-// refusedOutright reports whether an error says that the cloud has bought nothing.
-func refusedOutright(err *abi.Error) bool {
-	return err != nil && slices.Contains([]abi.Kind{abi.SoldOut, abi.OverQuota, abi.Misconfigured, abi.Unauthorized}, err.Kind)
+// turnedAway reports whether an error says that the cloud has not taken the request at all.
+func turnedAway(err *abi.Error) bool {
+	return err != nil && (err.Kind == abi.Misconfigured || err.Kind == abi.Unauthorized)
 }
 
 // Failed notes an attempt's error. The machine counts towards the cost if the cloud may have made it all the same.
 func (o *Order) Failed(err *abi.Error, now time.Time) {
-	if !refusedOutright(err) {
+	if !turnedAway(err) && err.Kind != abi.SoldOut && err.Kind != abi.OverQuota {
 		o.doubtedAt = now
 	}
 }
@@ -91,10 +88,8 @@ func (g *Group) BeginRaise(to int) { g.raisingTo = to }
 
 // EndRaise is the counterpart of BeginRaise. known is set if the cloud answered with a size, and Motley goes by that.
 func (g *Group) EndRaise(known bool, err *abi.Error, now time.Time) {
-	if !known && !refusedOutright(err) {
-		if g.listedWellAfter(g.doubtedAt) {
-			g.raisedTo = 0
-		}
+	// A cloud may keep a size that it has no stock or quota for, and fill it later.
+	if !known && !turnedAway(err) {
 		g.raisedTo, g.doubtedAt = max(g.raisedTo, g.raisingTo), now
 	}
 	g.raisingTo = 0

@@ -207,6 +207,10 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 		return
 	}
 	g.size, g.settled, g.raiseListed = *e.Size, true, true
+	unasked := m.watched && g.raisedTo == 0
+	if g.listedWellAfter(g.doubtedAt) {
+		g.raisedTo = 0
+	}
 	owed := max(g.size-g.filled(), 0)
 	switch {
 	case owed > 0 && m.watched:
@@ -224,7 +228,7 @@ func (g *Group) reconcileSize(e backend.Entry, arrivals int, m *merge) {
 	}
 	for len(requested)+g.writtenOff < owed && len(g.Placeholders) < backend.MaxPlaceholders {
 		ph := g.addPlaceholder(now)
-		ph.requestedSeq, ph.unasked = began, m.watched && g.listedWellAfter(g.doubtedAt)
+		ph.requestedSeq, ph.unasked = began, unasked
 		requested = append(requested, ph)
 	}
 	if e.Failure != nil && len(requested) > 0 {
