@@ -38,6 +38,11 @@ pluginsSecret: ""
 allowOverride: []
 # Plain HTTP or loopback URLs that a ConfigMap's manifest may grant.
 allowURLs: []
+# Public keys by name, as in --set-file trustedKeys.team=cosign.pub. With any, a module
+# from a ConfigMap or a registry runs only if cosign signed it with one of them.
+trustedKeys: {}
+# With false, Motley loads no plugin from a ConfigMap.
+configMapPlugins: true
 
 machineDeployments:
   # Grants access to MachineDeployments and their Machines. A clusterapi: discovery spec does so too;

@@ -17,15 +17,21 @@
 {{- fail (printf "runAsUser: Motley would run as %s and Cluster Autoscaler as %s, but only Motley's user can open its socket. Set podSecurityContext.runAsUser, which holds for both" $motleyUser $autoscalerUser) }}
 {{- end }}
 
+{{- range $name, $key := .Values.trustedKeys }}
+{{- if or (not (contains "PUBLIC KEY-----" $key)) (contains "PRIVATE KEY" $key) }}
+{{- fail (printf "trustedKeys.%s must be the text of a public key, as from --set-file trustedKeys.%s=cosign.pub" $name $name) }}
+{{- end }}
+{{- end }}
+
 {{- range .Values.extraVolumes }}
-{{- if regexMatch "^(plugins|cloud-config|management|cache|socket|secret-[0-9]+)$" .name }}
+{{- if regexMatch "^(plugins|cloud-config|management|cache|socket|trusted-keys|secret-[0-9]+)$" .name }}
 {{- fail (printf "extraVolumes: the chart uses the name %s itself; choose another" .name) }}
 {{- end }}
 {{- end }}
 
 {{- range $value, $mounts := dict "extraVolumeMounts" .Values.extraVolumeMounts "autoscaler.extraVolumeMounts" .Values.autoscaler.extraVolumeMounts }}
 {{- range $mounts }}
-{{- if regexMatch "^(/etc/motley/plugins|/var/cache/motley|/run/motley|/etc/cluster-autoscaler)(/|$)" (clean .mountPath) }}
+{{- if regexMatch "^(/etc/motley/plugins|/etc/motley/keys|/var/cache/motley|/run/motley|/etc/cluster-autoscaler)(/|$)" (clean .mountPath) }}
 {{- fail (printf "%s: %s is in one of the chart's own folders, whose files are trusted; choose another path" $value .mountPath) }}
 {{- end }}
 {{- end }}

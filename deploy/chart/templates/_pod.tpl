@@ -52,6 +52,8 @@ Each template takes the value that changes it.
 {{- range .Values.extraVolumes }}
 {{- if hasKey . "emptyDir" }}{{ $volumes = append $volumes .name }}{{ end }}
 {{- end }}
-{{- include "motley.override" (list .Values.podAnnotations (dict
-      "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" (join "," $volumes))) }}
+{{- $annotations := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" (join "," $volumes) }}
+{{- /* Motley reads its keys once, so a change must restart it. */}}
+{{- with .Values.trustedKeys }}{{ $_ := set $annotations "checksum/trusted-keys" (toJson . | sha256sum) }}{{ end }}
+{{- include "motley.override" (list .Values.podAnnotations $annotations) }}
 {{- end }}

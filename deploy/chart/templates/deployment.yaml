@@ -63,6 +63,12 @@ spec:
             {{- if .Values.machineDeployments.kubeconfigSecret }}
             - {{ printf "--cloud-config=/etc/motley/management/%s" (.Values.machineDeployments.kubeconfigKey | default "value") | quote }}
             {{- end }}
+            {{- range $name, $_ := .Values.trustedKeys }}
+            - --trusted-key=/etc/motley/keys/{{ $name }}
+            {{- end }}
+            {{- if eq (toJson .Values.configMapPlugins) "false" }}
+            - --no-configmap-plugins
+            {{- end }}
             {{- include "motley.flags" (dict
                   "namespace" .Release.Namespace
                   "cluster-name" .Values.clusterName
@@ -121,6 +127,9 @@ spec:
             - {name: secret-{{ $i }}, mountPath: {{ quote $mount.mountPath }}, readOnly: true}
             {{- end }}
             - {name: socket, mountPath: /run/motley}
+            {{- if .Values.trustedKeys }}
+            - {name: trusted-keys, mountPath: /etc/motley/keys, readOnly: true}
+            {{- end }}
             {{- range .Values.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -176,6 +185,10 @@ spec:
         {{- with .Values.machineDeployments.kubeconfigSecret }}
         - name: management
           secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- if .Values.trustedKeys }}
+        - name: trusted-keys
+          secret: {secretName: {{ .Release.Name }}-trusted-keys}
         {{- end }}
         - name: cache
           emptyDir: {}

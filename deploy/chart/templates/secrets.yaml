@@ -22,3 +22,13 @@ data:
   {{ printf "%s.yaml" $name | quote }}: {{ ternary $manifest (toYaml $manifest) (kindIs "string" $manifest) | b64enc | quote }}
   {{- end }}
 {{- end }}
+{{- with .Values.trustedKeys }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "motley.metadata" (list $ (printf "%s-trusted-keys" $.Release.Name)) }}
+data:
+  {{- range $name, $key := . }}
+  {{ quote $name }}: {{ b64enc $key }}
+  {{- end }}
+{{- end }}

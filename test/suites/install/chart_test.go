@@ -53,6 +53,7 @@ func TestChartRefusesBadValuesByName(t *testing.T) {
 		{`extraVolumes[0].name=socket`, "extraVolumes"},
 		{`extraVolumeMounts[0].name=a,extraVolumeMounts[0].mountPath=/etc/motley/./plugins/a.yaml`, "extraVolumeMounts"},
 		{`maxHourlyCost=ten`, "maxHourlyCost"},
+		{`trustedKeys.team=cosign.pub`, "--set-file trustedKeys.team"},
 		{`dnsPolicy=default`, "dnsPolicy"},
 	} {
 		out, err := install.Template(t, "motley", "--set", c.setting).CombinedOutput()
