@@ -16,10 +16,9 @@ import (
 	"testing"
 )
 
-func TestSoakModel(t *testing.T) {
-	runModel(t, 1000, 2000, 600)
-	runModel(t, firstLimitedSeed+1000, 500, 600)
-}
+func TestSoakModel(t *testing.T) { runModel(t, 1000, 2000, 600) }
+
+func TestSoakModelWithPausesAndACap(t *testing.T) { runModel(t, firstLimitedSeed+1000, 500, 600) }
 
 // fault puts a statement at the start of a function, wherever in its package that is and however it is written.
 type fault struct{ rule, pkg, function, statement string }
