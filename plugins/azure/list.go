@@ -93,6 +93,8 @@ func (p *plugin) group(ctx context.Context, set *scaleSet) (sdk.Group, error) {
 		}
 	}
 	warn(untagged, "the scale set does not say which cluster it belongs to, so a VM that runs and never joins is kept", "Tag it "+clusterTag+"="+p.cluster+".")
+	tagged := discovery{}.bounds(set)
+	warn(b.invalid == nil && tagged.invalid == nil && tagged != b, "the tags min and max are ignored: --nodes has other bounds, and those count", "Make the two agree, or remove one.")
 	warn(set.Properties.Overprovision, "the scale set overprovisions, so Azure starts spare VMs and deletes them without a drain", "Set its overprovision to false.")
 	warn(slices.ContainsFunc(group.Instances, func(in sdk.Instance) bool { return in.Pinned }),
 		"some VMs are protected from scale set actions, and are not scaled down", "Lift their protectFromScaleSetActions to let them go.")

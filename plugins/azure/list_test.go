@@ -43,6 +43,17 @@ func TestEveryPageIsListedAsTheNodesWillBe(t *testing.T) {
 	})
 }
 
+func TestTagsThatLoseToASpecAreReported(t *testing.T) {
+	r := newRig(t, azuresim.Set{})
+	r.AddSet(azuresim.Set{Name: "tagged", Tags: map[string]string{"min": "1", "max": "4"}})
+	for spec, want := range map[string]bool{"1:4:tagged": false, "1:8:tagged": true, "1:8:workers": false} {
+		r.configure(config{Nodes: []string{spec}})
+		if warnings := r.list().Groups[0].Warnings; strings.Contains(fmt.Sprint(warnings), "min and max are ignored") != want {
+			t.Errorf("with %s the warnings are %v", spec, warnings)
+		}
+	}
+}
+
 func TestWhichScaleSetsAreGroups(t *testing.T) {
 	r := newRig(t, azuresim.Set{})
 	for _, set := range []azuresim.Set{
