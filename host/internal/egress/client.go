@@ -42,6 +42,8 @@ type Client struct {
 	limits  Limits
 	routes  []*route
 	tracer  func(Exchange)
+	// withheld is set for a client that only reads.
+	withheld func(context.Context, Exchange)
 }
 
 // Close drops the client's idle connections.
@@ -95,6 +97,10 @@ func (c *Client) follow(ctx context.Context, req abi.HTTPRequest, body []byte) (
 		if err != nil {
 			c.trace(Exchange{Method: method, URL: target, Headers: req.Headers, Body: body, Err: err}, began)
 			return abi.HTTPResponse{}, err
+		}
+		if c.withheld != nil && !r.onlyReads(method, resolved, body) {
+			c.withheld(ctx, Exchange{Method: method, URL: resolved, Headers: req.Headers, Body: body})
+			return abi.HTTPResponse{}, errWithheld()
 		}
 		res, resolved, err := c.failOver(ctx, r, method, resolved, req.Headers, body)
 		// Only 307 and 308 keep the method. To repeat a POST as a GET would pass off a read as the change.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/sdk/abi"
 )
 
 const (
@@ -78,20 +79,34 @@ func (c *Client) listAndWatch(ctx context.Context, observer Observer) error {
 	}
 }
 
-func (c *Client) list(ctx context.Context) (nodes []guard.Node, version string, _ error) {
+func (c *Client) list(ctx context.Context) (nodes []guard.Node, version string, err error) {
+	version, err = c.each(ctx, func(node *corev1.Node) { nodes = append(nodes, trim(node)) })
+	return nodes, version, err
+}
+
+// All reads the Nodes once: as the guard sees them, and as Cluster Autoscaler would ask about them.
+func (c *Client) All(ctx context.Context) (nodes []guard.Node, asked []abi.Node, err error) {
+	_, err = c.each(ctx, func(node *corev1.Node) {
+		nodes = append(nodes, trim(node))
+		asked = append(asked, abi.Node{Name: node.Name, ProviderID: node.Spec.ProviderID, Labels: node.Labels, Annotations: node.Annotations})
+	})
+	return nodes, asked, err
+}
+
+func (c *Client) each(ctx context.Context, visit func(*corev1.Node)) (version string, _ error) {
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
 		limited, cancel := context.WithTimeout(ctx, pageTimeout)
 		page, err := c.nodes.List(limited, options)
 		cancel()
 		if err != nil {
-			return nil, "", err
+			return "", err
 		}
 		for i := range page.Items {
-			nodes = append(nodes, trim(&page.Items[i]))
+			visit(&page.Items[i])
 		}
 		if page.Continue == "" {
-			return nodes, page.ResourceVersion, nil
+			return page.ResourceVersion, nil
 		}
 		options.Continue = page.Continue
 	}

@@ -49,15 +49,33 @@ func New(log *slog.Logger, sensitive []string) *Tracer {
 	return &Tracer{log: log, secrets: secrets, masker: text.Masker(secrets)}
 }
 
+// Request is a request in words that are safe to show.
+type Request struct {
+	Method string `json:"method"`
+	URL    string `json:"url"`
+	Body   string `json:"body,omitempty"`
+}
+
+// Describe masks a request as Log does, and keeps more of its body.
+func (t *Tracer) Describe(x egress.Exchange) Request {
+	const longest = 4000
+	request := &summary{masker: t.masker}
+	return Request{Method: text.Line(x.Method, longestURL), URL: request.address(x.URL), Body: text.Line(request.body(x.Body), longest)}
+}
+
+// address never shows a URL's user or fragment.
+func (s *summary) address(u *url.URL) string {
+	address := s.mask(u.Scheme + "://" + u.Host + u.EscapedPath())
+	if u.RawQuery != "" {
+		address += "?" + s.form(u.RawQuery)
+	}
+	return text.Line(address, longestURL)
+}
+
 // Log writes one line.
 func (t *Tracer) Log(x egress.Exchange) {
 	request := &summary{masker: t.masker}
-	// A URL's user and fragment are never shown.
-	address := request.mask(x.URL.Scheme + "://" + x.URL.Host + x.URL.EscapedPath())
-	if x.URL.RawQuery != "" {
-		address += "?" + request.form(x.URL.RawQuery)
-	}
-	attrs := []any{"method", text.Line(x.Method, longestURL), "url", text.Line(address, longestURL)}
+	attrs := []any{"method", text.Line(x.Method, longestURL), "url", request.address(x.URL)}
 	add := func(key, value string) {
 		if value != "" {
 			attrs = append(attrs, key, text.Line(value, longestBody))

@@ -2,10 +2,12 @@
 package module
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
 	"github.com/motley/motley/host/internal/egress"
+	"github.com/motley/motley/host/internal/trace"
 	"github.com/motley/motley/host/internal/wasm/sandbox"
 )
 
@@ -23,4 +25,6 @@ type Host struct {
 	StandIn string
 	// Intercept, if set, hears of every request that a plugin tries, even where it has no network.
 	Intercept Interceptor
+	// Withhold, if set, gets each request that might change something, and the cloud does not.
+	Withhold func(ctx context.Context, plugin string, request trace.Request)
 }

@@ -96,6 +96,10 @@ func (h *Host) OpenUpdate(ctx context.Context, name string, code *sandbox.Module
 	if h.Traces != nil && h.Traces(name) {
 		m.client.Trace(trace.New(m.sanitizer.logger, spec.Sensitive).Log)
 	}
+	if h.Withhold != nil {
+		tracer := trace.New(m.sanitizer.logger, spec.Sensitive)
+		m.client.Withhold(func(ctx context.Context, x egress.Exchange) { h.Withhold(ctx, name, tracer.Describe(x)) })
+	}
 	m.env = sandbox.Env{MemoryLimit: spec.Limits.Memory, Now: h.Now, Config: extismConfig(spec.Settings.Config), HTTP: m.client.Do, Log: m.sanitizer.log, LogLevel: m.sanitizer.level()}
 	if h.Intercept != nil {
 		m.env.HTTP = m.intercepted
