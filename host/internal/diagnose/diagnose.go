@@ -12,6 +12,7 @@ import (
 	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/host/internal/journal"
 	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/host/internal/replacer"
 	"github.com/motley/motley/host/internal/router"
 	"github.com/motley/motley/host/internal/scaler"
 	"github.com/motley/motley/sdk/abi"
@@ -28,6 +29,7 @@ type Sources struct {
 	Inventory *inventory.Inventory
 	Router    *router.Router
 	Scaler    *scaler.Scaler
+	Replacer  *replacer.Replacer
 	Journal   *journal.Journal
 	Ledger    *ledger.Keeper
 	Commands  Commands
@@ -81,6 +83,7 @@ func (s *Sources) Problems(now time.Time) []Problem {
 	}
 	s.findInNodes(&list, now)
 	s.findGPULabelChoice(&list)
+	s.findInReplacements(&list, now)
 	s.findPauses(&list, now)
 	s.findCosts(&list, now)
 	s.findRefusals(&list)

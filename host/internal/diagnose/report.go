@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/host/internal/replacer"
 )
 
 // GroupStatus describes a group for people. Its sizes are those that the plugin lists.
@@ -69,6 +70,8 @@ type Report struct {
 	LedgerOK bool
 	Pauses   []guard.Pause
 	Cost     Cost
+
+	Replacements []replacer.Status
 }
 
 // mostKept keeps one wild listing from filling the report.
@@ -83,7 +86,9 @@ func (s *Sources) Report(now time.Time) Report {
 		Nodes:    map[State]int{Managed: 0, Fixed: 0, Unmanaged: 0, Quarantined: 0},
 		LedgerOK: s.Ledger.Store != nil && s.Ledger.Failure() == nil,
 		Pauses:   s.Scaler.Pauses.Current(now),
-		Cost:     s.cost(now),
+
+		Replacements: s.Replacer.Statuses(),
+		Cost:         s.cost(now),
 	}
 	for _, g := range s.Inventory.Groups() {
 		status := GroupStatus{

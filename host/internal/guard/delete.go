@@ -62,6 +62,8 @@ func underDrain(o Order, m Machine) *Refusal {
 		return Refuse(UnderDrain, "the Node %s is the same machine, and was not drained", m.OtherNode)
 	case m.Ignored || o.Node != nil && o.Node.Ignored:
 		return Refuse(UnderDrain, "its Node has been marked %s", IgnoreKey)
+	case o.Drain.Replacing() && !o.Drained:
+		return Refuse(UnderDrain, "Motley is replacing its Node, and deletes the machine only after its own drain")
 	case o.Drain.UID == "" && !o.SameCaller:
 		return Refuse(InCharge, "the Cluster Autoscaler that drained it is gone, and no API server can confirm the drain")
 	case o.Node == nil:
@@ -69,7 +71,7 @@ func underDrain(o Order, m Machine) *Refusal {
 	case o.Node.UID != o.Drain.UID:
 		return Refuse(UnderDrain, "its Node has registered anew since the drain")
 	case o.Node.Taint == "":
-		return Refuse(UnderDrain, "its Node does not have the taint %s, so pods may run on it", DeletionTaint)
+		return Refuse(UnderDrain, "its Node does not have the taint %s, so pods may run on it", cmp.Or(o.Drain.Key(), DeletionTaint))
 	case o.Node.Taint != o.Drain.Taint:
 		return Refuse(UnderDrain, "its Node has been tainted for another drain since")
 	}

@@ -38,7 +38,7 @@ type Node struct {
 	Name, UID, ProviderID string
 	Created               time.Time
 	Ready, Ignored        bool
-	// Taint is DeletionTaint as key=value, or empty.
+	// Taint is ReplacementTaint or else DeletionTaint, as key=value. It is empty if the Node has neither.
 	Taint   string
 	Startup Startup
 }
@@ -65,6 +65,8 @@ func (n *Node) Drain() Drain { return Drain{Node: n.Name, UID: n.UID, Taint: n.T
 type Order struct {
 	// Drain is nil if the machine was taken to have no Node.
 	Drain *Drain
+	// Drained is set if the ledger records that drain, one of Motley's own, as complete.
+	Drained bool
 	// Node was read from the API server for this attempt: the drained one, or else one with the machine's name.
 	Node *Node
 	// SameCaller is set while the connection that gave the order lasts.

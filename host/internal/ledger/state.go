@@ -22,7 +22,8 @@ type State struct {
 	Outlived []guard.Drain `json:"outlived,omitempty"`
 	History  []Change      `json:"history,omitempty"`
 	// Pauses are those that were last read. They are stored elsewhere, and these stand in for them while that cannot be read.
-	Pauses []guard.Pause `json:"pauses,omitempty"`
+	Pauses       []guard.Pause `json:"pauses,omitempty"`
+	Replacements Replacements  `json:"replacements,omitzero"`
 }
 
 // Group is what is recorded of one group.
@@ -112,6 +113,8 @@ type Deletion struct {
 	WasDeleting bool `json:"wasDeleting,omitempty"`
 	// Drain is nil for a machine without a Node.
 	Drain *guard.Drain `json:"drain,omitempty"`
+	// Drained is set if that drain was Motley's own, and left no pod to evict.
+	Drained bool `json:"drained,omitempty"`
 	// InProgressAt is when the plugin first answered "not done yet", and AcceptedAt when it last answered "done".
 	InProgressAt time.Time `json:"inProgressAt,omitzero"`
 	AcceptedAt   time.Time `json:"acceptedAt,omitzero"`

@@ -62,13 +62,23 @@ func (c *Client) Lift(ctx context.Context, drain guard.Drain) (lifted bool, err 
 		if node == nil || new(trim(node)).Drain() != drain {
 			return err
 		}
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == guard.DeletionTaint })
-		node.Spec.Unschedulable = false
+		untaint(node, drain)
 		_, err = c.nodes.Update(ctx, node, metav1.UpdateOptions{})
 		lifted = err == nil
 		return err
 	})
 	return lifted, err
+}
+
+// untaint leaves a cordon that was there before a drain of Motley's own.
+func untaint(node *corev1.Node, drain guard.Drain) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return (t.Key == guard.DeletionTaint || t.Key == guard.ReplacementTaint) && t.Value == drain.Value()
+	})
+	if !drain.Replacing() || metav1.HasAnnotation(node.ObjectMeta, guard.CordonedKey) {
+		node.Spec.Unschedulable = false
+	}
+	delete(node.Annotations, guard.CordonedKey)
 }
 
 func trim(node *corev1.Node) guard.Node {
@@ -81,7 +91,7 @@ func trim(node *corev1.Node) guard.Node {
 		Startup: startupOf(node),
 	}
 	for _, taint := range node.Spec.Taints {
-		if taint.Key == guard.DeletionTaint {
+		if taint.Key == guard.ReplacementTaint || (taint.Key == guard.DeletionTaint && trimmed.Taint == "") {
 			trimmed.Taint = taint.Key + "=" + taint.Value
 		}
 	}

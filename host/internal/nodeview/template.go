@@ -33,6 +33,6 @@ func (c *Client) Template(ctx context.Context, name string) (*corev1.Node, error
 
 // tellsOfState reports whether Kubernetes or Cluster Autoscaler put a taint there for the Node's present state.
 func tellsOfState(t corev1.Taint) bool {
-	return t.Key == guard.DeletionTaint || t.Key == candidateTaint ||
+	return t.Key == guard.DeletionTaint || t.Key == guard.ReplacementTaint || t.Key == candidateTaint ||
 		strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/")
 }

@@ -79,6 +79,7 @@ func (c *Connection) Refresh(ctx context.Context) error {
 	p.startDueListingsLocked()
 	p.copyTemplatesLocked(now)
 	p.router.CatchUp(now)
+	p.replacer.Advance()
 	p.scaler.StartDueWork()
 	return nil
 }
@@ -140,6 +141,7 @@ func (p *Provider) startScalerLocked() {
 	}
 	p.applyPausesLocked()
 	p.scaler.Start()
+	p.replacer.Start()
 	p.settleLocked()
 	p.scaler.StartDueWork()
 }
@@ -155,6 +157,7 @@ func (p *Provider) stepDownLocked(why string) {
 	}
 	p.log.Info("this replica is no longer in charge", "cause", why)
 	p.charge = nil
+	p.replacer.End()
 	p.ledger.Close()
 	p.scaler.End()
 }

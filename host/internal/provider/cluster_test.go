@@ -103,7 +103,14 @@ func (c *cluster) taint(name string) {
 	})
 }
 
-func (c *cluster) untaint(name string) { c.edit(name, func(n *guard.Node) { n.Taint = "" }) }
+// untaint lifts CA's taint, and leaves Motley's.
+func (c *cluster) untaint(name string) {
+	c.edit(name, func(n *guard.Node) {
+		if !n.Drain().Replacing() {
+			n.Taint = ""
+		}
+	})
+}
 
 func (c *cluster) get(name string) (object guard.Node, ok bool) {
 	c.with(func() { object, ok = c.objects[name] })

@@ -25,6 +25,7 @@ const (
 	ruleDoubled  = "no more is ordered than was asked for"
 	rulePaused   = "no change starts under a pause"
 	ruleCap      = "nothing is bought past the cap"
+	ruleReplace  = "a Node is replaced only in order"
 	ruleAgree    = "the cloud and Motley agree in the end"
 )
 
@@ -50,6 +51,8 @@ func (m *model) checkDeleteLocked(r *replica, id string, t *truth) {
 	case !hasNode || t.stopped:
 	case !m.watched && !r.shown[object.Name]:
 		// Without an API server, Motley cannot know of a Node before CA asks about it.
+	case object.Drain().Replacing():
+		m.checkDrainedLocked(id, object)
 	case !ordered || object.Taint == "" || object.Ignored:
 		m.breachLocked(ruleDrain, "%s has the Node %+v", id, object)
 	case !m.watched && connection != m.ca.connection:
@@ -194,9 +197,11 @@ func (m *model) settle() {
 			m.ca.loop()
 		}
 	}
+	m.stopReplacing()
 	for range 20 * time.Minute / scanInterval {
 		m.ca.loop()
 	}
+	m.checkReplacementsEnded()
 	for _, n := range m.nodes() {
 		if m.watched && m.api.tainted(n.Name) && m.wasOrdered(n) {
 			m.broken(ruleStranded, "%s still has its taint", n.Name)

@@ -26,7 +26,14 @@ func TestModel(t *testing.T) {
 	runModel(t, firstLimitedSeed, 30, 300)
 }
 
-func runModel(t *testing.T, firstSeed, seeds uint64, steps int) {
+func TestModelWithReplacements(t *testing.T) {
+	if replaced := runModel(t, firstReplacingSeed, 20, 250); replaced < 3 && !t.Failed() {
+		t.Errorf("only %d replacements came to a deletion, which is too few to show anything", replaced)
+	}
+}
+
+// runModel returns how often a machine was deleted after a drain of Motley's own.
+func runModel(t *testing.T, firstSeed, seeds uint64, steps int) (replaced int) {
 	for seed := firstSeed; seed < firstSeed+seeds && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -38,9 +45,11 @@ func runModel(t *testing.T, firstSeed, seeds uint64, steps int) {
 					m.check()
 				}
 				m.settle()
+				m.with(func() { replaced += m.emptied })
 			})
 		})
 	}
+	return replaced
 }
 
 type model struct {
@@ -67,6 +76,7 @@ type model struct {
 	ledgerDown bool
 	increases  int
 	limits
+	replacing
 }
 
 // replica is one Motley process.
@@ -122,6 +132,7 @@ func newModel(t *testing.T, seed uint64) *model {
 		c.around = m.gated
 	}
 	m.setLimits(seed)
+	m.setReplacing(seed)
 	for i := range m.replicas {
 		m.boot(i)
 	}
@@ -136,7 +147,9 @@ func (m *model) boot(i int) {
 	if m.watched {
 		config.Cluster = m.api
 	}
-	r := &replica{Provider: New(config), maximums: map[string]int{}, shown: map[string]bool{}, heard: map[string]bool{}, creating: map[string]string{}}
+	r := &replica{maximums: map[string]int{}, shown: map[string]bool{}, heard: map[string]bool{}, creating: map[string]string{}}
+	m.configureReplacing(&config, r)
+	r.Provider = New(config)
 	m.replicas[i] = r
 	if m.watched {
 		m.api.sync(r.Provider)
@@ -234,6 +247,7 @@ func (m *model) tellLocked(format string, args ...any) {
 func (m *model) step() {
 	time.Sleep(time.Millisecond)
 	m.operate()
+	m.replace()
 	c, _ := pick(m, m.clouds)
 	group, _ := pick(m, c.groups)
 	switch roll := m.random.IntN(200); {

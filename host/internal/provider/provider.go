@@ -21,6 +21,7 @@ import (
 	"github.com/motley/motley/host/internal/inventory"
 	"github.com/motley/motley/host/internal/journal"
 	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/host/internal/replacer"
 	"github.com/motley/motley/host/internal/router"
 	"github.com/motley/motley/host/internal/scaler"
 	"github.com/motley/motley/host/internal/trial"
@@ -59,6 +60,9 @@ type Config struct {
 	Pauses ledger.Store
 	// MaxHourlyCost is zero for no cap.
 	MaxHourlyCost float64
+	// Drainer is nil without an API server.
+	Drainer  replacer.Cluster
+	Overflow replacer.Overflow
 	// Refused, if set, hears of each refusal and freeze. It must not wait.
 	Refused func(journal.Refusal)
 	// Changed, if set, hears of each line of the history. It must not wait.
@@ -82,6 +86,7 @@ type Provider struct {
 	inventory *inventory.Inventory
 	router    *router.Router
 	scaler    *scaler.Scaler
+	replacer  *replacer.Replacer
 	ledger    *ledger.Keeper
 	journal   *journal.Journal
 	verdicts  *trial.Verdicts
@@ -127,8 +132,12 @@ func New(config Config) *Provider {
 		Inventory: p.inventory, Router: p.router, Ledger: p.ledger, Journal: p.journal, Runner: run,
 		Cluster: config.Cluster, Upcoming: p.upcomingLocked, MaxHourlyCost: config.MaxHourlyCost,
 	}
+	p.replacer = &replacer.Replacer{
+		Inventory: p.inventory, Router: p.router, Scaler: p.scaler, Ledger: p.ledger, Journal: p.journal, Runner: run,
+		Cluster: config.Drainer, Overflow: config.Overflow,
+	}
 	p.explainer = &diagnose.Sources{
-		Inventory: p.inventory, Router: p.router, Scaler: p.scaler, Journal: p.journal, Ledger: p.ledger, Commands: config.Commands,
+		Inventory: p.inventory, Router: p.router, Scaler: p.scaler, Replacer: p.replacer, Journal: p.journal, Ledger: p.ledger, Commands: config.Commands,
 	}
 	run.At(p.clock.Now().Add(tickEvery), p.tickLocked)
 	return p

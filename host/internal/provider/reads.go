@@ -58,7 +58,7 @@ func (p *Provider) NodeGroupForNode(ctx context.Context, asked abi.Node) (invent
 		// A deletion lowers the size. If the cloud was about to end that machine anyway, it ends another, undrained.
 		return n.Instance.Group.PinnedBounds(), true
 	default:
-		return p.scaler.Bounds(n.Instance.Group), true
+		return p.replacer.Protect(n, p.scaler.Bounds(n.Instance.Group)), true
 	}
 }
 

@@ -15,6 +15,8 @@ func (p *Provider) snapshotLocked() ledger.State {
 		Plugins: p.verdicts.Records(p.hasRevisionLocked),
 		History: p.journal.History(),
 		Pauses:  p.journal.Pauses(),
+
+		Replacements: p.replacer.Record(),
 	}
 	state.Abandoned, state.Outlived = p.scaler.Drains()
 	if slices.ContainsFunc(state.Groups, holdsEvidence) {
@@ -34,6 +36,7 @@ func (p *Provider) restoreLocked(state ledger.State) {
 	p.router.RestoreFirstSights(state.Nodes)
 	p.journal.Restore(state.History, state.Pauses)
 	p.scaler.RestoreDrains(state.Abandoned, state.Outlived)
+	p.replacer.Restore(state.Replacements)
 	p.settleLocked()
 }
 

@@ -12,8 +12,13 @@ func (p *Provider) Grant(r requests.Request) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
-	if r.Action == requests.Accept {
+	switch r.Action {
+	case requests.Accept:
 		return p.acceptLocked(r.Plugin, r.Fingerprint)
+	case requests.Replace:
+		return p.replacer.Take(r)
+	case requests.CancelReplace:
+		return p.replacer.Cancel(r)
 	}
 	g := p.inventory.Group(r.Group)
 	if g == nil {

@@ -30,12 +30,14 @@ type Action string
 
 // The actions.
 const (
-	Release Action = "release"
-	Thaw    Action = "thaw"
-	Accept  Action = "accept"
+	Release       Action = "release"
+	Thaw          Action = "thaw"
+	Accept        Action = "accept"
+	Replace       Action = "replace"
+	CancelReplace Action = "cancel-replace"
 )
 
-// Request names the very refusal that it overrules, so it never applies to a later one.
+// Request names the very refusal that it overrules, or has an ID, so it never applies twice.
 type Request struct {
 	Action Action    `json:"action"`
 	At     time.Time `json:"at"`
@@ -46,6 +48,10 @@ type Request struct {
 	// Plugin and Fingerprint are for Accept.
 	Plugin      string `json:"plugin,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// ID, Nodes and Options are for Replace. CancelReplace has the ID and some of the Nodes of such a request.
+	ID      string                `json:"id,omitempty"`
+	Nodes   []string              `json:"nodes,omitempty"`
+	Options ledger.ReplaceOptions `json:"options,omitzero"`
 }
 
 // ErrDamaged is for a document that is not a list of requests.

@@ -202,7 +202,7 @@ func (s *Scaler) delete(w *groupWork, d *deletion) {
 func (s *Scaler) facts(d *deletion, node *guard.Node, now time.Time) (guard.Order, guard.Machine) {
 	in, o := d.in, d.order
 	order := guard.Order{
-		Drain: o.Drain, Node: node, SameCaller: d.term == s.term, Sent: o.Sent,
+		Drain: o.Drain, Drained: o.Drained, Node: node, SameCaller: d.term == s.term, Sent: o.Sent,
 		Answered: !o.AcceptedAt.IsZero() || !o.InProgressAt.IsZero(), InProgress: !o.InProgressAt.IsZero(), SinceAnswer: now.Sub(o.InProgressAt),
 		Unsettled: in.Group.Plugin.ListFailure == nil && !in.Group.Plugin.ListedAt.After(d.calledAt),
 	}
