@@ -22,6 +22,8 @@ type GroupStatus struct {
 	PausedUp   string `json:"pausedUp,omitempty"`
 	PausedDown string `json:"pausedDown,omitempty"`
 	Capped     string `json:"capped,omitempty"`
+	// Obstacle is the kind of cause that keeps it from growing, if any.
+	Obstacle string `json:"obstacle,omitempty"`
 	// SurprisedAt is set while `motley thaw` applies.
 	SurprisedAt time.Time `json:"surprisedAt,omitzero"`
 	// Kept counts the machines without Nodes that Motley refuses to delete, and Missing those with Nodes that the listing lacks.
@@ -94,7 +96,7 @@ func (s *Sources) Report(now time.Time) Report {
 		status := GroupStatus{
 			ID: g.ID, Plugin: g.Plugin.Name, MinSize: g.Entry.MinSize, MaxSize: g.Entry.MaxSize,
 			Target: g.Target(), Placeholders: len(g.Placeholders), Frozen: g.FrozenCause(), Outdated: len(outdated(g)),
-			PausedUp: s.paused(g, guard.Up), PausedDown: s.paused(g, guard.Down), Capped: s.capped(g),
+			PausedUp: s.paused(g, guard.Up), PausedDown: s.paused(g, guard.Down), Capped: s.capped(g), Obstacle: s.obstacle(g),
 		}
 		if why := g.CannotGrow(); why != nil {
 			status.CannotGrow = why.Cause

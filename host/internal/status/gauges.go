@@ -49,6 +49,12 @@ var gauges = []gauge{
 			emit(float64(g.Target), g.ID, "target")
 		}
 	}, "group", "bound"),
+	newGauge("motley_group_cannot_grow", "1 while something other than its maximum keeps a group from growing. "+
+		"The reason is `frozen`, `no-template`, `misconfigured`, `paused`, `cost`, or the kind of error of a scale-up that failed lately.", func(r Report, emit emitter) {
+		for _, g := range r.Groups {
+			emit(truth(g.Obstacle != ""), g.ID, g.Obstacle)
+		}
+	}, "group", "reason"),
 	perGroup("motley_group_frozen", "1 while a group can neither grow nor shrink.",
 		func(g diagnose.GroupStatus) float64 { return truth(g.Frozen != "") }),
 	perGroup("motley_group_kept_machines", "Machines without Nodes that Motley refuses to delete.",
