@@ -49,6 +49,7 @@ test:
 	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
 	@hack/test-tool.sh moto_server >/dev/null || echo "moto_server cannot be installed, so the AWS plugin is not tested against moto"
 	@hack/test-tool.sh promtool >/dev/null || echo "promtool cannot be obtained, so the alerts and the dashboard's queries are not evaluated"
+	@hack/test-tool.sh cosign >/dev/null || echo "cosign cannot be obtained, so signatures are not tested against it"
 	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
 
 # Runs the OpenStack plugin's cases against real Keystone and Nova. It needs Debian 12.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,7 @@ func checkCommand() *cobra.Command {
 	settings := pluginFlags(flags)
 	allowFlags(flags, settings)
 	name, manifestPath := moduleFlags(flags)
+	signatures := signatureFlag(flags)
 	cluster.add(flags, "with --online, read the manifest's Secrets from this `namespace`")
 	nodeFile := flags.StringP("filename", "f", "", "also ask about the nodes in this `file`, as kubectl get nodes -o json prints them; - is standard input")
 	secretsFile := flags.String("secrets", "", "read the manifest's Secrets from this `file`, as kubectl get secret -o yaml prints them")
@@ -67,6 +69,14 @@ func checkCommand() *cobra.Command {
 		files, err := push.Read(args[0], *manifestPath, *name)
 		if err != nil {
 			return err
+		}
+		if len(settings.TrustedKeys) > 0 {
+			opts.Source = cmp.Or(opts.Source, check.ConfigMap) // A module in the directory needs no signature.
+			if err := files.ReadSignatures(args[0], *signatures); err != nil {
+				return err
+			}
+		} else if len(*signatures) > 0 {
+			return errors.New("--signature goes with --trusted-key")
 		}
 		if opts.Nodes, err = readNodes(cmd.InOrStdin(), *nodeFile); err != nil {
 			return err

@@ -58,7 +58,7 @@ func rootCommand() *cobra.Command {
 		Use: "plugin", Short: "Write, build, check and deliver plugins", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	plugin.AddCommand(newCommand(), buildCommand(), checkCommand(), pushCommand(), acceptCommand(), rollbackCommand())
+	plugin.AddCommand(newCommand(), buildCommand(), checkCommand(), pushCommand(), publishCommand(), acceptCommand(), rollbackCommand())
 	root.AddCommand(serveCommand(), routeCommand(), statusCommand(), releaseCommand(), thawCommand(), plugin)
 	return root
 }

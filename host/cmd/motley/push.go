@@ -27,6 +27,7 @@ func pushCommand() *cobra.Command {
 	flags := cmd.Flags()
 	target := addDeliveryFlags(flags)
 	name, manifestPath := moduleFlags(flags)
+	signatures := signatureFlag(flags)
 	dryRunMode := flags.String("dry-run", "none", "touch no cluster, and print the ConfigMaps")
 	flags.Lookup("dry-run").NoOptDefVal = "client" // As kubectl spells it.
 	format := flags.StringP("output", "o", "", "yaml, to print whole ConfigMaps with --dry-run")
@@ -41,6 +42,9 @@ func pushCommand() *cobra.Command {
 		}
 		files, err := push.Read(args[0], *manifestPath, *name)
 		if err != nil {
+			return err
+		}
+		if err := errors.Join(files.CheckDeliverable(), files.ReadSignatures(args[0], *signatures)); err != nil {
 			return err
 		}
 		if warning := files.Warning(); warning != "" {
@@ -109,6 +113,10 @@ func confirmed(cmd *cobra.Command) bool {
 func moduleFlags(flags *pflag.FlagSet) (name, manifestPath *string) {
 	return flags.String("name", "", "the plugin's `name`; by default the manifest's, or the file's"),
 		flags.String("manifest", "", "the manifest's `file`; by default NAME.yaml or plugin.yaml beside the module")
+}
+
+func signatureFlag(flags *pflag.FlagSet) *[]string {
+	return flags.StringArray("signature", nil, "`file` that cosign sign-blob wrote for the module; by default FILE.sigstore.json, FILE.bundle or FILE.sig (repeatable)")
 }
 
 func printConfigMaps(w io.Writer, configMaps []*corev1.ConfigMap, whole bool) error {

@@ -39,6 +39,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:8086", "`address` for gRPC: HOST:PORT or unix:///PATH; beyond loopback it needs mutual TLS")
 	flags.StringVar(&opts.HTTP, "http", defaultHTTP, "`address` for /healthz, /readyz, /metrics, /status and /routes")
 	allowFlags(flags, opts)
+	flags.BoolVar(&opts.NoConfigMapPlugins, "no-configmap-plugins", false, "load no plugin from a ConfigMap; status, pauses, Secrets and the ledger still work")
 	flags.StringVar(&opts.StateDir, "state-dir", "", "keep the ledger in this `folder`, and not in the ConfigMap motley-state")
 	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes (default: the configured cloud's)")
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")
@@ -100,6 +101,7 @@ func allowFlags(flags *pflag.FlagSet, opts *server.Options) {
 func pluginFlags(flags *pflag.FlagSet) *server.Options {
 	opts := settingsFlags(flags)
 	flags.StringVar(&opts.PluginsDir, "plugins", "", "`folder` of modules and manifests")
+	flags.StringArrayVar(&opts.TrustedKeys, "trusted-key", nil, "run a module from a ConfigMap or a registry only if cosign signed it with the public key in this `file` (repeatable)")
 	return opts
 }
 

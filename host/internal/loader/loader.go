@@ -42,6 +42,8 @@ type Loader struct {
 	lastGood   lastGood
 	// passed holds the fingerprints of the last few revisions that ran in this process.
 	passed []string
+	// firstRecorded holds the fingerprint that the ledger had before the first of them, once that is known.
+	firstRecorded []string
 }
 
 // running is a revision that passed its trial.
@@ -51,6 +53,8 @@ type running struct {
 	family      string
 	source      string
 	digest      string
+	imageDigest string
+	signedBy    []string
 	order       int
 	description abi.Description
 	// module returns nil until a plugin that is loaded on demand is needed.
@@ -66,7 +70,7 @@ func (l *Loader) reconcile(ctx context.Context, plugin source.Plugin) {
 	wanted := plugin.Candidates[0]
 	l.resume(ctx, plugin)
 	for i, c := range plugin.Candidates {
-		if i > 0 && l.running == nil && !l.mayStartInstead(c, wanted) {
+		if c.Pulling || (i > 0 && l.running == nil && !l.mayStartInstead(c, wanted)) {
 			break
 		}
 		if l.settle(ctx, c, wanted) || ctx.Err() != nil {
@@ -83,7 +87,9 @@ func (l *Loader) reconcile(ctx context.Context, plugin source.Plugin) {
 	}
 	l.dropRejections(plugin.Candidates)
 	l.releaseRejectedIfShort()
-	l.publish(wanted, ctx.Err() == nil)
+	// A start waits a moment for a registry, unless the last good revision already serves.
+	awaitsImage := wanted.Pulling && !wanted.PullIsSlow && l.running == nil
+	l.publish(wanted, ctx.Err() == nil && !awaitsImage)
 }
 
 // settle reports whether c is what runs now, trying it if need be.
@@ -93,7 +99,7 @@ func (l *Loader) settle(ctx context.Context, c, wanted source.Candidate) bool {
 		return true
 	}
 	if l.running != nil && l.running.fingerprint == c.Fingerprint {
-		l.running.precedence, l.running.source = c.Precedence, c.Source
+		l.running.precedence, l.running.source, l.running.imageDigest = c.Precedence, c.Source, c.Module.ImageDigest()
 		return true
 	}
 	r := l.rejections[c.Fingerprint]

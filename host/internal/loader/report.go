@@ -12,6 +12,9 @@ import (
 // publish makes what the Loader's goroutine knows visible to Report. done is false while a trial is to follow.
 func (l *Loader) publish(wanted source.Candidate, done bool) {
 	status := Status{Name: l.name, State: Loading, Source: wanted.Source, Order: wanted.Spec.Order, whyNone: l.lastGood.explain(), ignored: wanted.Spec.Ignored}
+	if wanted.Stale != nil {
+		status.PullFailure = causeOf(wanted.Stale)
+	}
 	if len(wanted.Objects) > 0 {
 		status.ConfigMaps = map[string]string{}
 	}
@@ -21,6 +24,7 @@ func (l *Loader) publish(wanted source.Candidate, done bool) {
 	if r := l.running; r != nil {
 		status.ActiveSource, status.ActiveDigest, status.Order = r.source, r.digest, r.order
 		status.Version, status.Prefixes, status.Exports = r.description.Version, r.description.Prefixes, r.description.Exports
+		status.ImageDigest, status.SignedBy = r.imageDigest, r.signedBy
 		if r.fingerprint == wanted.Fingerprint {
 			status.State, status.WantedDigest = Active, r.digest
 		}

@@ -79,6 +79,14 @@ func (l *Loader) lastGoodRevisions(wanted source.Candidate) (revisions []source.
 	return revisions
 }
 
+// noteFirstRecorded comes before a trial. Where the ledger is not written, a later start finds what this one found.
+func (l *Loader) noteFirstRecorded() {
+	if p := l.manager.Provider; l.firstRecorded == nil && p.KnowsLastGood() {
+		recorded, _, _ := p.LastGood(l.name)
+		l.firstRecorded = []string{recorded}
+	}
+}
+
 // keep copies a revision that has passed its trial into the cache, with what a later start needs to tell that it is newer than the ledger's.
 func (l *Loader) keep(c source.Candidate, digest string) {
 	const mostPassed = 16
@@ -87,7 +95,7 @@ func (l *Loader) keep(c source.Candidate, digest string) {
 	if m.Provider.KnowsLastGood() {
 		// A standby has read the ledger only once, so it may by now name any revision that has run here.
 		recorded, _, _ := m.Provider.LastGood(l.name)
-		follows := append([]string{recorded}, l.passed...)
+		follows := slices.Concat(l.firstRecorded, []string{recorded}, l.passed)
 		l.warnAboutCache(m.Cache.Keep(c, source.Accepted{Fingerprint: c.Fingerprint, Digest: digest, Follows: follows}))
 	}
 	l.passed = append(l.passed[max(len(l.passed)+1-mostPassed, 0):], c.Fingerprint)

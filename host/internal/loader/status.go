@@ -31,6 +31,8 @@ type Status struct {
 	Rejection    string `json:"rejection,omitempty"`
 	// Overrule says how to accept the revision all the same, where that can be done.
 	Overrule string `json:"overrule,omitempty"`
+	// PullFailure says why the last look at the registry failed, while an earlier one's module is still wanted.
+	PullFailure string `json:"pullFailure,omitempty"`
 	// ConfigMaps holds the resource version of each ConfigMap that State takes into account.
 	ConfigMaps map[string]string `json:"configMaps,omitempty"`
 	// The rest is about the revision that does run, if any.
@@ -40,6 +42,9 @@ type Status struct {
 	Order        int      `json:"order"`
 	Prefixes     []string `json:"prefixes,omitempty"`
 	Exports      []string `json:"exports,omitempty"`
+	// ImageDigest is set if its module came from a registry, and SignedBy holds the IDs of the trusted keys that signed that module.
+	ImageDigest string   `json:"imageDigest,omitempty"`
+	SignedBy    []string `json:"signedBy,omitempty"`
 	// LargestInstance is the most memory, in bytes, that one of its instances has had.
 	LargestInstance int `json:"largestInstanceBytes,omitempty"`
 	// OnDemand is set for a bundled plugin that has not been compiled, as nothing has needed it yet.
@@ -63,6 +68,12 @@ func (s Status) problem(unchanged time.Duration) (diagnose.Problem, bool) {
 			Severity: diagnose.Error, Plugin: s.Name,
 			Cause: "the revision from " + s.Source + " is rejected: " + strings.TrimSuffix(s.Rejection, ". "+s.Overrule),
 			Fix:   strings.TrimSpace("Correct it, and it is tried again by itself. " + meanwhile + " " + s.Overrule),
+		}, true
+	case s.PullFailure != "" && s.State == Active:
+		return diagnose.Problem{
+			Severity: diagnose.Warning, Plugin: s.Name,
+			Cause: "its registry cannot be asked for a newer image, so the one that was pulled before serves on: " + s.PullFailure,
+			Fix:   "Check the registry and the manifest's imagePull. A new pod may have no copy of the module, and needs the registry to start this plugin.",
 		}, true
 	case s.State == Loading && unchanged > slowTrial:
 		return diagnose.Problem{

@@ -32,6 +32,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		return c.Err
 	}
 	next := &running{fingerprint: c.Fingerprint, precedence: c.Precedence, family: c.Family, source: c.Source, order: c.Spec.Order}
+	next.imageDigest, next.signedBy = c.Module.ImageDigest(), c.SignedBy
 	var revision backend.Revision
 	outcome := "loaded"
 	if c.OnDemand == nil {
@@ -59,6 +60,7 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		next.module, known.digest, outcome = deferred.module.Load, digest, "will be loaded on demand"
 	}
 	revision.Fingerprint, revision.Digest, next.digest = c.Fingerprint, known.digest, known.digest
+	l.noteFirstRecorded()
 	if err := l.manager.install(ctx, revision); err != nil {
 		return err
 	}

@@ -35,21 +35,20 @@ func CompareAccess(before, after *Manifest) AccessChange {
 			change.Wider = change.Wider || !slices.ContainsFunc(oldGrants, g.within)
 		}
 	}
-	const reads = "config: reads the Secret "
-	for _, reference := range oldSecrets {
-		if !slices.Contains(newSecrets, reference) {
-			change.Removed = append(change.Removed, reads+reference)
+	for _, use := range oldSecrets {
+		if !slices.Contains(newSecrets, use) {
+			change.Removed = append(change.Removed, use)
 		}
 	}
-	for _, reference := range newSecrets {
-		if !slices.Contains(oldSecrets, reference) {
-			change.Added, change.Wider = append(change.Added, reads+reference), true
+	for _, use := range newSecrets {
+		if !slices.Contains(oldSecrets, use) {
+			change.Added, change.Wider = append(change.Added, use), true
 		}
 	}
 	return change
 }
 
-// access returns the grants in one spelling, and the Secrets' keys that config names.
+// access returns the grants in one spelling, and a line for each other use of a secret.
 func (m *Manifest) access() (grants []grant, secrets []string) {
 	if m == nil || m.Disabled {
 		return nil, nil
@@ -61,7 +60,10 @@ func (m *Manifest) access() (grants []grant, secrets []string) {
 	}
 	var config any
 	_ = json.Unmarshal(m.Config, &config) // It is JSON or empty.
-	return grants, sortedSet(secretsIn(config))
+	for _, reference := range sortedSet(secretsIn(config)) {
+		secrets = append(secrets, "config: reads the Secret "+reference)
+	}
+	return grants, append(secrets, m.pullAccess()...)
 }
 
 func sortedSet(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }

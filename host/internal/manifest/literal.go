@@ -19,6 +19,9 @@ func (m *Manifest) LiteralCredentials() (places []string) {
 			}
 		}
 	}
+	if pull := m.ImagePull; pull != nil && (pull.Password.hasLiteral() || pull.DockerConfig.hasLiteral()) {
+		places = append(places, "imagePull")
+	}
 	slices.Sort(places)
 	return places
 }

@@ -23,6 +23,8 @@ const Largest = 4 << 20
 type Manifest struct {
 	Name        string                             `json:"name"`
 	Module      string                             `json:"module"`
+	Image       string                             `json:"image"`
+	ImagePull   *imagePull                         `json:"imagePull"`
 	Order       *int                               `json:"order"`
 	Disabled    bool                               `json:"disabled"`
 	When        *value                             `json:"when"`
@@ -74,6 +76,9 @@ func Parse(data []byte) (*Manifest, error) {
 	}
 	m.Name, m.Module = strings.ToLower(m.Name), strings.ToLower(m.Module)
 	m.SHA256 = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(m.SHA256)), "sha256:")
+	if err := m.checkImageKeys(); err != nil {
+		return nil, err
+	}
 	return m, nil
 }
 

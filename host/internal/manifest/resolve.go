@@ -42,6 +42,8 @@ type Host struct {
 	Cluster *rest.Config
 	// StandIn, if set, gives the value of each $secret, for trying a manifest away from its cluster.
 	StandIn func(reference string) string
+	// Module is nil where none is known. A Secret then opts in only by the plugin's name.
+	Module Module
 }
 
 // Spec is a manifest with its defaults and references filled in.

@@ -41,8 +41,8 @@ func findSecret(host *Host, plugin, reference string) (*secretKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(annotationList(secret, pluginsAnnotation), plugin) {
-		return nil, fmt.Errorf("the Secret %s has not opted in: add %s to its annotation %s", name, plugin, pluginsAnnotation)
+	if err := checkOptIn(secret, plugin, host.Module); err != nil {
+		return nil, err
 	}
 	if _, ok := secret.Data[key]; !ok {
 		return nil, fmt.Errorf("the Secret %s has no key %s", name, key)

@@ -67,12 +67,20 @@ func Unpack(file string, data []byte) ([]byte, error) {
 
 // ModuleDigest is the Digest of what Unpack would return, without holding that in memory.
 func ModuleDigest(file string, data []byte) (string, error) {
-	_, ending, _ := Split(file)
 	sum := sha256.New()
-	if _, err := decompress(sum, ending, data); err != nil {
-		return "", fmt.Errorf("%s: %w", file, err)
+	if err := UnpackTo(sum, file, data); err != nil {
+		return "", err
 	}
 	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+// UnpackTo writes what Unpack would return, and does not check it.
+func UnpackTo(to io.Writer, file string, data []byte) error {
+	_, ending, _ := Split(file)
+	if _, err := decompress(to, ending, data); err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
 }
 
 // unpack measures first and keeps nothing, so that a file which unpacks without end costs little memory.

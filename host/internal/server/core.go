@@ -24,6 +24,7 @@ import (
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/memory"
 	"github.com/motley/motley/host/internal/provider"
+	"github.com/motley/motley/host/internal/signature"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/host/internal/wasm/module"
@@ -41,7 +42,10 @@ type Options struct {
 	AllowOverride, AllowURLs []string
 	ClusterName              string
 	CloudConfig              string
-	Nodes, Discovery         []string
+	// TrustedKeys names files.
+	TrustedKeys        []string
+	NoConfigMapPlugins bool
+	Nodes, Discovery   []string
 	// Trace names the plugins whose requests are logged.
 	Trace []string
 	// Cluster is nil to run without one.
@@ -97,6 +101,10 @@ func (opts Options) Sources() (source.Options, error) {
 		}
 		host.AllowedURLs = append(host.AllowedURLs, allowed)
 	}
+	keys, err := signature.ReadKeys(opts.TrustedKeys)
+	if err != nil {
+		return source.Options{}, fmt.Errorf("--trusted-key: %w", err)
+	}
 	var builder source.Builder
 	if opts.BuildProgress != nil {
 		builder = autobuild.New(opts.CacheDir, opts.BuildProgress)
@@ -104,6 +112,7 @@ func (opts Options) Sources() (source.Options, error) {
 	return source.Options{
 		Bundled: opts.Bundled, Builder: builder, Directory: opts.PluginsDir,
 		Namespace: opts.Namespace, AllowOverride: opts.AllowOverride, Host: host,
+		Keys: keys, NoConfigMaps: opts.NoConfigMapPlugins, Network: egress.SystemNetwork(), UserAgent: "motley/" + opts.Version,
 	}, nil
 }
 
@@ -127,7 +136,7 @@ func newCore(opts Options) (*core, error) {
 			return nil, err
 		}
 	}
-	sources.Cluster, sources.MemoryLimit = c.cluster, c.budget.Limit()
+	sources.Cluster, sources.MemoryLimit, sources.Now = c.cluster, c.budget.Limit(), opts.Clock.Now
 	c.watcher, err = source.NewWatcher(sources)
 	return c, err
 }
@@ -185,6 +194,20 @@ func (c *core) settle(ctx context.Context, timeout <-chan time.Time) bool {
 	return true
 }
 
+// loadOnce applies only the first snapshot that has its images, so that no revision is swapped while it is looked at.
+func (c *core) loadOnce(ctx context.Context) {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	c.watcher.Run(watching, c.opts.Clock.After, func(snapshot source.Snapshot) {
+		if !snapshot.Pulling() {
+			c.manager.Apply(ctx, snapshot)
+			stop()
+		}
+	})
+	c.settle(ctx, nil)
+	c.provider.MarkReady()
+}
+
 func (c *core) wait() {
 	c.work.Wait()
 	c.manager.Wait()
@@ -201,9 +224,7 @@ func Explain(ctx context.Context, opts Options, nodes []abi.Node) ([]diagnose.Ro
 	c.start(ctx, provider.Config{})
 	defer c.wait()
 	defer stop()
-	c.manager.Apply(ctx, c.watcher.Snapshot())
-	c.settle(ctx, nil)
-	c.provider.MarkReady()
+	c.loadOnce(ctx)
 	routes := c.provider.Explain(ctx, nodes)
 	return routes, ctx.Err()
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/motley/motley/host/internal/ledger"
 	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/provider"
-	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/trace"
 	"github.com/motley/motley/sdk/abi"
 )
@@ -124,7 +123,7 @@ func (r *dryRun) preview(ctx context.Context, store ledger.Store) (Preview, erro
 		r.provider.ReplaceNodes(nodes)
 	}
 	r.step("Compiling the plugins, and listing their groups")
-	r.load(ctx)
+	r.loadOnce(ctx)
 	r.step("Asking the plugins about each Node")
 	p.Nodes = r.provider.Explain(ctx, asked)
 
@@ -150,18 +149,6 @@ func (r *dryRun) preview(ctx context.Context, store ledger.Store) (Preview, erro
 	failures := r.tryScaleUps(ctx, p.Groups, previews)
 	p.Problems = slices.Concat(p.Problems, loading, report.Problems, failures, r.strayWrites(p.Plugins))
 	return p, ctx.Err()
-}
-
-// load applies the first snapshot only, so that no revision is swapped while it is looked at.
-func (r *dryRun) load(ctx context.Context) {
-	watching, stop := context.WithCancel(ctx)
-	defer stop()
-	r.watcher.Run(watching, r.opts.Clock.After, func(snapshot source.Snapshot) {
-		r.manager.Apply(ctx, snapshot)
-		stop()
-	})
-	r.settle(ctx, nil)
-	r.provider.MarkReady()
 }
 
 func (r *dryRun) tryScaleUps(ctx context.Context, groups []GroupPreview, previews map[string]provider.Preview) (problems []diagnose.Problem) {

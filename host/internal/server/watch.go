@@ -23,6 +23,7 @@ func (s *Server) Report() status.Report {
 	r := status.NewReport(s.provider.Report(), plugins, append(problems, *s.lookedUp.Load()...))
 	r.Version, r.Replica, r.Time = s.opts.Version, s.opts.Replica, s.opts.Clock.Now()
 	r.ExpectGroups(len(s.opts.Nodes)+len(s.opts.Discovery) > 0)
+	r.ConfigMapPluginsOff = s.opts.NoConfigMapPlugins
 	if s.certs != nil {
 		r.CertificateExpiry, _ = s.certs.Expiry() // keepWatch reports a fault.
 	}

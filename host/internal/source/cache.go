@@ -18,7 +18,13 @@ import (
 const cacheLimit = 256 << 20
 
 // cachedLayers are the sources whose files are copied, by their folder in a copy.
-var cachedLayers = map[string]layer{"directory": directoryLayer, "configmap": configMapLayer}
+var cachedLayers = map[string]layer{
+	"directory": directoryLayer, "directory-image": directoryLayer.images(),
+	"configmap": configMapLayer, "configmap-image": configMapLayer.images(),
+}
+
+// evidenceEntry holds the module's signatures, which are verified again when the copy is used.
+const evidenceEntry = "evidence.json"
 
 // Cache keeps a copy of the revision of each plugin that last passed its trial. A nil Cache keeps nothing.
 //
@@ -101,16 +107,24 @@ func writeZip(to *os.File, files []*File, note Accepted) error {
 			if file.layer != from {
 				continue
 			}
-			entry, err := archive.CreateHeader(&zip.FileHeader{Name: folder + "/" + file.Name, Method: zip.Store})
-			if err != nil {
-				return err
+			err := addEntry(archive, folder+"/"+file.Name, file.Bytes())
+			if err == nil && IsModuleKey(file.Name) {
+				err = addEntry(archive, evidenceEntry, file.evidence.encode())
 			}
-			if _, err := entry.Write(file.Bytes()); err != nil {
+			if err != nil {
 				return err
 			}
 		}
 	}
 	return archive.Close()
+}
+
+func addEntry(archive *zip.Writer, name string, data []byte) error {
+	entry, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store})
+	if err == nil {
+		_, err = entry.Write(data)
+	}
+	return err
 }
 
 // Has reports whether a revision of the plugin has passed its trial, before a restart too.
@@ -152,8 +166,10 @@ func (c *Cache) read(plugin string) (manifests []*manifestFile, modules []*File)
 		}
 		file := newFile(name, data, "the cache directory", from)
 		if IsModuleKey(name) {
+			signatures, _ := fs.ReadFile(archive, evidenceEntry) // Without them, the module counts as unsigned.
+			_ = json.Unmarshal(signatures, &file.evidence)
 			modules = append(modules, file)
-		} else if !from.trusted {
+		} else if from == configMapLayer {
 			manifests = append(manifests, parseManifest(file))
 		}
 	}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,7 +24,13 @@ type Candidate struct {
 	Err error
 	// Withdrawn is set beside Err if no source has a module for it.
 	Withdrawn bool
-	Module    *File
+	// Pulling is set beside Err until a registry has answered for its module, and PullIsSlow once nothing should wait for that.
+	Pulling, PullIsSlow bool
+	// Stale is why the last look at the registry failed, if Module is from an earlier one.
+	Stale  error
+	Module *File
+	// SignedBy holds the IDs of the trusted keys that have signed Module.
+	SignedBy []string
 	// Family is the name of the plugin whose module it runs.
 	Family string
 	// SHA256 is the digest that its manifest insists on, if any.
@@ -38,6 +45,8 @@ type Candidate struct {
 
 	// manifest is nil for a module without one.
 	manifest *manifestFile
+	// image is set if its module comes from a registry.
+	image *imageRequest
 	// bundledManifest is set if its settings and grants are the bundled ones.
 	bundledManifest bool
 	// unreadable is the layer whose manifest does not say what its author wants, if there is one.
@@ -96,23 +105,43 @@ func (s stack) candidate(name string, opts *Options) (Candidate, bool) {
 	if written.err == nil {
 		c.Family, c.SHA256 = cmp.Or(written.parsed.Module, name), written.parsed.SHA256
 	}
-	for _, h := range s {
-		if d := h.deliveries[c.Family]; c.Module == nil && d != nil && (d.err != nil || d.module != nil) {
-			c.drawOn(h.layer, d)
-			c.Module = d.module
-		}
-	}
+	unusable := c.takeModule(s, opts)
 	if c.Precedence == 0 {
 		return c, false
 	}
+	filesAreWhole := c.Err == nil
 	if written.err == nil {
 		c.resolve(written, opts)
+	}
+	// This comes before the manifest's faults, since a Secret that opts in by digest or key refuses such a module too.
+	if unusable != nil && filesAreWhole && !c.Spec.Off {
+		c.Err, c.Pulling = unusable, errors.Is(unusable, errPulling)
 	}
 	if c.Err == nil && !c.Spec.Off {
 		c.checkModule(opts)
 	}
-	c.describe(written.File)
+	c.describe(written)
 	return c, true
+}
+
+// takeModule finds the highest module, and says if that cannot be had or lacks a signature.
+func (c *Candidate) takeModule(s stack, opts *Options) (unusable error) {
+	for _, h := range s {
+		d := h.deliveries[c.Family]
+		if d == nil || (d.err == nil && d.module == nil && !d.manifest.namesImage()) {
+			continue
+		}
+		c.drawOn(h.layer, d)
+		if !d.manifest.namesImage() {
+			c.Module = d.module
+		} else if err := c.takeImage(d, opts); err != nil {
+			return err
+		}
+		if c.Module != nil {
+			return c.checkSignature(opts.Keys)
+		}
+	}
+	return nil
 }
 
 // drawOn notes a delivery that c takes a file from, or a broken one above that.
@@ -140,7 +169,11 @@ func (c *Candidate) resolve(written *manifestFile, opts *Options) {
 		whole = &on
 	}
 	if err == nil {
-		c.Spec, err = whole.Resolve(opts.hostFor(c), c.Name, written.layer.trusted)
+		host := *opts.hostFor(c)
+		if c.Module != nil {
+			host.Module = identity{c.Module, c.SignedBy}
+		}
+		c.Spec, err = whole.Resolve(&host, c.Name, written.layer.trusted)
 	}
 	if whole.Order == nil && c.Module != nil && c.Module.Bundled() && slices.Contains(yielding, c.Family) {
 		c.Spec.Order = lateOrder
@@ -168,8 +201,11 @@ func (c *Candidate) checkModule(opts *Options) {
 	}
 }
 
-func (c *Candidate) describe(manifest *File) {
+func (c *Candidate) describe(manifest *manifestFile) {
 	module := cmp.Or(c.Module, &File{})
+	if c.Module == nil && c.image != nil {
+		module.Origin = imageOrigin(c.image.source)
+	}
 	switch {
 	case c.Precedence == bundledLayer.precedence && module.Origin == manifest.Origin:
 		c.Source = "bundled"
@@ -178,5 +214,6 @@ func (c *Candidate) describe(manifest *File) {
 	default:
 		c.Source = cmp.Or(module.Origin, manifest.Origin, c.Source)
 	}
-	c.Fingerprint = pack.Digest(fmt.Appendf(nil, "%q %q %q %q %v", module.Name, module.Digest, manifest.Digest, c.Spec.Fingerprint, c.Err))
+	// New signatures make a new revision, since a Secret may opt in by key.
+	c.Fingerprint = pack.Digest(fmt.Appendf(nil, "%q %q %q %q %v%s", module.Name, module.Digest, manifest.settings, c.Spec.Fingerprint, c.Err, module.evidence.digest()))
 }

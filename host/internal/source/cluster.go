@@ -93,7 +93,7 @@ func (w *configMapWatch) read() (deliveries, *abi.Problem) {
 		for _, object := range w.informer.GetStore().List() {
 			configMaps = append(configMaps, object.(*corev1.ConfigMap))
 		}
-		w.last = fromConfigMaps(configMaps)
+		w.last = fromConfigMaps(configMaps).reusingModulesOf(w.last)
 	}
 	var failure error
 	if recorded := w.failure.Load(); recorded != nil {

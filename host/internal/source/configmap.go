@@ -60,7 +60,7 @@ func ConfigMapName(plugin string) string { return strings.ReplaceAll(plugin, "_"
 
 // ToConfigMaps lays a plugin out. Either file may be empty. The last ConfigMap
 // is the one that switches to the new version, so it is best applied last.
-func ToConfigMaps(namespace, plugin, moduleFile string, module, manifest []byte) []*corev1.ConfigMap {
+func ToConfigMaps(namespace, plugin, moduleFile string, module, manifest []byte, signatures ...[]byte) []*corev1.ConfigMap {
 	blank := func(name string) *corev1.ConfigMap {
 		return &corev1.ConfigMap{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
@@ -75,7 +75,12 @@ func ToConfigMaps(namespace, plugin, moduleFile string, module, manifest []byte)
 	} else if len(manifest) > 0 {
 		head.BinaryData[manifestKey] = manifest
 	}
-	if len(module)+len(manifest) <= pack.ConfigMapSize {
+	size := len(module) + len(manifest)
+	for i, signature := range signatures {
+		head.BinaryData[signatureKey(i)] = signature
+		size += len(signature)
+	}
+	if size <= pack.ConfigMapSize || len(module) == 0 {
 		if len(module) > 0 {
 			head.BinaryData[moduleFile] = module
 		}
@@ -159,7 +164,7 @@ func (d *delivery) addConfigMap(cm *corev1.ConfigMap, parts []*corev1.ConfigMap)
 					d.fail(fmt.Errorf("%s in %s: %w", key, origin, err))
 				}
 			}
-			d.addModule(newFile(name, data, origin, configMapLayer))
+			d.addModule(newFile(name, data, origin, configMapLayer).signedWith(Signatures(cm)))
 		}
 	}
 	if !used {

@@ -24,7 +24,9 @@ type File struct {
 	// description is what a bundled module says of itself, known without compiling it.
 	description *abi.Description
 	// build is set for a bundled module of which the binary has only the source.
-	build func(context.Context) error
+	build    func(context.Context) error
+	evidence evidence
+	found    findings
 }
 
 // Bundled reports whether the file is part of the binary.
@@ -39,6 +41,8 @@ type manifestFile struct {
 	*File
 	parsed *manifest.Manifest
 	err    error
+	// settings is the digest that counts for a revision's fingerprint.
+	settings string
 }
 
 func parseManifest(file *File) *manifestFile {
@@ -46,7 +50,7 @@ func parseManifest(file *File) *manifestFile {
 	if err != nil {
 		err = fmt.Errorf("the manifest in %s: %w", file.Origin, err)
 	}
-	return &manifestFile{file, parsed, err}
+	return &manifestFile{file, parsed, err, settingsDigest(file, parsed)}
 }
 
 // ManifestName returns the file name without its ending, if that is a manifest's.

@@ -26,6 +26,7 @@ var ErrNotFound = errors.New("its files are gone, its settings have changed sinc
 // on offer is the one that the operator has in place now.
 func (p Plugin) Earlier(ctx context.Context, fingerprint string, cache *Cache) (Candidate, error) {
 	manifests, modules := cache.read(p.Candidates[0].Name)
+	modules = append(p.pulledModules(), modules...)
 	if c, ok := p.combine(fingerprint, manifests, modules); ok {
 		return c, nil
 	}
@@ -39,13 +40,57 @@ func (p Plugin) Earlier(ctx context.Context, fingerprint string, cache *Cache) (
 			manifests = append(manifests, parseManifest(newFile(manifestKey, k.Manifest, origin, configMapLayer)))
 		}
 		if len(k.Module) > 0 {
-			modules = append(modules, newFile(k.ModuleFile, k.Module, origin, configMapLayer))
+			modules = append(modules, newFile(k.ModuleFile, k.Module, origin, configMapLayer).signedWith(k.Signatures))
 		}
 	}
 	if c, ok := p.combine(fingerprint, manifests, modules); ok {
 		return c, nil
 	}
+	if c, ok := p.pullEarlier(ctx, fingerprint, manifests); ok {
+		return c, nil
+	}
+	if len(p.opts.Keys) > 0 {
+		return Candidate{}, fmt.Errorf("no trusted key has signed it, %w", ErrNotFound)
+	}
 	return Candidate{}, ErrNotFound
+}
+
+func (p Plugin) pulledModules() (modules []*File) {
+	for _, c := range p.Candidates {
+		if c.Module != nil && c.Module.layer.pulled {
+			modules = append(modules, c.Module)
+		}
+	}
+	return modules
+}
+
+// pullEarlier tries the images that earlier manifests name, since push keeps no copy of those.
+// It waits for the wanted image's turn, so that a registry that hangs cannot delay a start.
+func (p Plugin) pullEarlier(ctx context.Context, fingerprint string, manifests []*manifestFile) (Candidate, bool) {
+	wanted := p.Candidates[0]
+	if wanted.Pulling {
+		return Candidate{}, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, keptTimeout)
+	defer cancel()
+	for _, written := range manifests {
+		if !written.namesImage() || (wanted.manifest.namesImage() && wanted.manifest.parsed.Image == written.parsed.Image) {
+			continue
+		}
+		from, err := written.parsed.ResolveImage(&p.opts.Host, wanted.Name, written.layer.trusted)
+		if err != nil {
+			continue
+		}
+		space := imageRoom(written.layer, p.opts.MemoryLimit)
+		image, err := p.opts.puller().Pull(ctx, from, nil, func(bytes int64) error { return space.take("its module", bytes) })
+		if err != nil {
+			continue
+		}
+		if c, ok := p.combine(fingerprint, []*manifestFile{written}, []*File{pulledFile(wanted.Name, from, image, written.layer)}); ok {
+			return c, true
+		}
+	}
+	return Candidate{}, false
 }
 
 // kept returns what push has kept of the plugin, and of the one whose module it runs.

@@ -22,7 +22,7 @@ func (d *delivery) bringsModule(plugin string) bool {
 	if d.manifest == nil {
 		return d.module != nil || d.err != nil
 	}
-	return d.module != nil || (d.manifest.err == nil && cmp.Or(d.manifest.parsed.Module, plugin) != plugin)
+	return d.module != nil || d.manifest.namesImage() || (d.manifest.err == nil && cmp.Or(d.manifest.parsed.Module, plugin) != plugin)
 }
 
 // withoutYielded drops each bundled plugin whose name a user's module has taken, so that it lends that no grants and never runs in its place.

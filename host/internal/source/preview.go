@@ -25,12 +25,13 @@ func Preview(opts Options, files Files, inConfigMap bool) (Candidate, error) {
 		held = append(held, holdings{source.layer(), found})
 	}
 	if inConfigMap {
-		configMaps := ToConfigMaps("", files.Name, files.ModuleFile, files.Module, files.Manifest)
+		configMaps := ToConfigMaps("", files.Name, files.ModuleFile, files.Module, files.Manifest, files.Signatures...)
 		held = append(stack{{configMapLayer, fromConfigMaps(configMaps)}}, held...)
 	} else {
 		held = held.withInDirectory(files)
 	}
 	held, opts = held.arranged(w.opts)
+	opts.moduleStandsForImage = true
 	if files.Reads != nil {
 		opts.Host.Getenv = func(name string) string {
 			files.Reads(name)

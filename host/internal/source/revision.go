@@ -26,11 +26,14 @@ const (
 type Revision struct {
 	ModuleFile       string
 	Module, Manifest []byte
+	// Signatures are the module's, as cosign wrote them.
+	Signatures [][]byte
 }
 
 // Equal reports whether both have the same files.
 func (r Revision) Equal(other Revision) bool {
-	return r.ModuleFile == other.ModuleFile && bytes.Equal(r.Module, other.Module) && bytes.Equal(r.Manifest, other.Manifest)
+	return r.ModuleFile == other.ModuleFile && bytes.Equal(r.Module, other.Module) && bytes.Equal(r.Manifest, other.Manifest) &&
+		slices.EqualFunc(r.Signatures, other.Signatures, bytes.Equal)
 }
 
 // ReadRevision takes a revision out of its ConfigMap. Its parts, if it has any, must be among others.
@@ -38,7 +41,7 @@ func ReadRevision(head *corev1.ConfigMap, others []*corev1.ConfigMap) (r Revisio
 	var d delivery
 	d.addConfigMap(head, others)
 	if d.module != nil {
-		r.ModuleFile, r.Module = d.module.Name, d.module.Bytes()
+		r.ModuleFile, r.Module, r.Signatures = d.module.Name, d.module.Bytes(), d.module.evidence.Blobs
 	}
 	if d.manifest != nil {
 		r.Manifest = d.manifest.Bytes()
@@ -57,7 +60,7 @@ type Kept struct {
 
 // ToKeptConfigMaps lays a kept revision out, with its parts first.
 func ToKeptConfigMaps(namespace, plugin string, number int, r Revision) []*corev1.ConfigMap {
-	configMaps := ToConfigMaps(namespace, fmt.Sprintf("%s-revision-%d", plugin, number), r.ModuleFile, r.Module, r.Manifest)
+	configMaps := ToConfigMaps(namespace, fmt.Sprintf("%s-revision-%d", plugin, number), r.ModuleFile, r.Module, r.Manifest, r.Signatures...)
 	for _, cm := range configMaps {
 		cm.Labels = map[string]string{RevisionOfLabel: plugin, RevisionLabel: strconv.Itoa(number)}
 		cm.Immutable = new(true)

@@ -26,6 +26,16 @@ type Plugin struct {
 	opts *Options
 }
 
+// Pulling reports whether a registry has yet to answer, so that another snapshot will follow.
+func (s *Snapshot) Pulling() bool {
+	for _, plugin := range s.Plugins {
+		if !s.Incomplete && slices.ContainsFunc(plugin.Candidates, func(c Candidate) bool { return c.Pulling }) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *Snapshot) problem(fix, format string, args ...any) {
 	s.Problems = append(s.Problems, abi.Problem{Cause: fmt.Sprintf(format, args...), Fix: fix})
 }

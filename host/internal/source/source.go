@@ -1,4 +1,4 @@
-// Package source finds plugins in ConfigMaps, a directory and the binary, and decides which files make up each.
+// Package source finds plugins in ConfigMaps, a directory, registries and the binary, and decides which files make up each.
 package source
 
 import (
@@ -22,6 +22,8 @@ type layer struct {
 	precedence int
 	// trusted is set for a source that only the operator can write.
 	trusted bool
+	// pulled is set for the modules that a source's manifests name in registries.
+	pulled bool
 	// name is for people.
 	name string
 }
@@ -31,3 +33,9 @@ var (
 	directoryLayer = layer{precedence: 2, trusted: true, name: "the --plugins directory"}
 	configMapLayer = layer{precedence: 3, name: "a ConfigMap"}
 )
+
+// images is the layer of the modules that l's manifests name. They have the precedence and trust of those manifests.
+func (l layer) images() layer {
+	l.pulled = true
+	return l
+}

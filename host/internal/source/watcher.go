@@ -14,7 +14,10 @@ import (
 
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/manifest"
+	"github.com/motley/motley/host/internal/registry"
+	"github.com/motley/motley/host/internal/signature"
 )
 
 const (
@@ -39,6 +42,14 @@ type Options struct {
 	Namespace     string
 	AllowOverride []string
 	Host          manifest.Host
+	// NoConfigMaps leaves the cluster's ConfigMaps out. Its Secrets are still read.
+	NoConfigMaps bool
+	// Keys, if there are any, must include one that has signed each module from a ConfigMap or a registry.
+	Keys signature.Keys
+	// Network, UserAgent and Now are for pulling images.
+	Network   egress.Network
+	UserAgent string
+	Now       func() time.Time
 	// MemoryLimit is the process's, of which files may take a part. Zero is none.
 	MemoryLimit int64
 
@@ -46,6 +57,14 @@ type Options struct {
 	azureIsConfigured, awsIsConfigured bool
 	// alwaysOn ignores `disabled` and `when`.
 	alwaysOn bool
+	// moduleStandsForImage lets a manifest that names an image be tried with a module that has yet to be published.
+	moduleStandsForImage bool
+	// pulled is what was known of images when the snapshot was taken.
+	pulled map[imageKey]pullResult
+}
+
+func (o *Options) puller() registry.Puller {
+	return registry.Puller{Network: o.Network, UserAgent: o.UserAgent, Keys: o.Keys}
 }
 
 func (o *Options) allowsOverride(plugin string) bool {
@@ -59,6 +78,7 @@ type Watcher struct {
 	sources    []source
 	configMaps *configMapWatch
 	secrets    *secrets
+	pulls      *pulls
 	changed    chan struct{}
 	admitted   []string
 }
@@ -73,6 +93,7 @@ func NewWatcher(opts Options) (*Watcher, error) {
 		return nil, err
 	}
 	w := &Watcher{opts: opts, sources: []source{embedded}, changed: make(chan struct{}, 1)}
+	w.pulls = &pulls{puller: opts.puller(), now: opts.Now, memoryLimit: opts.MemoryLimit, notify: w.notify, images: map[imageKey]*followed{}}
 	if opts.Directory != "" {
 		folder := &directory{path: opts.Directory, memoryLimit: opts.MemoryLimit}
 		if err := folder.scan(); err != nil && !errors.Is(err, errMoved) {
@@ -83,6 +104,8 @@ func NewWatcher(opts Options) (*Watcher, error) {
 	if opts.Cluster != nil {
 		w.secrets = &secrets{client: opts.Cluster.Secrets(opts.Namespace), known: map[string]*knownSecret{}}
 		w.opts.Host.Secret = w.secrets.get
+	}
+	if opts.Cluster != nil && !opts.NoConfigMaps {
 		if w.configMaps, err = newConfigMapWatch(opts.Cluster.ConfigMaps(opts.Namespace), opts.Namespace, opts.MemoryLimit); err != nil {
 			return nil, err
 		}
@@ -107,6 +130,7 @@ func (w *Watcher) notify() {
 func (w *Watcher) Run(ctx context.Context, after func(time.Duration) <-chan time.Time, apply func(Snapshot)) {
 	var background sync.WaitGroup
 	defer background.Wait()
+	defer w.pulls.work.Wait()
 	for _, s := range w.sources {
 		background.Go(func() { s.watch(ctx, w.notify) })
 	}
@@ -118,7 +142,9 @@ func (w *Watcher) Run(ctx context.Context, after func(time.Duration) <-chan time
 		}
 	}
 	for poll := after(pollEvery); ctx.Err() == nil; {
-		apply(w.Snapshot())
+		snapshot := w.Snapshot()
+		w.pulls.follow(ctx, snapshot)
+		apply(snapshot)
 		select {
 		case <-ctx.Done():
 		case <-w.changed:
@@ -147,7 +173,7 @@ func (w *Watcher) awaitRest() {
 	}
 }
 
-// Snapshot reads the sources as they are now.
+// Snapshot reads the sources as they are now. Only Run pulls images.
 func (w *Watcher) Snapshot() Snapshot {
 	s := Snapshot{Plugins: map[string]Plugin{}}
 	var held stack
@@ -165,7 +191,9 @@ func (w *Watcher) Snapshot() Snapshot {
 			others = append(names, others...)
 		}
 	}
-	held, opts := held.arranged(w.opts)
+	opts := w.opts
+	opts.pulled = w.pulls.results()
+	held, opts = held.arranged(opts)
 	// The operator's plugins come first and then those already there, so that no number of new ConfigMaps crowds them out.
 	for _, name := range slices.Concat(trusted, w.admitted, others) {
 		if s.Plugins[name].Candidates != nil {

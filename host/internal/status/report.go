@@ -33,6 +33,8 @@ type Report struct {
 	LedgerOK   bool                   `json:"ledgerOK"`
 	// NoGroups is set while groups are configured and there is none.
 	NoGroups bool `json:"noGroups,omitempty"`
+	// ConfigMapPluginsOff is set under --no-configmap-plugins.
+	ConfigMapPluginsOff bool `json:"configMapPluginsOff,omitempty"`
 	// CertificateExpiry is set under mutual TLS.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
 }

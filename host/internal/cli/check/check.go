@@ -73,7 +73,7 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 	}
 	c := &checker{report: &report{out: out, masker: text.Masker(nil)}, Options: opts, name: files.Name, slowest: map[string]time.Duration{}}
 	c.engine = sandbox.NewEngine(c.CacheDir, budget, slog.New(c.report))
-	delivered := source.Files{Name: files.Name, ManifestPath: files.ManifestPath, Revision: source.Revision{Manifest: files.Manifest()}}
+	delivered := source.Files{Name: files.Name, ManifestPath: files.ManifestPath, Revision: source.Revision{Manifest: files.Manifest(), Signatures: files.Signatures()}}
 	delivered.ModuleFile, delivered.Module = files.Module()
 	revision, ok, err := c.readManifest(delivered)
 	if err != nil {
@@ -88,6 +88,9 @@ func Run(ctx context.Context, out io.Writer, files *push.Plugin, opts Options) e
 			return err
 		}
 		c.show("module", "%s, sha256 %s", revision.Family, wasm.Digest)
+		for _, id := range revision.SignedBy {
+			c.pass("signed", "by the trusted key %s", id)
+		}
 		c.show("size", "%s", build.Size(len(revision.Module.Bytes())))
 		if revision.CheckDigest(wasm.Digest) != nil {
 			c.fail("manifest", "Set sha256 to "+wasm.Digest+".", "%s allows only the module %s", c.originOf(revision, delivered), revision.SHA256)

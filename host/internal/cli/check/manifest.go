@@ -66,7 +66,7 @@ func (c *checker) readManifest(files source.Files) (_ source.Candidate, ok bool,
 	if c.Source == ConfigMap || (c.Source == "" && meantForConfigMap) {
 		named = fromConfigMap
 	}
-	if named.Withdrawn && files.ModuleFile == "" {
+	if (named.Withdrawn || named.Pulling) && files.ModuleFile == "" {
 		return source.Candidate{}, false, fmt.Errorf("%s is a manifest: name the module, and its manifest is checked with it", files.ManifestPath)
 	}
 	chosen, hasSecrets := named, c.Online || c.Sources.Host.Secret != nil

@@ -79,16 +79,21 @@ func (p *Plugin) over(existing *corev1.ConfigMap, namespace string) []*corev1.Co
 		return p.ConfigMaps(namespace)
 	}
 	merged := *p
+	// An image takes the module's place.
+	moduleStays := p.module == nil && p.image == ""
+	if moduleStays {
+		merged.signatures = source.Signatures(existing)
+	}
 	for key, data := range source.Contents(existing) {
 		if _, isManifest := source.ManifestName(key); isManifest && p.ManifestPath == "" {
 			merged.manifest = data
-		} else if _, _, whole := pack.Split(key); whole && p.module == nil {
+		} else if _, _, whole := pack.Split(key); whole && moduleStays {
 			merged.moduleFile, merged.module = key, data
 		}
 	}
 	wanted := merged.ConfigMaps(namespace)
 	for key, index := range existing.Data {
-		if source.IsModuleKey(key) && merged.module == nil {
+		if source.IsModuleKey(key) && moduleStays && merged.module == nil {
 			wanted[len(wanted)-1].Data[key] = index
 		}
 	}
@@ -101,7 +106,7 @@ func (d *Delivery) dropStaleKeys(ctx context.Context, existing, wanted *corev1.C
 	updated := existing.DeepCopy()
 	ours := func(key string) bool {
 		_, isManifest := source.ManifestName(key)
-		return isManifest || source.IsModuleKey(key)
+		return isManifest || source.IsModuleKey(key) || source.IsSignatureKey(key)
 	}
 	stale := false
 	for _, key := range slices.DeleteFunc(keys(existing), func(key string) bool { return !ours(key) }) {

@@ -33,6 +33,9 @@ func (d *Delivery) current(ctx context.Context, plugin string) (current, error) 
 	}
 	// Without a report, nothing is known to be rejected.
 	report, _ := status.Fetch(ctx, d.ConfigMaps)
+	if report.ConfigMapPluginsOff {
+		return current{}, fmt.Errorf("the Motley in the namespace %s runs with --no-configmap-plugins, so it would ignore the plugin; put it in the --plugins directory", d.Namespace)
+	}
 	var verdict status.Plugin
 	if i := slices.IndexFunc(report.Plugins, func(p status.Plugin) bool { return p.Name == plugin }); i >= 0 {
 		verdict = report.Plugins[i]

@@ -49,6 +49,9 @@ func (d *Delivery) Push(ctx context.Context, p *Plugin) error {
 		fmt.Fprintf(d.Out, "Manifest: %s\n", p.ManifestPath)
 		next = p.manifest
 	}
+	for _, path := range p.signaturePaths {
+		fmt.Fprintf(d.Out, "Signature: %s\n", path)
+	}
 	if err := d.showAccess(ctx, p.Name, before, next); err != nil {
 		return err
 	}
@@ -117,6 +120,9 @@ func (d *Delivery) replace(ctx context.Context, plugin string, before current, w
 		fmt.Fprintf(d.Out, "%s is off, as its manifest says.\n", plugin)
 	default:
 		fmt.Fprintf(d.Out, "%s is accepted, with the digest %s. It serves from Cluster Autoscaler's next loop.\n", plugin, text.Line(verdict.ActiveDigest, 64))
+		for _, id := range verdict.SignedBy {
+			fmt.Fprintf(d.Out, "It is signed by the trusted key %s.\n", text.Line(id, 64))
+		}
 		fmt.Fprint(d.Out, status.ProblemLines(slices.DeleteFunc(report.Problems, func(p diagnose.Problem) bool { return p.Plugin != plugin })))
 	}
 	// The copy is what a restart finds if the next change is made without push, and is bad.
@@ -179,5 +185,5 @@ func (d *Delivery) layOut(plugin string, r source.Revision) []*corev1.ConfigMap 
 	if r.Equal(source.Revision{}) {
 		return nil
 	}
-	return source.ToConfigMaps(d.Namespace, plugin, r.ModuleFile, r.Module, r.Manifest)
+	return source.ToConfigMaps(d.Namespace, plugin, r.ModuleFile, r.Module, r.Manifest, r.Signatures...)
 }

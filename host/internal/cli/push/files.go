@@ -26,6 +26,12 @@ type Plugin struct {
 
 	moduleFile       string
 	module, manifest []byte
+	signatures       [][]byte
+	signaturePaths   []string
+	// image is what the manifest names in place of a module, if anything.
+	image string
+	// digests are the module's, as it was read and unpacked.
+	digests []string
 	// literals says where the manifest has credentials written out.
 	literals []string
 }
@@ -75,7 +81,7 @@ func (p *Plugin) readManifest(path string) (name string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	p.ManifestPath, p.manifest, p.literals = path, data, parsed.LiteralCredentials()
+	p.ManifestPath, p.manifest, p.literals, p.image = path, data, parsed.LiteralCredentials(), parsed.Image
 	return parsed.Name, nil
 }
 
@@ -116,7 +122,8 @@ func (p *Plugin) readModule(path string) error {
 	if err != nil {
 		return err
 	}
-	// A packed file goes as it is, so that a sha256 taken of it still holds.
+	p.digests = []string{pack.Digest(data), pack.Digest(wasm)}
+	// A packed file goes as it is, so that a sha256 or a signature of it still holds.
 	_, ending, _ := pack.Split(path)
 	if ending == pack.Raw {
 		if data, ending, err = pack.Pack(wasm); err != nil {
@@ -127,11 +134,30 @@ func (p *Plugin) readModule(path string) error {
 	return nil
 }
 
+// ReadUnpacked returns the WebAssembly in a module's file, and the name that it would have unpacked.
+func ReadUnpacked(path string) (file string, wasm []byte, err error) {
+	data, err := readAtMost(path, pack.LargestModule)
+	if err != nil {
+		return "", nil, err
+	}
+	stem, _, _ := pack.Split(filepath.Base(path))
+	wasm, err = pack.Unpack(filepath.Base(path), data)
+	return stem + pack.Raw, wasm, err
+}
+
 func readAtMost(path string, limit int64) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > limit {
 		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d", path, info.Size(), limit)
 	}
 	return os.ReadFile(path)
+}
+
+// CheckDeliverable refuses a module beside a manifest that names another.
+func (p *Plugin) CheckDeliverable() error {
+	if p.module != nil && p.image != "" {
+		return fmt.Errorf("%s names an image, which takes a module's place: publish the module and push the manifest alone, or remove its image", p.ManifestPath)
+	}
+	return nil
 }
 
 // Warning says what speaks against putting the files into ConfigMaps, if anything.
@@ -145,7 +171,7 @@ func (p *Plugin) Warning() string {
 
 // ConfigMaps lays the plugin out, with the ConfigMap that switches to it last.
 func (p *Plugin) ConfigMaps(namespace string) []*corev1.ConfigMap {
-	return source.ToConfigMaps(namespace, p.Name, p.moduleFile, p.module, p.manifest)
+	return source.ToConfigMaps(namespace, p.Name, p.moduleFile, p.module, p.manifest, p.signatures...)
 }
 
 // Module returns the module as it goes into ConfigMaps. The file name is empty for a lone manifest.
