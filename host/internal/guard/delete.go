@@ -66,6 +66,8 @@ func underDrain(o Order, m Machine) *Refusal {
 		return Refuse(UnderDrain, "Motley is replacing its Node, and deletes the machine only after its own drain")
 	case o.Drain.UID == "" && !o.SameCaller:
 		return Refuse(InCharge, "the Cluster Autoscaler that drained it is gone, and no API server can confirm the drain")
+	case o.Node == nil && m.CouldBe != "":
+		return Refuse(UnderDrain, "its Node was deleted, and it may have registered anew as the Node %s", m.CouldBe)
 	case o.Node == nil:
 		return nil // The Node has been deleted, or only Cluster Autoscaler knows of it.
 	case o.Node.UID != o.Drain.UID:

@@ -104,6 +104,6 @@ type Machine struct {
 	OtherNode string
 	// Orphan names a working Node of its group whose machine the listing lacks.
 	Orphan string
-	// CouldBe names a Ready Node that is younger than the evidence, and is not known to be another machine.
+	// CouldBe names a Ready Node that is younger than the evidence, or than the order that followed a drain, and is not known to be another machine.
 	CouldBe string
 }

@@ -97,6 +97,21 @@ func TestDeletionUnderADrain(t *testing.T) {
 		})
 	}
 
+	inCluster(t, "a deletion is called off if its Node is gone, and a new one could be the machine under another name", func(r *rig) {
+		c := newCloud("c", pool("w", 0, 5))
+		n := c.add("w").node()
+		r.start([]*cloud{c}, n)
+		mend := c.failing(abi.ExportDelete, abi.Transient)
+		r.api.taint(n.Name)
+		r.must(r.delete("w", n))
+		r.loop()
+		r.leave(n)
+		r.join(abi.Node{Name: "renamed", ProviderID: "k3s://renamed"})
+		mend()
+		r.relist()
+		equal(r, "deleted", len(c.deleted), 0)
+		r.announced(journal.DeletionEnded, guard.UnderDrain)
+	})
 	inCluster(t, "a taint that a lost ledger leaves behind is lifted, after the time that a drain takes", func(r *rig) {
 		c, n, _ := drainedDuringAnOutage(r)
 		foreign := abi.Node{Name: "another autoscaler's", ProviderID: "z://1"}

@@ -213,6 +213,11 @@ func (s *Scaler) facts(d *deletion, node *guard.Node, now time.Time) (guard.Orde
 	machine.ListedDeleting = machine.ListedDeleting && !o.WasDeleting
 	machine.UnlistedFor, machine.Paused = in.UnlistedFor(now), s.Paused(in.Group, guard.Down)
 	machine.Replaced = o.Name != "" && in.Name != o.Name && in.State != abi.Deleting
+	if o.Drain != nil && node == nil && s.Router.Watched() {
+		if strangers := s.Router.Strangers(in.Group, o.At); len(strangers) > 0 {
+			machine.CouldBe = strangers[0]
+		}
+	}
 	if o.Drain != nil || in.Failure == nil {
 		machine.Frozen = in.Group.Distrusted()
 	}
