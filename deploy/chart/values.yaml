@@ -16,6 +16,10 @@ nodes: []
 nodeGroupAutoDiscovery: []
 # Motley's --max-hourly-cost: it orders no machine that would take the groups' hourly cost past this.
 maxHourlyCost: null
+# Motley's --overflow, such as workers=burst: nodes of the group burst move back when the group workers has stock again.
+overflow: []
+# How old such a node must be, and the first pause after a try that fails. Empty is ten minutes.
+overflowDelay: ""
 
 # Motley's environment. It decides where credentials go, so none of it can come from a ConfigMap.
 env: []

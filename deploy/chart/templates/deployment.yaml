@@ -69,6 +69,11 @@ spec:
             {{- if eq (toJson .Values.configMapPlugins) "false" }}
             - --no-configmap-plugins
             {{- end }}
+            {{- /* Motley drains a node that it replaces under the same rules as Cluster Autoscaler. */}}
+            {{- with include "motley.flags" (pick (.Values.autoscaler.flags | default dict)
+                  "skip-nodes-with-local-storage" "skip-nodes-with-system-pods" "skip-nodes-with-custom-controller-pods") }}
+            {{- trim . | nindent 12 }}
+            {{- end }}
             {{- include "motley.flags" (dict
                   "namespace" .Release.Namespace
                   "cluster-name" .Values.clusterName
@@ -78,6 +83,8 @@ spec:
                   "allow-url" .Values.allowURLs
                   "gpu-label" .Values.gpuLabel
                   "max-hourly-cost" .Values.maxHourlyCost
+                  "overflow" .Values.overflow
+                  "overflow-delay" .Values.overflowDelay
                   "trace" .Values.trace
                   "log-level" .Values.logLevel
                   "log-format" .Values.logFormat) | trim | nindent 12 }}

@@ -42,6 +42,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	flags.BoolVar(&opts.NoConfigMapPlugins, "no-configmap-plugins", false, "load no plugin from a ConfigMap; status, pauses, Secrets and the ledger still work")
 	flags.StringVar(&opts.StateDir, "state-dir", "", "keep the ledger in this `folder`, and not in the ConfigMap motley-state")
 	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes (default: the configured cloud's)")
+	replacementFlags(flags, &opts.Replace)
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")

@@ -47,7 +47,8 @@ type Options struct {
 	NoConfigMapPlugins bool
 	Nodes, Discovery   []string
 	// Trace names the plugins whose requests are logged.
-	Trace []string
+	Trace   []string
+	Replace ReplaceOptions
 	// Cluster is nil to run without one.
 	Cluster   *rest.Config
 	Namespace string

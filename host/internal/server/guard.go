@@ -18,6 +18,9 @@ import (
 
 // prepareGuard finds the Nodes, the ledger and the operator's requests, as far as the flags give any.
 func (s *Server) prepareGuard() (config provider.Config, err error) {
+	if err := s.prepareReplacing(&config); err != nil {
+		return config, err
+	}
 	if s.cluster != nil {
 		if s.nodes, err = nodeview.New(s.clusterConfig); err != nil {
 			return config, err
@@ -61,9 +64,9 @@ func (s *Server) grantRequests(ctx context.Context) *diagnose.Problem {
 	if err == nil || (s.cluster != nil && !errors.Is(err, requests.ErrDamaged) && !apierrors.IsForbidden(err)) {
 		return nil
 	}
-	commands, fix := "`motley pause`, `resume`, `release`", "Let Motley read it."
+	commands, fix := "`motley pause`, `resume`, `replace`, `release`", "Let Motley read it."
 	if errors.Is(err, requests.ErrDamaged) {
-		commands, fix = "`motley release`", "Delete it, and repeat the command."
+		commands, fix = "`motley replace`, `release`", "Delete it, and repeat the command."
 	}
 	return &diagnose.Problem{
 		Severity: diagnose.Warning, Cause: fmt.Sprintf("%s cannot be read, so %s, `thaw` and `plugin accept` have no effect: %v", s.requests, commands, err),

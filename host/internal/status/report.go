@@ -7,6 +7,7 @@ import (
 
 	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/loader"
+	"github.com/motley/motley/host/internal/replacer"
 )
 
 // Report is the body of /status, and what `motley status -o json` prints.
@@ -31,6 +32,8 @@ type Report struct {
 	Kept       []diagnose.KeptMachine `json:"kept,omitempty"`
 	Objections []diagnose.Objection   `json:"objections,omitempty"`
 	LedgerOK   bool                   `json:"ledgerOK"`
+	// Replacements holds those that are open, or ended within a day.
+	Replacements []replacer.Status `json:"replacements,omitempty"`
 	// NoGroups is set while groups are configured and there is none.
 	NoGroups bool `json:"noGroups,omitempty"`
 	// ConfigMapPluginsOff is set under --no-configmap-plugins.
@@ -55,7 +58,7 @@ func NewReport(inventory diagnose.Report, plugins []loader.Status, problems []di
 		Ready: inventory.Ready, Active: inventory.Active, LastRefresh: inventory.LastRefresh,
 		Problems: append(append([]diagnose.Problem{}, problems...), inventory.Problems...),
 		Plugins:  []Plugin{}, Groups: inventory.Groups, Nodes: inventory.Nodes,
-		Kept: inventory.Kept, LedgerOK: inventory.LedgerOK,
+		Kept: inventory.Kept, Replacements: inventory.Replacements, LedgerOK: inventory.LedgerOK,
 	}
 	if r.Ready && !r.Active {
 		r.Problems = append(r.Problems, notCalled)

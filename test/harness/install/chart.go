@@ -23,6 +23,9 @@ type Values struct {
 	Manifests              map[string]string `json:"manifests,omitempty"`
 	AllowOverride          []string          `json:"allowOverride,omitempty"`
 	AllowURLs              []string          `json:"allowURLs,omitempty"`
+	MaxHourlyCost          float64           `json:"maxHourlyCost,omitempty"`
+	Overflow               []string          `json:"overflow,omitempty"`
+	OverflowDelay          string            `json:"overflowDelay,omitempty"`
 	MachineDeployments     struct {
 		KubeconfigSecret string `json:"kubeconfigSecret,omitempty"`
 	} `json:"machineDeployments"`
