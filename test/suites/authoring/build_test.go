@@ -8,7 +8,7 @@ import (
 
 func TestBuildIsReproducibleFromAnyFolder(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
+	s := newShell(t, "GOFLAGS=-buildvcs=false") // The command must trim the paths by itself.
 	s.run("motley", "plugin", "new", "acme")
 	s.run("motley", "plugin", "new", "else where/acme")
 	s.in("acme").run("motley", "plugin", "build")

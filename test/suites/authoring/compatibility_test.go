@@ -23,7 +23,7 @@ func TestModulesOfTheFirstReleaseWork(t *testing.T) {
 func TestSourceOfTheFirstReleaseWorksWithThisSDK(t *testing.T) {
 	t.Parallel()
 	old := modules.FromHistory(t, modules.FirstRelease, "examples")
-	s := newShell(t, "GOFLAGS=-trimpath -buildvcs=false")
+	s := newShell(t)
 	s.dir = modules.Clone(t, "go.mod", "go.sum", "sdk", "internal/rehearsal")
 	must(t, os.CopyFS(s.dir, os.DirFS(old)))
 	runOldExamples(t, s.dir)

@@ -27,6 +27,7 @@ func TestMain(m *testing.M) {
 }
 
 // shell is a user's folder, outside the checkout and without a module proxy.
+// It has make's -trimpath, without which Go would compile every dependency again.
 type shell struct {
 	*testing.T
 	dir, motley string
@@ -35,7 +36,7 @@ type shell struct {
 
 func newShell(t *testing.T, env ...string) shell {
 	t.Helper()
-	return shell{t, t.TempDir(), modules.Binary(t), append([]string{"GOPROXY=off", "GOWORK=", "GOFLAGS=-buildvcs=false"}, env...)}
+	return shell{t, t.TempDir(), modules.Binary(t), append([]string{"GOPROXY=off", "GOWORK=", "GOFLAGS=-buildvcs=false -trimpath"}, env...)}
 }
 
 func (s shell) in(dir string) shell {
