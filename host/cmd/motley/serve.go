@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/utils/clock"
 
+	"github.com/motley/motley/host/internal/autoscaler"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/server"
 	"github.com/motley/motley/plugins"
@@ -30,6 +31,7 @@ type serveFlags struct {
 	opts                *server.Options
 	cluster             clusterFlags
 	logLevel, logFormat string
+	follow              string
 }
 
 func addServeFlags(cmd *cobra.Command) *serveFlags {
@@ -47,6 +49,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")
 	flags.StringSliceVar(&opts.Trace, "trace", nil, "log each request of the plugin `NAME`, or of all with *, with secrets masked (repeatable)")
+	flags.StringVar(&f.follow, autoscaler.FollowFlag, "", "take --nodes, the discovery flags and literal variables from this `container` of Motley's own pod")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	f.cluster.add(flags, "the `namespace` of plugin ConfigMaps, the ledger and status; without it or --kubeconfig, Motley uses no cluster")
@@ -76,6 +79,11 @@ func serveCommand() *cobra.Command {
 		opts, err := flags.options(cmd.ErrOrStderr())
 		if err != nil {
 			return err
+		}
+		if flags.follow != "" {
+			if err := follow(cmd.Context(), flags.follow, opts); err != nil {
+				return fmt.Errorf("--follow: %w", err)
+			}
 		}
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(gcPercent)

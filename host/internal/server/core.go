@@ -49,6 +49,8 @@ type Options struct {
 	// Trace names the plugins whose requests are logged.
 	Trace   []string
 	Replace ReplaceOptions
+	// Problems were found in reading these settings, and stay in status.
+	Problems []diagnose.Problem
 	// Cluster is nil to run without one.
 	Cluster   *rest.Config
 	Namespace string

@@ -20,7 +20,7 @@ const (
 // Report is the server's state now.
 func (s *Server) Report() status.Report {
 	plugins, problems := s.manager.Report()
-	r := status.NewReport(s.provider.Report(), plugins, append(problems, *s.lookedUp.Load()...))
+	r := status.NewReport(s.provider.Report(), plugins, slices.Concat(problems, s.opts.Problems, *s.lookedUp.Load()))
 	r.Version, r.Replica, r.Time = s.opts.Version, s.opts.Replica, s.opts.Clock.Now()
 	r.ExpectGroups(len(s.opts.Nodes)+len(s.opts.Discovery) > 0)
 	r.ConfigMapPluginsOff = s.opts.NoConfigMapPlugins

@@ -3,7 +3,6 @@ package install
 import (
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,8 +24,10 @@ type Pod struct {
 	namespace  string
 	Spec       corev1.PodSpec
 	kubeconfig string
-	addresses  map[string]string
-	volumes    map[string]string
+	// name is set once the Pod is on the API server.
+	name      string
+	addresses map[string]string
+	volumes   map[string]string
 }
 
 // NewPod prepares a replica of a Deployment that is on the API server.
@@ -94,13 +95,18 @@ func (p *Pod) Container(name string) (args, env []string) {
 	for _, arg := range slices.Concat(c.Command[min(1, len(c.Command)):], c.Args) {
 		args = append(args, paths.Replace(p.localize(arg)))
 	}
+	for _, source := range c.EnvFrom {
+		for key, value := range p.secret(source.SecretRef.Name) {
+			env = append(env, source.Prefix+key+"="+string(value))
+		}
+	}
 	for _, variable := range c.Env {
 		if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil {
 			limits := p.ContainerSpec(from.ResourceFieldRef.ContainerName).Resources.Limits
 			limit := limits[corev1.ResourceName(strings.TrimPrefix(from.ResourceFieldRef.Resource, "limits."))]
 			variable.Value = strconv.FormatInt(limit.Value(), 10)
 		} else if from != nil {
-			variable.Value = string(p.secret(from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
+			variable.Value = p.resolve(from)
 		}
 		env = append(env, paths.Replace(variable.Name+"="+variable.Value))
 	}
@@ -146,35 +152,4 @@ func (p *Pod) localize(text string) string {
 		_, port, _ := strings.Cut(address, ":")
 		return p.Address(port)
 	})
-}
-
-func (p *Pod) fill(volume corev1.Volume) {
-	p.tb.Helper()
-	var secrets []string
-	switch {
-	case volume.Secret != nil:
-		secrets = append(secrets, volume.Secret.SecretName)
-	case volume.Projected != nil:
-		for _, source := range volume.Projected.Sources {
-			secrets = append(secrets, source.Secret.Name)
-		}
-	case volume.EmptyDir == nil:
-		p.tb.Fatalf("volume %s is neither a Secret nor an emptyDir", volume.Name)
-	}
-	for _, name := range secrets {
-		for key, content := range p.secret(name) {
-			if err := os.WriteFile(filepath.Join(p.volumes[volume.Name], key), []byte(p.localizeFile(volume.Name, string(content))), 0o400); err != nil {
-				p.tb.Fatal(err)
-			}
-		}
-	}
-}
-
-func (p *Pod) secret(name string) map[string][]byte {
-	p.tb.Helper()
-	secret, err := p.cluster.Client.CoreV1().Secrets(p.namespace).Get(p.tb.Context(), name, metav1.GetOptions{})
-	if err != nil {
-		p.tb.Fatal(err)
-	}
-	return secret.Data
 }
