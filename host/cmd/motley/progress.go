@@ -15,18 +15,26 @@ type progress struct {
 	ticker sync.WaitGroup
 
 	mu    sync.Mutex
+	what  string
 	shown bool
 }
 
 func startProgress(what string) *progress {
-	p := &progress{stop: make(chan struct{})}
+	p := &progress{stop: make(chan struct{}), what: what}
 	if term.IsTerminal(int(os.Stderr.Fd())) {
-		p.ticker.Go(func() { p.count(what) })
+		p.ticker.Go(p.count)
 	}
 	return p
 }
 
-func (p *progress) count(what string) {
+// rename says what the wait is for from now on.
+func (p *progress) rename(what string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.what = what
+}
+
+func (p *progress) count() {
 	started, ticks := time.Now(), time.Tick(time.Second)
 	for {
 		select {
@@ -35,7 +43,7 @@ func (p *progress) count(what string) {
 		case <-ticks:
 		}
 		p.mu.Lock()
-		fmt.Fprintf(os.Stderr, "\r%s (%v)\x1b[K", what, time.Since(started).Round(time.Second))
+		fmt.Fprintf(os.Stderr, "\r%s (%v)\x1b[K", p.what, time.Since(started).Round(time.Second))
 		p.shown = true
 		p.mu.Unlock()
 	}

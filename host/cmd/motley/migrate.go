@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/motley/motley/host/internal/cli/migrate"
+	"github.com/motley/motley/host/internal/text"
+)
+
+func migrateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "migrate",
+		Short: "Print what moves a running Cluster Autoscaler to Motley, and the way back",
+		Long: "Print what moves a running Cluster Autoscaler to Motley, and the way back. Run `motley plan` first.\n\n" +
+			"It reads only the Deployment, changes nothing, and prints no secret. The output is a shell script for you to read and run,\n" +
+			"except that --to official-chart prints values to put beside your own.",
+		Example: "  motley migrate --image registry.example.com/motley:0.2.0 > migrate.sh\n  sh migrate.sh\n  motley migrate --undo | sh",
+		Args:    cobra.NoArgs,
+	}
+	var m migrate.Migration
+	flags, cluster, deployment := cmd.Flags(), &clusterFlags{}, &deploymentFlags{}
+	cluster.add(flags, "the Deployment's `namespace`; by default all are searched")
+	deployment.add(flags)
+	flags.StringVar(&m.Image, "image", "", "Motley's `image`; needed unless Motley is in the pod already")
+	flags.StringVar(&m.ClusterName, "cluster-name", "", "`name` with which plugins mark this cluster's new machines")
+	flags.StringVar(&m.ChartPath, "chart", "deploy/chart", "Motley's `chart` as Helm takes it, for --to chart")
+	target := flags.String("to", string(migrate.Patch), "patch adds Motley to the Deployment, official-chart does so through its values, and chart replaces it with Motley's chart")
+	undo := flags.Bool("undo", false, "print what takes the patch out of the Deployment as it is now")
+	format := flags.StringP("output", "o", "script", "script, or yaml for only the patch or the values")
+	cmd.MarkFlagsMutuallyExclusive("undo", "to")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		onlyYAML := strings.EqualFold(*format, "yaml")
+		if !onlyYAML && !strings.EqualFold(*format, "script") {
+			return fmt.Errorf("--output is script or yaml, not %q", *format)
+		}
+		m.Unset, m.Kubeconfig, m.Context = deployment.unset, cluster.kubeconfig, cluster.context
+		waiting := startProgress("Reading Cluster Autoscaler's Deployment")
+		m.Deployment, m.Neighbours, err = deployment.find(cmd.Context(), cluster)
+		waiting.end()
+		if err != nil {
+			return err
+		}
+		var output migrate.Output
+		if *undo {
+			output, err = m.Undo()
+		} else {
+			output, err = m.To(migrate.Target(strings.ToLower(*target)))
+		}
+		if err != nil {
+			return err
+		}
+		// Whoever pipes the script into a shell would not see its comments.
+		for _, note := range output.Notes {
+			const longest = 1000
+			cmd.PrintErrln("Note:", text.Line(note, longest))
+		}
+		printed := output.Script
+		if onlyYAML || printed == "" {
+			printed = output.YAML
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), printed)
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,194 @@
+package install_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/motley/motley/test/harness/autoscaler"
+	"github.com/motley/motley/test/harness/controlplane"
+	"github.com/motley/motley/test/harness/install"
+	"github.com/motley/motley/test/harness/modules"
+	"github.com/motley/motley/test/sim/awssim"
+	"github.com/motley/motley/test/sim/hetznersim"
+	"github.com/motley/motley/test/sim/machines"
+)
+
+// reader may read what plan needs, in one namespace, and write nothing.
+const reader = `
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: reader}
+rules:
+  - {apiGroups: [apps], resources: [deployments], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [hcloud], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: reader}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
+subjects: [{kind: ServiceAccount, name: reader}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: node-reader}
+rules: [{apiGroups: [""], resources: [nodes], verbs: [list]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: node-reader}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-reader}
+subjects: [{kind: ServiceAccount, name: reader, namespace: %[1]s}]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: cluster-autoscaler-status}
+data:
+  status: |
+    nodeGroups:
+      - {name: workers, health: {minSize: 4, maxSize: 10, cloudProviderTarget: 3}}
+      - {name: forgotten, health: {minSize: 0, maxSize: 3, cloudProviderTarget: 1}}
+`
+
+func addNode(t *testing.T, name, providerID string) {
+	t.Helper()
+	nodes := controlplane.Shared(t).Client.CoreV1().Nodes()
+	_, err := nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: providerID}}, metav1.CreateOptions{})
+	must(t, err)
+	t.Cleanup(func() { must(t, nodes.Delete(context.Background(), name, metav1.DeleteOptions{})) })
+}
+
+func TestPlanShowsARunningClusterWithReadAccessOnly(t *testing.T) {
+	c := newInTree(t, install.HetznerK3s, func(s *install.SetUp) {
+		s.Pools, s.Flags = []string{"4:10:CX23:FSN1:workers"}, []string{"--namespace=" + s.Namespace}
+	})
+	joined, stray := c.cloud.AddPoolServer("workers"), c.cloud.AddPoolServer("workers")
+	addNode(t, joined.Name, joined.ProviderID())
+	addNode(t, "dedicated", "hrobot://7")
+	addNode(t, "edge", "k3s://edge")
+	c.cluster.Apply(t, c.Namespace, fmt.Sprintf(reader, c.Namespace))
+	// This shell's own settings are for another project.
+	c.Shell = install.NewShell(t, c.cluster.ServiceAccountKubeconfig(t, c.Namespace, "reader"), "HCLOUD_TOKEN=another", "HCLOUD_SSH_KEY=laptop")
+
+	expectText(t, c.sh("motley plan"),
+		`workers +hetzner +4 +2 +10 +ok`,
+		joined.Name+` +hcloud://\d+ +hetzner +managed +workers`, `dedicated +hrobot://7 +robot +fixed`, `edge +k3s://edge +- +unmanaged`,
+		stray.Name+` +`+stray.ProviderID()+` +workers +running +kept +Motley has no record`,
+		`workers: 2 machines, for 0\.\d+ an hour`,
+		`workers: POST http://127\.0\.0\.1:\d+/v1/servers\n.*server_type:"cx23".*user_data:<\d+ bytes>`,
+		`would keep and report 1 machine without a Node`, `--max-total-unready-percentage=100`, `hcloud_api_`, `workers has \d+Mi of 4096Mi`,
+		`size 2 and maximum 10\. The running autoscaler last reported 4, 3 and 10`, `warning +group forgotten: the running autoscaler reports this group`)
+
+	var plan struct {
+		Deployment string
+		Groups     []struct {
+			ID      string
+			Outlook struct{ BelowMinimum int }
+			ScaleUp struct{ Method string }
+		}
+	}
+	must(t, json.Unmarshal([]byte(c.sh("motley plan -o json --nodes 3:5:cx23:fsn1:workers --deployment cluster-autoscaler")), &plan))
+	if got, want := fmt.Sprint(plan), "{"+c.Namespace+"/cluster-autoscaler [{workers {1} {POST}}]}"; got != want {
+		t.Errorf("with a flag of its own, the plan is %s, want %s", got, want)
+	}
+	if creates := c.cloud.Count("POST /servers"); creates != 0 {
+		t.Errorf("the cloud got %d creates", creates)
+	}
+
+	c.cluster.Kubectl(t, "-n", c.Namespace, "set", "env", "deployment/cluster-autoscaler", "HCLOUD_CLUSTER_CONFIG_FILE=/etc/passwd")
+	expectText(t, c.refused("motley plan"), `HCLOUD_CLUSTER_CONFIG_FILE: open /etc/passwd: no such file`, `there is no group`)
+	c.cluster.Kubectl(t, "-n", c.Namespace, "patch", "role", "reader", "--type=json", "--patch", `[{"op": "remove", "path": "/rules/2"}]`)
+	eventually(t, "the Secret is forbidden", func() bool {
+		_, stderr, code := c.Try("motley plan")
+		return code == 1 && strings.Contains(stderr, `HCLOUD_TOKEN: secrets "hcloud" is forbidden`)
+	})
+}
+
+func TestPlanWritesNothingEvenWithEveryRight(t *testing.T) {
+	cluster := controlplane.Shared(t)
+	namespace := cluster.Namespace(t)
+	machines.Install(t, cluster)
+	controller := machines.New(t, cluster, machines.ClusterAPI, namespace)
+	controller.Add("pool", 2, 5, 9)
+	// Serve would put an Event on this one.
+	cluster.Apply(t, namespace, `{apiVersion: v1, kind: ConfigMap, metadata: {name: acme, labels: {motley/plugin: acme}}, data: {acme.wasm: "no module"}}`)
+	shell := install.NewShell(t, cluster.Kubeconfig)
+	state := func() string {
+		return cluster.Kubectl(t, "-n", namespace, "get", "configmaps,events,machinedeployments.cluster.x-k8s.io,machines.cluster.x-k8s.io", "-o=json")
+	}
+
+	before := state()
+	// With --cloud-config the plugin has a connection of its own, as for a management cluster.
+	stdout, _, code := shell.Try(fmt.Sprintf("motley plan -n %[1]s --node-group-auto-discovery clusterapi:namespace=%[1]s --cloud-config %[2]s --state-dir state", namespace, cluster.Kubeconfig))
+	expectText(t, stdout, `pool: 3 machines`, `pool: PATCH https://.*/machinedeployments/pool/scale.*\n.*replicas:5`, `error +plugin acme`)
+	if code != 1 {
+		t.Errorf("with a plugin that is rejected, plan exited with %d", code)
+	}
+	if after := state(); after != before {
+		t.Errorf("the cluster was\n%s\nand is\n%s", before, after)
+	}
+	if _, err := os.Stat(filepath.Join(shell.Dir, "state")); !os.IsNotExist(err) {
+		t.Errorf("the folder of the ledger: %v", err)
+	}
+}
+
+func TestPlanNeedsNoCluster(t *testing.T) {
+	cloud := hetznersim.New(hetznersim.Options{Token: install.HetznerToken})
+	api := httptest.NewServer(cloud)
+	t.Cleanup(api.Close)
+	var env []string
+	for _, v := range install.HetznerEnv(t, api.URL+"/v1", workers, "0:1:cx22:fsn1:retired") {
+		env = append(env, v.Name+"="+v.Value)
+	}
+	shell := install.NewShell(t, os.DevNull, env...)
+	stdout, _, code := shell.Try("motley plan --listen :1 --cluster-name demo --nodes " + workers + " --nodes 0:1:cx22:fsn1:retired")
+	expectText(t, stdout, `There is no cluster to read`, `motley/cluster:"demo"`, `retired +hetzner +0 +0 +1 +cannot grow`)
+	if code != 1 || strings.Contains(stdout, "no group can grow") {
+		t.Errorf("with one of two groups unable to grow, plan exited with %d", code)
+	}
+}
+
+func TestAWSIsPlannedAndFollowedFromLiterals(t *testing.T) {
+	cloud := awssim.New("eu-central-1", time.Now)
+	cloud.AddGroup(awssim.Group{Name: "burst", Max: 5})
+	api := httptest.NewServer(cloud)
+	t.Cleanup(api.Close)
+	cluster := controlplane.Shared(t)
+	namespace := cluster.Namespace(t)
+	cluster.Apply(t, namespace, strings.Replace(read(t, "testdata/autoscaler.yaml"), "hetzner, --nodes=0:10:cpx32:fsn1:workers]", fmt.Sprintf(`aws]
+          args: [--nodes, "2:5:burst"]
+          env:
+            - {name: AWS_REGION, value: eu-central-1}
+            - {name: AWS_ENDPOINT_URL, value: %q}
+            - {name: AWS_ACCESS_KEY_ID, value: %q}
+            - {name: AWS_SECRET_ACCESS_KEY, value: %q}`, api.URL, awssim.AccessKeyID, awssim.SecretAccessKey), 1))
+	shell := install.NewShell(t, cluster.Kubeconfig, "AWS_SESSION_TOKEN=of-other-keys")
+
+	output := shell.Run("motley plan -n " + namespace)
+	expectText(t, output, `burst: 2 machines`, `Action=SetDesiredCapacity.*DesiredCapacity=2`, `ec2:DescribeInstanceTypes`)
+	if desired := cloud.Desired("burst"); desired != 0 {
+		t.Errorf("the plan left a desired capacity of %d", desired)
+	}
+	output += shell.Run("motley migrate -n " + namespace + " --image " + motleyImage + " > migrate.sh && sh migrate.sh && cat migrate.sh")
+	if strings.Contains(output, awssim.SecretAccessKey) || strings.Contains(output, awssim.AccessKeyID) {
+		t.Error("a key was printed")
+	}
+	pod := install.NewPod(t, cluster, namespace, "cluster-autoscaler")
+	pod.StartMotley("--cache-dir=" + modules.CacheDir())
+	view, err := autoscaler.Connect(t, providerAddress(t, pod)).Loop(t.Context())
+	if _, listed := view.Groups["burst"]; err != nil || !listed {
+		t.Errorf("the sidecar has the groups %v: %v", view.Groups, err)
+	}
+}
