@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -70,7 +71,12 @@ func (a API) exchange(ctx context.Context, req Request, contentType string, out 
 	if err != nil || out == nil {
 		return err
 	}
-	return named(req.Method, req.URL, json.Unmarshal(res.Body, out))
+	err = json.Unmarshal(res.Body, out)
+	// A proxy's page or a reply that was cut short says nothing of the next one.
+	if errors.As(err, new(*json.SyntaxError)) {
+		err = Errorf(Transient, "the reply is not JSON: %w", err)
+	}
+	return named(req.Method, req.URL, err)
 }
 
 // named leaves the query out: a page's token would make each repeat of an error a new line in the log.

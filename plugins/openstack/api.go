@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"github.com/motley/motley/sdk"
@@ -95,7 +94,7 @@ func readNova(ctx context.Context, path string, query sdk.Form, out any) error {
 		return err
 	}
 	if err := json.Unmarshal(res.Body, out); err != nil {
-		return fmt.Errorf("GET %s: %w", path, err)
+		return sdk.Errorf(sdk.Transient, "GET %s: the reply is not Nova's JSON: %w", path, err)
 	}
 	if !strings.EqualFold(res.Header[versionHeader], microversion) {
 		return &sdk.Error{Kind: sdk.Misconfigured, Message: "GET " + path + ": the endpoint did not answer in the microversion " + microversion, Fix: versionFix}

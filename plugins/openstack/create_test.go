@@ -234,3 +234,12 @@ func TestFinishExplainsAServerThatIsNotListed(t *testing.T) {
 	_, err = r.Finish(r.ctx, sdk.InstanceRef{Group: "b", ID: instanceID(someID)})
 	wantError(t, err, sdk.NotFound, "could not be found")
 }
+
+func TestAProxysPageDoesNotFailAScaleUp(t *testing.T) {
+	for _, route := range []string{"GET /compute", "GET /image", "GET /network"} {
+		r := newRig(t, openstacksim.Options{})
+		r.answer(route, 200, "<html>")
+		_, err := r.create("a")
+		wantError(t, err, sdk.Transient, "JSON")
+	}
+}

@@ -19,7 +19,7 @@ func (p *plugin) earlierAttempt(ctx context.Context, pool pool, name string) (_ 
 		allowRetry(ctx, name, allowedAt)
 	}
 	// The time is read first, so that the list is one from after the wait.
-	tooEarly := time.Now().Before(allowedAt)
+	wait := time.Until(allowedAt)
 	servers, err := p.servers(ctx, name)
 	if err != nil {
 		return sdk.Instance{}, false, err
@@ -29,8 +29,10 @@ func (p *plugin) earlierAttempt(ctx context.Context, pool pool, name string) (_ 
 			return s.instance(pool), true, nil
 		}
 	}
-	if tooEarly {
-		return sdk.Instance{}, false, sdk.Errorf(sdk.Transient, "an earlier order may have reached Nova, which may still be working on it")
+	if wait > 0 {
+		return sdk.Instance{}, false, &sdk.Error{
+			Kind: sdk.Transient, Message: "an earlier order may have reached Nova, which may still be working on it", RetryAfterSeconds: int(wait/time.Second) + 1,
+		}
 	}
 	return sdk.Instance{}, false, nil
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/motley/motley/sdk"
 	"github.com/motley/motley/sdk/skim"
 )
@@ -20,7 +22,8 @@ func decodeResources(body string) ([]resource, error) {
 			entries = append(entries, entry)
 		})
 	})
-	if c.Broken() || !whole || len(entries) == 0 {
+	// Proxmox shows every token the hosts.
+	if c.Broken() || !whole || !slices.ContainsFunc(entries, func(entry resource) bool { return entry.Type == "node" }) {
 		return nil, sdk.Errorf(sdk.Transient, "GET /cluster/resources: the reply is not a whole list of resources")
 	}
 	return entries, nil

@@ -209,7 +209,7 @@ func TestAPartialViewFailsTheListing(t *testing.T) {
 	r.wantError(err, sdk.Unauthorized, "sees no virtual machine")
 
 	const guest = `{"type": "qemu", "vmid": 9000, "node": "pve1"}`
-	for _, body := range []string{"", "<html>", `{"data": null}`, `{"data": [` + guest, `{"data": [` + guest + `, {"type": "qemu", "node": "pve1"}]}`} {
+	for _, body := range []string{"", "<html>", `{"data": null}`, `{"data": [` + guest, `{"data": [` + guest + `]}`, `{"data": [` + guest + `, {"type": "qemu", "node": "pve1"}]}`} {
 		garbled := sdktest.Context(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
 		if listing, err := r.p.List(garbled); err == nil {
 			t.Errorf("%q is listed as %+v", body, listing)
