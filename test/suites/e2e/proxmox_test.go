@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
@@ -17,11 +18,15 @@ type proxmox struct{ *proxmoxsim.Cluster }
 
 // addProxmox gives Motley the empty pool proxmox/workers, whose Nodes have the label cloud=proxmox.
 func (w *world) addProxmox() *proxmox {
+	return w.addProxmoxBehind(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) { cloud.ServeHTTP(w, r) })
+}
+
+func (w *world) addProxmoxBehind(gateway func(w http.ResponseWriter, r *http.Request, cloud http.Handler)) *proxmox {
 	p := &proxmox{proxmoxsim.New(proxmoxsim.Options{})}
 	p.AddHost("pve1", 32*proxmoxsim.GiB)
 	p.AddHost("pve2", 32*proxmoxsim.GiB)
 	p.AddTemplate(9000, "pve1", "ceph")
-	server := httptest.NewServer(p)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { gateway(w, r, p) }))
 	w.t.Cleanup(server.Close)
 
 	w.setEnv("PVE_TOKEN", proxmoxsim.Token)
