@@ -59,7 +59,7 @@ func rootCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	plugin.AddCommand(newCommand(), buildCommand(), checkCommand(), pushCommand(), publishCommand(), acceptCommand(), rollbackCommand())
-	root.AddCommand(planCommand(), migrateCommand(), serveCommand(), routeCommand(), statusCommand(), releaseCommand(), thawCommand(), replaceCommand(), plugin)
+	root.AddCommand(planCommand(), migrateCommand(), serveCommand(), routeCommand(), statusCommand(), historyCommand(), costCommand(), pauseCommand(), resumeCommand(), releaseCommand(), thawCommand(), replaceCommand(), plugin)
 	return root
 }
 

@@ -75,7 +75,7 @@ func (j *Journal) NotePauses(all guard.Pauses) bool {
 	for _, pause := range current {
 		// What is left of a pause after `resume --up` is no new one.
 		if !slices.ContainsFunc(j.pauses, func(old guard.Pause) bool { return old.Covers(pause) }) {
-			j.notePause(Paused, pause.Group, pause.String())
+			j.Changed(Paused, pause.Group, "", pause.String())
 		}
 	}
 	j.pauses = current
@@ -91,13 +91,14 @@ func (j *Journal) noteEnd(old guard.Pause, current []guard.Pause, now time.Time)
 	switch {
 	case !old.Up && !old.Down:
 	case old.Ended(now):
-		j.notePause(Resumed, old.Group, "the pause of "+old.Subject()+" has run out")
+		j.noteResumed(old.Group, "the pause of "+old.Subject()+" has run out")
 	default:
-		j.notePause(Resumed, old.Group, "an operator resumed "+old.Subject())
+		j.noteResumed(old.Group, "an operator resumed "+old.Subject())
 	}
 }
 
-func (j *Journal) notePause(action Action, group, what string) {
-	j.Log.Info(string(action), "group", group, "reason", what)
-	j.Changed(action, group, "", what)
+// noteResumed logs it too. A pause's beginning is logged as a problem.
+func (j *Journal) noteResumed(group, why string) {
+	j.Log.Info("resumed", "group", group, "reason", why)
+	j.Changed(Resumed, group, "", why)
 }

@@ -24,7 +24,7 @@ const (
 	Created Action = "created"
 	Resized Action = "resized"
 	Deleted Action = "deleted"
-	Lifted  Action = "lifted the taint of"
+	Lifted  Action = "untainted"
 	Thawed  Action = "thawed"
 	Paused  Action = "paused"
 	Resumed Action = "resumed"

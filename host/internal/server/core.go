@@ -20,6 +20,7 @@ import (
 	"github.com/motley/motley/host/internal/diagnose"
 	"github.com/motley/motley/host/internal/egress"
 	"github.com/motley/motley/host/internal/journal"
+	"github.com/motley/motley/host/internal/ledger"
 	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/memory"
@@ -37,6 +38,8 @@ type Options struct {
 	Listen, HTTP                 string
 	TLSCert, TLSKey, TLSClientCA string
 	GPULabel, StateDir           string
+	// MaxHourlyCost is zero for no cap.
+	MaxHourlyCost float64
 
 	PluginsDir, CacheDir     string
 	AllowOverride, AllowURLs []string
@@ -147,15 +150,23 @@ func newCore(opts Options) (*core, error) {
 // start makes the parts that have goroutines. End them by ending ctx and calling wait.
 func (c *core) start(ctx context.Context, config provider.Config) {
 	gateway := &egress.Gateway{Network: egress.SystemNetwork(), Now: c.opts.Clock.Now, UserAgent: "motley/" + c.opts.Version, Observe: c.metrics.ObserveRequest}
-	var events status.Events
+	var events, changes status.Events
 	if c.cluster != nil {
 		events = status.NewEvents(ctx, c.cluster.Events(c.opts.Namespace), c.opts.Namespace, c.opts.Replica)
+		changes = status.NewChangeEvents(ctx, c.cluster.Events(c.opts.Namespace), c.opts.Namespace, c.opts.Replica)
 	}
 	config.Clock, config.Log, config.Replica, config.GPULabel = c.opts.Clock, c.opts.Log, c.opts.Replica, c.opts.GPULabel
 	config.Refused = func(r journal.Refusal) {
 		c.metrics.ObserveRefusal(r)
 		events.Refused(r)
 		signal(c.republish)
+	}
+	config.MaxHourlyCost = c.opts.MaxHourlyCost
+	config.Changed = func(change ledger.Change) {
+		changes.Changed(change)
+		if action := journal.Action(change.Action); action == journal.Paused || action == journal.Resumed {
+			signal(c.republish) // A command waits to see it.
+		}
 	}
 	c.provider = provider.New(config)
 	c.manager = &loader.Manager{

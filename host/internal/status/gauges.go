@@ -63,6 +63,40 @@ var gauges = []gauge{
 		func(g diagnose.GroupStatus) float64 { return float64(g.Missing) }),
 	perGroup("motley_group_outdated_machines", "Machines whose type, image or user data is not what the group would use now.",
 		func(g diagnose.GroupStatus) float64 { return float64(g.Outdated) }),
+	newGauge("motley_group_paused", "1 while a pause stops a group. The direction is `up` or `down`.", func(r Report, emit emitter) {
+		for _, g := range r.Groups {
+			emit(truth(g.PausedUp != ""), g.ID, "up")
+			emit(truth(g.PausedDown != ""), g.ID, "down")
+		}
+	}, "group", "direction"),
+
+	overall("motley_hourly_cost", "What the machines and orders of all groups cost an hour.", func(r Report) float64 { return r.Cost.Hourly }),
+	newGauge("motley_max_hourly_cost", "The value of `--max-hourly-cost`. It is there only if that is set.", func(r Report, emit emitter) {
+		if r.Cost.Cap > 0 {
+			emit(r.Cost.Cap)
+		}
+	}),
+	newGauge("motley_group_hourly_cost", "What a group's machines and orders cost an hour, or 0 if it has never had a price.", func(r Report, emit emitter) {
+		for id, hourly := range costsByGroup(r.Cost) {
+			emit(hourly, id)
+		}
+	}, "group"),
+	newGauge("motley_group_hourly_price", "What one more machine of a group would cost an hour. It is there only for a group with a price.", func(r Report, emit emitter) {
+		for _, g := range r.Cost.Groups {
+			if g.Price > 0 {
+				emit(g.Price, g.ID)
+			}
+		}
+	}, "group"),
+}
+
+// costsByGroup merges a group that is no longer listed with one that has taken its ID, since a repeated series would fail the scrape.
+func costsByGroup(c diagnose.Cost) map[string]float64 {
+	costs := map[string]float64{}
+	for _, g := range c.Groups {
+		costs[g.ID] += g.Hourly
+	}
+	return costs
 }
 
 type gauge struct {

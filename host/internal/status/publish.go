@@ -141,7 +141,7 @@ func (r Report) fitted() ([]byte, error) {
 		if err != nil || len(encoded) <= pack.ConfigMapSize/2 || len(r.Groups)+len(r.Problems)+len(r.Kept) <= 2 {
 			return encoded, err
 		}
-		r.Kept = r.Kept[:len(r.Kept)/2]
+		r.Kept, r.Cost.Groups = r.Kept[:len(r.Kept)/2], r.Cost.Groups[:len(r.Cost.Groups)/2]
 		r.Groups, r.Problems = r.Groups[:len(r.Groups)/2], append(slices.Clone(r.Problems[:len(r.Problems)/2]), cut)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/replacer"
 )
@@ -34,6 +35,9 @@ type Report struct {
 	LedgerOK   bool                   `json:"ledgerOK"`
 	// Replacements holds those that are open, or ended within a day.
 	Replacements []replacer.Status `json:"replacements,omitempty"`
+	// Pauses are those in force.
+	Pauses []guard.Pause `json:"pauses,omitempty"`
+	Cost   diagnose.Cost `json:"cost"`
 	// NoGroups is set while groups are configured and there is none.
 	NoGroups bool `json:"noGroups,omitempty"`
 	// ConfigMapPluginsOff is set under --no-configmap-plugins.
@@ -59,6 +63,7 @@ func NewReport(inventory diagnose.Report, plugins []loader.Status, problems []di
 		Problems: append(append([]diagnose.Problem{}, problems...), inventory.Problems...),
 		Plugins:  []Plugin{}, Groups: inventory.Groups, Nodes: inventory.Nodes,
 		Kept: inventory.Kept, Replacements: inventory.Replacements, LedgerOK: inventory.LedgerOK,
+		Pauses: inventory.Pauses, Cost: inventory.Cost,
 	}
 	if r.Ready && !r.Active {
 		r.Problems = append(r.Problems, notCalled)
