@@ -50,7 +50,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")
 	flags.StringSliceVar(&opts.Trace, "trace", nil, "log each request of the plugin `NAME`, or of all with *, with secrets masked (repeatable)")
-	flags.StringVar(&f.follow, autoscaler.FollowFlag, "", "take --nodes, the discovery flags and literal variables from this `container` of Motley's own pod")
+	flags.StringVar(&f.follow, autoscaler.FollowFlag, "", "take --nodes, the discovery and --skip-nodes-with flags, and literal variables from this `container` of Motley's own pod")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	f.cluster.add(flags, "the `namespace` of plugin ConfigMaps, the ledger and status; without it or --kubeconfig, Motley uses no cluster")
@@ -82,7 +82,7 @@ func serveCommand() *cobra.Command {
 			return err
 		}
 		if flags.follow != "" {
-			if err := follow(cmd.Context(), flags.follow, opts); err != nil {
+			if err := follow(cmd.Context(), flags.follow, opts, cmd.Flags()); err != nil {
 				return fmt.Errorf("--follow: %w", err)
 			}
 		}

@@ -46,7 +46,7 @@ initContainers:
     env: [{name: HCLOUD_FIREWALL}, {name: HCLOUD_IMAGE, value: old}, {name: MAX, valueFrom: {secretKeyRef: {name: s, key: max}}}]
 containers:
   - name: ca
-    command: [cluster-autoscaler, --cloud-provider=hetzner, "--nodes=0:$(MAX):cx23:$(WHERE):a", --nodes=0:9:cx23:fsn1:b]
+    command: [cluster-autoscaler, --cloud-provider=hetzner, "--nodes=0:$(MAX):cx23:$(WHERE):a", --nodes=0:9:cx23:fsn1:b, --skip-nodes-with-system-pods=false]
     env:
       - {name: MAX, valueFrom: {secretKeyRef: {name: s, key: max}}}
       - {name: WHERE, value: nbg1}
@@ -60,8 +60,8 @@ containers:
     volumeMounts: [{name: config, mountPath: /config}, {name: other, mountPath: /conf}]`)
 	own := environment{"HCLOUD_FIREWALL": "", "HCLOUD_IMAGE": "old", "MAX": "7"}
 	f, err := Follow(d.Pod(), "ca", Groups{Nodes: []string{"0:2:cx23:fsn1:b"}}, own.lookup)
-	if got, want := fmt.Sprint(f.Groups.Nodes, f.Env, err),
-		"[0:2:cx23:fsn1:b 0:7:cx23:hel1:a] map[HCLOUD_CLUSTER_CONFIG_FILE:/config/pools HCLOUD_NETWORK:net-hel1-$(WHERE)-$(NONE) WHERE:hel1] <nil>"; got != want {
+	if got, want := fmt.Sprint(f.DrainFlags, f.Groups.Nodes, f.Env, err),
+		"[--skip-nodes-with-system-pods=false] [0:2:cx23:fsn1:b 0:7:cx23:hel1:a] map[HCLOUD_CLUSTER_CONFIG_FILE:/config/pools HCLOUD_NETWORK:net-hel1-$(WHERE)-$(NONE) WHERE:hel1] <nil>"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	wanted := []string{"own HCLOUD_IMAGE wins", "--nodes=0:9:cx23:fsn1:b loses", "takes HCLOUD_TOKEN from a Secret", "a file in /config,"}

@@ -21,9 +21,13 @@ const FollowFlag = "follow"
 
 const migrateAgain = "Run `motley migrate` again, and apply what it prints."
 
+var drainFlags = []string{"skip-nodes-with-local-storage", "skip-nodes-with-system-pods", "skip-nodes-with-custom-controller-pods"}
+
 // Followed is what Motley takes from the CA in its pod.
 type Followed struct {
 	Groups Groups
+	// DrainFlags say which nodes may be drained. Motley has flags of the same names.
+	DrainFlags Flags
 	// Env holds the variables that CA has as literals, and Motley lacks.
 	Env      map[string]string
 	Problems []diagnose.Problem
@@ -58,8 +62,14 @@ func Follow(spec *corev1.PodSpec, container string, own Groups, lookupEnv func(s
 			f.warn("Remove the variable from Motley's container, unless that is meant.", "Motley's own %s wins over Cluster Autoscaler's, which differs", v.Name)
 		}
 	}
+	flags := FlagsOf(ca).expanded(find)
+	for _, name := range drainFlags {
+		if value := flags.Last(name); value != "" {
+			f.DrainFlags = append(f.DrainFlags, Flag{name, value})
+		}
+	}
 	var lost []string
-	f.Groups, lost = FlagsOf(ca).expanded(find).Groups().Under(own)
+	f.Groups, lost = flags.Groups().Under(own)
 	for _, spec := range lost {
 		f.warn("Remove that group's --nodes from Motley's container, unless that is meant.", "Cluster Autoscaler's --nodes=%s loses to Motley's own flag for that group", spec)
 	}

@@ -262,3 +262,15 @@ func TestMissingFirewallFailsThePlanUntilItIsUnset(t *testing.T) {
 		t.Errorf("plan left %v behind: %v", left, err)
 	}
 }
+
+func TestSidecarReportsAFlagThatLosesAndNeedsItsPod(t *testing.T) {
+	c := newInTree(t, install.HetznerK3s, func(s *install.SetUp) { s.Flags = []string{"--skip-nodes-with-local-storage=false"} })
+	c.sh("motley migrate NS --image " + motleyImage + " | sh")
+	motley := install.NewPod(t, c.cluster, c.Namespace, c.Deployment()).StartMotley("--cache-dir="+modules.CacheDir(), "--nodes=0:2:cpx32:fsn1:workers")
+	status, err := motley.Get("/status")
+	must(t, err)
+	expectText(t, string(status), `"maxSize":2,`, `--nodes=0:10:CPX32:FSN1:workers loses`)
+	expectText(t, motley.Log(), `--skip-nodes-with-local-storage=false`)
+
+	expectText(t, c.refused("MOTLEY_POD_NAME=gone motley serve NS --follow cluster-autoscaler --listen 127.0.0.1:0 --http 127.0.0.1:0"), `--follow: pods "gone" not found`)
+}

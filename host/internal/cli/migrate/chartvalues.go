@@ -26,6 +26,8 @@ type chartValues struct {
 	Trace                  []string `json:"trace,omitempty"`
 	GPULabel               string   `json:"gpuLabel,omitempty"`
 	MaxHourlyCost          string   `json:"maxHourlyCost,omitempty"`
+	Overflow               []string `json:"overflow,omitempty"`
+	OverflowDelay          string   `json:"overflowDelay,omitempty"`
 	ConfigMapPlugins       *bool    `json:"configMapPlugins,omitempty"`
 
 	Env               []corev1.EnvVar      `json:"env,omitempty"`
@@ -146,6 +148,10 @@ func (v *chartValues) takeFlags(ca, sidecar autoscaler.Flags) error {
 				return fmt.Errorf("--%s: %w", flag.Name, err)
 			}
 			v.ConfigMapPlugins = new(!off)
+		case "overflow":
+			v.Overflow = append(v.Overflow, flag.Value)
+		case "overflow-delay":
+			v.OverflowDelay = flag.Value
 		case "gpu-label":
 			v.GPULabel = flag.Value
 		case "max-hourly-cost":
