@@ -36,7 +36,7 @@ func (s *Sources) findInReplacements(list *[]Problem, now time.Time) {
 		}
 	}
 	if queued > 0 {
-		findings{list, Problem{}}.add(Notice, "replacements queued", "", fmt.Sprintf("%d Nodes wait for their turn to be replaced", queued), "")
+		findings{list, Problem{}}.add(Notice, "replacements queued", "", fmt.Sprintf("%d node(s) wait for their turn to be replaced", queued), "")
 	}
 	for _, rule := range s.Replacer.OverflowStatuses() {
 		s.findInOverflow(list, rule)
@@ -52,7 +52,7 @@ func (s *Sources) findInOverflow(list *[]Problem, rule replacer.OverflowStatus) 
 	}
 	if rule.Held != "" && len(rule.Nodes) > 0 {
 		findings{list, Problem{Group: rule.Preferred}}.add(Notice, "overflow waits", "",
-			fmt.Sprintf("%d Nodes of its fallbacks do not move back yet: %s", len(rule.Nodes), rule.Held), "")
+			fmt.Sprintf("%d node(s) of its fallbacks do not move back yet: %s", len(rule.Nodes), rule.Held), "")
 		return
 	}
 	for _, x := range rule.Nodes {

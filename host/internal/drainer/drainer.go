@@ -132,7 +132,7 @@ func (d *Drainer) mark(ctx context.Context, under guard.Drain, first bool) (node
 		}
 		if !node.Spec.Unschedulable {
 			node.Spec.Unschedulable = true
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, guard.CordonedKey, "true")
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, guard.CordonedKey, under.Value())
 		}
 		// CA's usual roles do not allow the patch with which kubectl cordons.
 		_, err = d.client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})

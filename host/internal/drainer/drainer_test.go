@@ -247,6 +247,12 @@ func TestTaints(t *testing.T) {
 			r.lift()
 			r.isMarked(0, true)
 		},
+		"are lifted without those of a drain that CA has begun since": func(r *rig) {
+			r.must(r.Taint(r.t.Context(), r.move.Drain))
+			r.editNode(r.old, autoscalers)
+			r.lift()
+			r.isMarked(1, true)
+		},
 		"are not set on a Node that CA drains": func(r *rig) {
 			r.editNode(r.old, autoscalers)
 			r.says(r.Taint(r.t.Context(), r.move.Drain), "another drain")
@@ -266,9 +272,11 @@ func TestTaints(t *testing.T) {
 		"but not after someone has lifted Motley's": func(r *rig) {
 			r.addPod("a")
 			r.must(r.Taint(r.t.Context(), r.move.Drain))
-			r.editNode(r.old, func(node *corev1.Node) { node.Spec.Taints = nil })
+			r.editNode(r.old, func(node *corev1.Node) { node.Spec.Taints = node.Spec.Taints[1:] })
 			r.evicts(replacer.ErrLifted.Error())
 			r.ends()
+			r.lift()
+			r.isMarked(0, false)
 		},
 	} {
 		t.Run(name, func(t *testing.T) { test(newRig(t)) })

@@ -10,7 +10,7 @@ const (
 	// ReplacementTaint is what Motley puts on a Node before it drains it. Its value is the time.
 	// The prefix keeps Cluster Autoscaler from copying it into the template of a new node.
 	ReplacementTaint = "status-taint.cluster-autoscaler.kubernetes.io/motley-replacing"
-	// CordonedKey is the annotation on a Node that Motley cordoned, so that an operator's own cordon is never lifted.
+	// CordonedKey is the annotation on a Node that Motley cordoned, with the taint's value. An operator's own cordon is never lifted.
 	CordonedKey = "motley/cordoned"
 )
 

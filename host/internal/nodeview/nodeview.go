@@ -59,10 +59,13 @@ func (c *Client) get(ctx context.Context, name string) (*corev1.Node, error) {
 func (c *Client) Lift(ctx context.Context, drain guard.Drain) (lifted bool, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		node, err := c.get(ctx, drain.Node)
-		if node == nil || new(trim(node)).Drain() != drain {
+		if node == nil {
 			return err
 		}
-		untaint(node, drain)
+		marked := untaint(node, drain)
+		if !marked {
+			return nil
+		}
 		_, err = c.nodes.Update(ctx, node, metav1.UpdateOptions{})
 		lifted = err == nil
 		return err
@@ -70,15 +73,21 @@ func (c *Client) Lift(ctx context.Context, drain guard.Drain) (lifted bool, err 
 	return lifted, err
 }
 
-// untaint leaves a cordon that was there before a drain of Motley's own.
-func untaint(node *corev1.Node, drain guard.Drain) {
+// untaint reports whether the Node had any mark of the drain. Those of Motley's own go one by one, since someone may have lifted only some.
+func untaint(node *corev1.Node, drain guard.Drain) bool {
+	if string(node.UID) != drain.UID || (!drain.Replacing() && trim(node).Taint != drain.Taint) {
+		return false
+	}
+	taints := len(node.Spec.Taints)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return (t.Key == guard.DeletionTaint || t.Key == guard.ReplacementTaint) && t.Value == drain.Value()
 	})
-	if !drain.Replacing() || metav1.HasAnnotation(node.ObjectMeta, guard.CordonedKey) {
-		node.Spec.Unschedulable = false
+	cordoned := !drain.Replacing() || node.Annotations[guard.CordonedKey] == drain.Value()
+	if cordoned {
+		delete(node.Annotations, guard.CordonedKey)
+		node.Spec.Unschedulable = node.Spec.Unschedulable && trim(node).Taint != ""
 	}
-	delete(node.Annotations, guard.CordonedKey)
+	return cordoned || len(node.Spec.Taints) < taints
 }
 
 func trim(node *corev1.Node) guard.Node {

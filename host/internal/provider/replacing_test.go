@@ -359,7 +359,7 @@ func TestOverflowComesBack(t *testing.T) {
 		f.stepFor(2 * time.Hour)
 		// They come after 10, 20, 40, 80 and 140 minutes.
 		equal(f.rig, "creates", f.cloud.count(abi.ExportCreate), 5)
-		f.reports("3 Nodes of its fallbacks do not move back yet", "the next try is at", "sold")
+		f.reports("3 node(s) of its fallbacks do not move back yet", "the next try is at", "sold")
 		equal(f.rig, "taints", f.count("taint"), 0)
 		mend()
 		f.stepFor(time.Hour)

@@ -20,6 +20,8 @@ func TestSoakModel(t *testing.T) { runModel(t, 1000, 2000, 600) }
 
 func TestSoakModelWithPausesAndACap(t *testing.T) { runModel(t, firstLimitedSeed+1000, 500, 600) }
 
+func TestSoakModelWithReplacements(t *testing.T) { runModel(t, firstReplacingSeed+1000, 500, 600) }
+
 // fault puts a statement at the start of a function, wherever in its package that is and however it is written.
 type fault struct{ rule, pkg, function, statement string }
 
@@ -41,10 +43,12 @@ func TestSoakModelCanFail(t *testing.T) {
 		{rulePaused, "guard", "MayGrow", "g.PausedUp = nil"},
 		{ruleCap, "scaler", "Budget", "return guard.Budget{Cap: s.MaxHourlyCost, Cost: g.Cost(s.Runner.Now()).Hourly, Price: g.Price()}"},
 		{ruleCap, "inventory", "Cost", "return Cost{Machines: g.billed, Hourly: float64(g.billed) * g.Price()}"},
+		{ruleReplace, "guard", "mayBegin", "o.Drained = true"},
+		{ruleReplace, "replacer", "drain", "x.Drained = x.Tainted; if x.Tainted { a = &answer{about: x} }"},
 		{ruleAgree, "inventory", "noteMissing", "return"},
 	} {
 		t.Run(f.function, func(t *testing.T) {
-			output, _ := exec.Command("go", "test", "-count=1", "-vet=off", "-overlay", f.overlay(t), "-run", "^TestModel$", ".").CombinedOutput()
+			output, _ := exec.Command("go", "test", "-count=1", "-vet=off", "-overlay", f.overlay(t), "-run", "^TestModel", "-failfast", ".").CombinedOutput()
 			if !strings.Contains(string(output), "broken rule: "+f.rule) {
 				t.Errorf("the model did not catch it as %q:\n%.600s", f.rule, output)
 			}

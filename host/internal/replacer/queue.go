@@ -177,7 +177,7 @@ func (r *Replacer) whyStay(n *router.Node, own guard.Drain) string {
 		return "its machine is being deleted already"
 	case drain.Replacing() && drain != own:
 		return "it still has the taint of an earlier replacement"
-	case drain.Taint != "" && drain != own:
+	case drain.Taint != "" && drain.Value() != own.Value():
 		return "Cluster Autoscaler is removing it"
 	case r.Router.WhyPinned(n) != "":
 		return "it is pinned: " + r.Router.WhyPinned(n)
