@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -149,14 +151,38 @@ func TestPlanNeedsNoCluster(t *testing.T) {
 	api := httptest.NewServer(cloud)
 	t.Cleanup(api.Close)
 	var env []string
-	for _, v := range install.HetznerEnv(t, api.URL+"/v1", workers, "0:1:cx22:fsn1:retired") {
+	pools := []string{"2:9:cx23:fsn1:a", "2:9:cx23:fsn1:b", "0:1:cx22:fsn1:retired"}
+	for _, v := range install.HetznerEnv(t, api.URL+"/v1", pools...) {
 		env = append(env, v.Name+"="+v.Value)
 	}
 	shell := install.NewShell(t, os.DevNull, env...)
-	stdout, _, code := shell.Try("motley plan --listen :1 --cluster-name demo --nodes " + workers + " --nodes 0:1:cx22:fsn1:retired")
-	expectText(t, stdout, `There is no cluster to read`, `motley/cluster:"demo"`, `retired +hetzner +0 +0 +1 +cannot grow`)
+	// The cap has room for three of the four machines, at 0.0048 each.
+	stdout, _, code := shell.Try("motley plan --listen 127.0.0.1:0 --cluster-name demo --max-hourly-cost 0.015 --nodes " + strings.Join(pools, " --nodes "))
+	expectText(t, stdout, `There is no cluster to read`, `motley/cluster:"demo"`, `retired +hetzner +0 +0 +1 +cannot grow`, `a: 2 machines, .*\nb: 1 machine,`)
 	if code != 1 || strings.Contains(stdout, "no group can grow") {
-		t.Errorf("with one of two groups unable to grow, plan exited with %d", code)
+		t.Errorf("with one group unable to grow, plan exited with %d", code)
+	}
+}
+
+func TestPlanWithholdsAndReportsAListingThatWrites(t *testing.T) {
+	var reads, writes atomic.Int32
+	api := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodGet {
+			reads.Add(1)
+		} else {
+			writes.Add(1)
+		}
+	}))
+	t.Cleanup(api.Close)
+	shell := install.NewShell(t, os.DevNull)
+	manifest := fmt.Sprintf("config: {flaw: deletes when listing}\nhttp: [{name: api, url: %q, methods: [GET, POST, DELETE]}]", api.URL)
+	must(t, os.WriteFile(filepath.Join(shell.Dir, "flawed.yaml"), []byte(manifest), 0o600))
+	must(t, os.WriteFile(filepath.Join(shell.Dir, "flawed.wasm"), modules.Build(t, "test/harness/fixtures/flawed"), 0o600))
+
+	stdout, _, code := shell.Try("motley plan --plugins .")
+	expectText(t, stdout, `flawed/small: POST `, `error +plugin flawed: its listing tried DELETE \S+/machines, which was not sent`)
+	if code != 1 || reads.Load() == 0 || writes.Load() > 0 {
+		t.Errorf("plan exited with %d, and the cloud got %d reads and %d writes", code, reads.Load(), writes.Load())
 	}
 }
 

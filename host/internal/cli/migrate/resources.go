@@ -2,7 +2,7 @@ package migrate
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -36,7 +36,7 @@ func (m Migration) resources() (all []resource, _ error) {
 	for document := range strings.SplitSeq(deploy.Resources, "\n---") {
 		var r resource
 		if err := yaml.UnmarshalStrict([]byte(document), &r); err != nil {
-			return nil, errors.New("deploy/patch/resources.yaml: " + err.Error())
+			return nil, fmt.Errorf("deploy/patch/resources.yaml: %w", err)
 		}
 		if r.Metadata.Namespace != "" {
 			r.Metadata.Namespace = d.Namespace
