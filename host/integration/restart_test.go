@@ -3,18 +3,14 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/motley/motley/host/internal/cli/push"
 	"github.com/motley/motley/host/internal/hosttest"
 	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/pack"
@@ -29,15 +25,7 @@ var badAcme = acme("2", "describe", `{"abi":2}`)
 // push delivers a module as `motley plugin push` does.
 func (r *clusterRig) push(wasm []byte, timeout time.Duration) {
 	r.tb.Helper()
-	path := filepath.Join(r.tb.TempDir(), "acme.wasm")
-	must(r.tb, os.WriteFile(path, wasm, 0o600))
-	plugin, err := push.Read(path, "", "")
-	must(r.tb, err)
-	delivery := push.Delivery{
-		ConfigMaps: r.configMaps, Namespace: r.options.Server.Namespace, Out: io.Discard, Timeout: timeout,
-		Waiting: func(string) func() { return func() {} },
-	}
-	must(r.tb, delivery.Push(r.tb.Context(), plugin))
+	must(r.tb, r.pushFile("acme.wasm", wasm, timeout))
 }
 
 // awaitLedger loops until the ledger names a module, or until it no longer does.

@@ -18,8 +18,10 @@ import (
 	"time"
 
 	"github.com/motley/motley/host/internal/cli/push"
+	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/hosttest"
 	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/host/internal/requests"
 	"github.com/motley/motley/host/internal/status"
 	"github.com/motley/motley/test/harness/cosign"
 	"github.com/motley/motley/test/harness/tinywasm"
@@ -226,4 +228,9 @@ func TestConfigMapPluginsCanBeTurnedOff(t *testing.T) {
 		return err == nil && report.ConfigMapPluginsOff && len(report.Plugins) == 1
 	})
 	wantError(t, r.pushFile("acme.wasm", acme("3"), time.Minute), "--no-configmap-plugins")
+	must(t, requests.Pause(t.Context(), requests.PausesInConfigMap(r.configMaps), guard.Pause{Up: true, Reason: "a test of pauses", Since: r.Clock.Now()}))
+	r.poll("the pause", func() bool {
+		_, paused := r.Problem("a test of pauses")
+		return paused
+	})
 }

@@ -37,10 +37,14 @@ func TestTheGuideToSigning(t *testing.T) {
 	s.write("plugins/acme.yaml", "image: "+registry.Host+"/team/acme:1.0")
 	route := []string{"route", "--plugins", "plugins", "acme://7", "--trusted-key"}
 	s.run("motley", append(route, "cosign.pub")...).has(`acme://7 +acme +fixed`)
-	s.run("motley", append(route, cosign.NewKey(t).Public)...).has("not by a trusted key", `acme://7 +- +unmanaged`)
+	stranger := cosign.NewKey(t)
+	s.run("motley", append(route, stranger.Public)...).has("not by a trusted key", `acme://7 +- +unmanaged`)
 	s.fails(append(route, "cosign.key")...).has("--trusted-key: cosign.key: .*must hold a public key")
+	plan := []string{"plan", "-n", namespace, "--allow-url", "http://" + registry.Host, "-o", "json", "--trusted-key"}
+	s.fails(append(plan, "cosign.pub")...).has(`"signedBy"`, "no group") // The plugin runs, but a plan needs something to scale.
+	s.fails(append(plan, stranger.Public)...).has("not by a trusted key")
 
-	s.write("stale.json", string(cosign.NewKey(t).SignBlob([]byte("an earlier build"))))
+	s.write("stale.json", string(stranger.SignBlob([]byte("an earlier build"))))
 	s.write("none.yaml", "{}")
 	s.fails("plugin", "push", "acme/acme.wasm.zst", "--manifest", "none.yaml", "--signature", "stale.json", "--dry-run").has("sign the module again")
 	s.fails("plugin", "push", "acme/acme.wasm.zst", "--dry-run").has("names an image")
