@@ -12,6 +12,38 @@ groups:
         annotations:
           summary: No Cluster Autoscaler is calling Motley, so nothing scales.
           description: Read the logs of both containers in the leading pod.
+      - alert: MotleyNoGroups
+        expr: motley_no_groups == 1 and on (instance) instance:motley_active
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Groups are configured and Motley has none, so nothing scales.
+          description: Run `motley status` for the cause.
+      - alert: MotleyNoGroupCanGrow
+        expr: >-
+          count by (job, instance) (motley_group_cannot_grow{reason!~"paused|cost"} == 1) == count by (job, instance) (motley_group_cannot_grow)
+          and on (instance) instance:motley_active
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: None of Motley's groups can grow.
+          description: Run `motley status` for each group's cause.
+      # The other reasons have alerts of their own.
+      - alert: MotleyGroupCannotGrow
+        expr: motley_group_cannot_grow{reason!~"frozen|paused|cost"} == 1 and on (instance) instance:motley_active
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} cannot grow ({{ $labels.reason }}).
+          description: Run `motley status` for the cause.
+      # This covers what has no alert of its own, such as a halt of Cluster Autoscaler.
+      - alert: MotleyStatusHasErrors
+        expr: motley_problems{severity="error"} > 0 and on (instance) instance:motley_active
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Motley's status has errors, so some scaling is stopped.
+          description: Run `motley status` for the cause.
       - alert: MotleyPluginDown
         expr: motley_plugin_up == 0 and on (instance) instance:motley_active
         for: 10m
@@ -61,6 +93,34 @@ groups:
         annotations:
           summary: A plugin fails on {{ $value }} nodes, which will not be scaled down.
           description: Run `motley route` for the nodes and the cause.
+      - alert: MotleyCostCapReached
+        expr: count by (job, instance) (motley_group_cannot_grow{reason="cost"} == 1) and on (instance) instance:motley_active
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The cap on the hourly cost keeps {{ $value }} groups from growing.
+          description: Run `motley cost`, and raise --max-hourly-cost if the machines are wanted.
+      - alert: MotleyPausedForLong
+        expr: count by (job, instance) (max by (job, instance, group) (motley_group_paused) == 1) and on (instance) instance:motley_active
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: Scaling of {{ $value }} groups has been paused for four hours.
+          description: Run `motley status` for the reason, and `motley resume` if the pause was forgotten.
+      - alert: MotleyReplacementFailed
+        expr: motley_replacements{step="failed"} > 0 and on (instance) instance:motley_active
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The replacement of {{ $value }} nodes has failed.
+          description: Run `motley status` for the cause.
+      - alert: MotleyMachinesOutdated
+        expr: motley_group_outdated_machines > 0 and on (instance) instance:motley_active
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: Group {{ $labels.group }} has {{ $value }} machines with an old type, image or user data.
+          description: Run `motley route` for the nodes, and `motley replace --outdated {{ $labels.group }}` to renew them.
       - alert: MotleyCertificateExpiring
         expr: (motley_tls_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 86400
         labels: {severity: warning}

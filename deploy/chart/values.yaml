@@ -151,9 +151,11 @@ networkPolicy:
   # Egress rules, which must cover DNS, the API server and your clouds. Empty leaves egress open.
   egress: []
 
-# Both need the Prometheus Operator.
 monitoring:
+  # These two need the Prometheus Operator.
   podMonitor: false
   alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
   # Labels by which your Prometheus selects them.
   labels: {}

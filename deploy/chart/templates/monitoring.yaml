@@ -19,3 +19,12 @@ kind: PrometheusRule
     {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec: {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "motley.metadata" (list . (print .Release.Name "-dashboard")) }}
+    {{- merge (dict) .Values.monitoring.labels (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+data:
+  motley.json: {{ .Files.Get "dashboard.json" | quote }}
+{{- end }}

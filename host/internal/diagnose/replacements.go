@@ -11,6 +11,12 @@ import (
 // failureShownFor is how long status warns of a replacement that failed.
 const failureShownFor = time.Hour
 
+// FailedLately reports whether status warns of the replacement.
+// A move that bought nothing is only a look at the stock, and the rule's own notice tells of it.
+func FailedLately(x replacer.Status, now time.Time) bool {
+	return x.Step == ledger.Failed && now.Sub(x.Since) < failureShownFor && (!x.Overflow || x.NewNode != "")
+}
+
 func (s *Sources) findInReplacements(list *[]Problem, now time.Time) {
 	queued := 0
 	for _, x := range s.Replacer.Statuses() {
@@ -26,8 +32,7 @@ func (s *Sources) findInReplacements(list *[]Problem, now time.Time) {
 			queued++
 		case x.Step == ledger.Waiting:
 			f.add(Notice, "replacement waits", "", "its replacement waits: "+x.Detail, cancel)
-		// A move that bought nothing is only a look at the stock, and the rule's own notice tells of it.
-		case x.Step == ledger.Failed && now.Sub(x.Since) < failureShownFor && (!x.Overflow || x.NewNode != ""):
+		case FailedLately(x, now):
 			fix := "Remove the cause, and run `motley replace` again."
 			if x.Overflow {
 				fix = "Remove the cause. Motley tries again by itself."

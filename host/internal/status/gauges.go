@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/motley/motley/host/internal/diagnose"
+	"github.com/motley/motley/host/internal/ledger"
 	"github.com/motley/motley/host/internal/loader"
 )
 
@@ -69,6 +70,19 @@ var gauges = []gauge{
 			emit(truth(g.PausedDown != ""), g.ID, "down")
 		}
 	}, "group", "direction"),
+
+	newGauge("motley_replacements", "Nodes that are being replaced. The step is `waiting`, `adding`, `draining` or `deleting`, "+
+		"or `failed` for an hour after a failure.", func(r Report, emit emitter) {
+		counts := map[ledger.Step]float64{ledger.Waiting: 0, ledger.Adding: 0, ledger.Draining: 0, ledger.Deleting: 0, ledger.Failed: 0}
+		for _, x := range r.Replacements {
+			if x.Step.Open() || diagnose.FailedLately(x, r.Time) {
+				counts[x.Step]++
+			}
+		}
+		for step, count := range counts {
+			emit(count, string(step))
+		}
+	}, "step"),
 
 	overall("motley_hourly_cost", "What the machines and orders of all groups cost an hour.", func(r Report) float64 { return r.Cost.Hourly }),
 	newGauge("motley_max_hourly_cost", "The value of `--max-hourly-cost`. It is there only if that is set.", func(r Report, emit emitter) {
