@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/motley/motley/test/harness/controlplane"
+	"github.com/motley/motley/test/harness/cosign"
 	"github.com/motley/motley/test/harness/install"
 	"github.com/motley/motley/test/harness/modules"
 )
@@ -97,8 +98,8 @@ func TestReleaseIsPublishedAndSigned(t *testing.T) {
 		}
 	}
 	chartVersion := strings.TrimSuffix(strings.TrimPrefix(d.chart, "motley-"), ".tgz")
-	pushed := strings.Fields(run(t, modules.Root(), append(p.env, "VERSION="+d.version, "CHART_VERSION="+chartVersion),
-		"hack/publish.sh", links, p.registry, "--key", filepath.Join(p.dir, "ours.key"), "--use-signing-config=false", "--tlog-upload=false"))
+	args := append([]string{links, p.registry, "--key", filepath.Join(p.dir, "ours.key")}, cosign.Offline...)
+	pushed := strings.Fields(run(t, modules.Root(), append(p.env, "VERSION="+d.version, "CHART_VERSION="+chartVersion), "hack/publish.sh", args...))
 
 	image, chart := p.registry+"/motley:"+d.version, p.registry+"/charts/motley"
 	plugin := func(name string) string { return p.registry + "/motley/plugins/" + name + ":" + d.version }
