@@ -47,7 +47,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes (default: the configured cloud's)")
 	replacementFlags(flags, &opts.Replace)
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")
-	flags.StringVar(&opts.TLSKey, "tls-key", "", "its key `file`")
+	flags.StringVar(&opts.TLSKey, "tls-key", "", "the gRPC server's private key `file`")
 	flags.StringVar(&opts.TLSClientCA, "tls-client-ca", "", "`file` with the authority that signs Cluster Autoscaler's certificate")
 	flags.StringSliceVar(&opts.Trace, "trace", nil, "log each request of the plugin `NAME`, or of all with *, with secrets masked (repeatable)")
 	flags.StringVar(&f.follow, autoscaler.FollowFlag, "", "take --nodes, the discovery and --skip-nodes-with flags, and literal variables from this `container` of Motley's own pod")
@@ -125,7 +125,7 @@ func settingsFlags(flags *pflag.FlagSet) *server.Options {
 	flags.StringVar(&opts.CacheDir, "cache-dir", defaultCacheDir(), "`folder` for compiled modules; empty turns the cache off")
 	flags.StringVar(&opts.ClusterName, "cluster-name", "", "`name` with which plugins mark this cluster's machines")
 	flags.StringArrayVar(&opts.Nodes, manifest.NodesFlag, nil, "a group, as Cluster Autoscaler's in-tree providers write the `spec` (repeatable)")
-	flags.StringArrayVar(&opts.Discovery, manifest.DiscoveryFlag, nil, "a `spec` for finding groups, likewise (repeatable)")
+	flags.StringArrayVar(&opts.Discovery, manifest.DiscoveryFlag, nil, "a `spec` for finding groups, as Cluster Autoscaler's in-tree providers write it (repeatable)")
 	flags.StringVar(&opts.CloudConfig, manifest.CloudConfigFlag, "", "kubeconfig `file` of Cluster API's management cluster, if that is another cluster")
 	return opts
 }
