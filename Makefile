@@ -27,7 +27,7 @@ export GOFLAGS += -trimpath
 export AWS_EC2_METADATA_DISABLED := true
 export SYFT_CHECK_FOR_APP_UPDATE := false
 
-.PHONY: build plugins test test-openstack race e2e bench bench-e2e fuzz soak lint demo install dist image image-layout release test-release publish govulncheck clean
+.PHONY: build plugins test test-openstack test-vm race e2e bench bench-e2e fuzz soak lint demo install dist image image-layout release test-release publish govulncheck clean
 
 build: plugins
 	go build -o bin/motley ./host/cmd/motley
@@ -71,6 +71,11 @@ e2e:
 	$(if $(CLUSTER_API),hack/test-tool.sh etcd kube-apiserver kube-scheduler kubectl helm >/dev/null && go mod download)
 	$(WITH_AUTOSCALER) CLUSTER_API='$(abspath $(CLUSTER_API))' \
 		go test $(if $(CLUSTER_API),-exec '$(abspath hack/loopback-only.sh)') -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/suites/e2e
+
+# Runs the chart under a real kubelet in an emulated machine, with the image in dist/image. STAGES picks some of its steps.
+test-vm:
+	test -e dist/image/index.json || $(MAKE) image-layout IMAGE_PLATFORMS=linux/amd64
+	$(WITH_AUTOSCALER) hack/vm/run.sh $(STAGES)
 
 bench:
 	go test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m -p 1 ./test/suites/bench ./host/integration
