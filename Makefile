@@ -71,6 +71,7 @@ e2e:
 	$(if $(CLUSTER_API),hack/test-tool.sh etcd kube-apiserver kube-scheduler kubectl helm >/dev/null && go mod download)
 	$(WITH_AUTOSCALER) CLUSTER_API='$(abspath $(CLUSTER_API))' \
 		go test $(if $(CLUSTER_API),-exec '$(abspath hack/loopback-only.sh)') -count=1 -tags e2e -timeout 60m -run '$(RUN)' -v ./test/suites/e2e
+	$(if $(RUN),,go test -count=1 -tags e2e -run '^TestMigrating' ./test/suites/install)
 
 # Runs the chart under a real kubelet in an emulated machine, with the image in dist/image. STAGES picks some of its steps.
 test-vm:
