@@ -188,8 +188,7 @@ func (d *Drainer) evict(ctx context.Context, pods []corev1.Pod) error {
 		switch err := d.helper(ctx).EvictPod(pod, policyv1.SchemeGroupVersion); {
 		case err == nil || apierrors.IsNotFound(err):
 		case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
-			detail, _ := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
-			cause = fmt.Errorf("the pod %s cannot be evicted yet: %s", nameOf(pod), detail.Message)
+			cause = fmt.Errorf("waiting for the disruption budget of the pod %s", nameOf(pod))
 		default:
 			// An admission webhook also answers "forbidden", so that is no sign of missing RBAC here.
 			cause = fmt.Errorf("the pod %s cannot be evicted yet: %w", nameOf(pod), err)
