@@ -27,7 +27,7 @@ export GOFLAGS += -trimpath
 export AWS_EC2_METADATA_DISABLED := true
 export SYFT_CHECK_FOR_APP_UPDATE := false
 
-.PHONY: build plugins test test-openstack test-vm race e2e bench bench-e2e fuzz soak lint demo install dist image image-layout release test-release publish govulncheck clean
+.PHONY: build plugins test test-openstack test-vm race e2e bench bench-e2e fuzz soak lint docs demo install dist image image-layout release test-release publish govulncheck clean
 
 build: plugins
 	go build -o bin/motley ./host/cmd/motley
@@ -104,6 +104,10 @@ lint:
 # It asks vuln.go.dev, so it is no part of `make lint`.
 govulncheck:
 	checker=$$(hack/test-tool.sh govulncheck) && "$$checker" ./host/cmd/motley && GOOS=wasip1 GOARCH=wasm "$$checker" $(GUESTS)
+
+# Writes docs/reference/commands.md and metrics.md from the code.
+docs:
+	go test ./host/cmd/motley -count=1 -run '^TestTheReferenceIsCurrent$$' -update
 
 demo: build
 	go run ./test/suites/demo bin/motley
