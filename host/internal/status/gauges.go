@@ -33,16 +33,6 @@ var gauges = []gauge{
 			emit(float64(count), string(state))
 		}
 	}, "state"),
-	newGauge("motley_replacements", "Nodes that Motley is replacing, by the step, which is `waiting`, `adding`, `draining` or `deleting`.",
-		func(r Report, emit emitter) {
-			counts := map[ledger.Step]float64{}
-			for _, x := range r.Replacements {
-				counts[x.Step]++
-			}
-			for _, step := range []ledger.Step{ledger.Waiting, ledger.Adding, ledger.Draining, ledger.Deleting} {
-				emit(counts[step], string(step))
-			}
-		}, "step"),
 
 	perPlugin("motley_plugin_up", "1 while a revision of the plugin runs, and its last listing worked.",
 		func(p Plugin) float64 { return truth(p.ActiveDigest != "" && !p.ListingFailing) }),
