@@ -52,7 +52,7 @@ func (p *plugin) Finish(ctx context.Context, ref sdk.InstanceRef) (sdk.Instance,
 	case c.get("lock") == "":
 		if running, failure := ordered.cloneOutcome(ctx, m); running || failure != nil {
 			in.Error = failure
-			return in, nil
+			return in, nil //nolint:nilerr // The machine has failed, not this call.
 		}
 		err = pl.bringUp(ctx, r, g, c, m, &in)
 	}

@@ -35,7 +35,7 @@ func withFleet(t *testing.T, name string, machines int, groups []*abi.Group, tes
 	inCluster(t, name, func(r *rig) {
 		f := &fleet{rig: r, pods: newPods(r.api), cloud: newCloud("c", groups...)}
 		r.config.Drainer = observed{f.pods, func(call string, move replacer.Move) {
-			f.pods.with(func() { f.calls = append(f.calls, call+" "+move.Drain.Node) })
+			f.with(func() { f.calls = append(f.calls, call+" "+move.Drain.Node) })
 		}}
 		for _, change := range configure {
 			change(&r.config)
@@ -109,16 +109,15 @@ func (f *fleet) statusOf(n abi.Node) (last replacer.Status) {
 }
 
 // reach runs loops until the Node's replacement is at this step, with these words in its detail.
-func (f *fleet) reach(n abi.Node, step ledger.Step, words string) replacer.Status {
+func (f *fleet) reach(n abi.Node, step ledger.Step, words string) {
 	f.t.Helper()
 	for range 300 {
 		if x := f.statusOf(n); x.Step == step && strings.Contains(x.Detail, words) {
-			return x
+			return
 		}
 		f.step()
 	}
 	f.t.Fatalf("%s never came to %s with %q: %+v", n.Name, step, words, f.Report().Replacements)
-	return replacer.Status{}
 }
 
 // has checks how many machines the cloud has ever been asked for, and which Nodes' machines it has deleted.
@@ -133,7 +132,7 @@ func (f *fleet) has(ordered int, deleted ...abi.Node) {
 }
 
 func (f *fleet) count(call string) (count int) {
-	f.pods.with(func() {
+	f.with(func() {
 		count = len(slices.DeleteFunc(slices.Clone(f.calls), func(made string) bool { return !strings.HasPrefix(made, call) }))
 	})
 	return count
@@ -142,8 +141,8 @@ func (f *fleet) count(call string) (count int) {
 func (f *fleet) tainted(n abi.Node) bool { return f.rig.api.tainted(n.Name) }
 
 func (f *fleet) block(evictions map[string]error, n abi.Node, why string) (mend func()) {
-	f.pods.with(func() { evictions[n.Name] = errors.New(why) })
-	return func() { f.pods.with(func() { delete(evictions, n.Name) }) }
+	f.with(func() { evictions[n.Name] = errors.New(why) })
+	return func() { f.with(func() { delete(evictions, n.Name) }) }
 }
 
 func (f *fleet) pause(pause guard.Pause) (resume func()) {

@@ -54,7 +54,7 @@ func (c *Cluster) route() {
 		"POST " + vm + "/status/start":          c.startLocked,
 		"POST " + vm + "/status/stop":           c.stopLocked,
 		"DELETE " + vm:                          c.destroyLocked,
-		"/":                                     notImplemented,
+		"/":                                     func(request) (any, error) { return nil, errNotImplemented },
 	} {
 		handler := func(w http.ResponseWriter, r *http.Request) {
 			data, err := c.serve(route, handle, r)
@@ -159,6 +159,4 @@ func (c *Cluster) reply(w http.ResponseWriter, data any, err error) {
 	fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", refusal.status, refusal.message, contentType, body.Len(), &body)
 }
 
-func notImplemented(request) (any, error) {
-	return nil, &apiError{status: http.StatusNotImplemented, message: "Method not implemented"}
-}
+var errNotImplemented = &apiError{status: http.StatusNotImplemented, message: "Method not implemented"}

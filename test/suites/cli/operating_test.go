@@ -18,10 +18,10 @@ import (
 	"github.com/motley/motley/test/sim/liarsim"
 )
 
-func (g *guarded) expectBounds(minSize, maxSize int) {
+func (g *guarded) expectMaximum(maxSize int) {
 	g.Helper()
 	view, err := g.ca.Loop(g.Context(), g.nodes...)
-	if want := (autoscaler.Bounds{ID: liarGroup, Min: minSize, Max: maxSize}); err != nil || view.Groups[liarGroup].Bounds != want {
+	if want := (autoscaler.Bounds{ID: liarGroup, Max: maxSize}); err != nil || view.Groups[liarGroup].Bounds != want {
 		g.Fatalf("CA hears %+v (%v), want %+v", view.Groups[liarGroup].Bounds, err, want)
 	}
 }
@@ -62,11 +62,11 @@ func TestAnOperatorPausesCapsAndAudits(t *testing.T) {
 	g.start()
 
 	g.problem("error", "no price", "overrides.workers.hourlyPrice")
-	g.expectBounds(0, 2)
+	g.expectMaximum(2)
 	g.matches(g.run(true, "cost", "--http", g.motley.HTTP), `liar/workers +2 +0 +- +unknown +no price\n\nTotal: 0 an hour, without the machines of liar/workers. The cap is 1.\n$`)
 	g.write("liar.yaml", append(liarsim.Revision{MaxSize: 5}.Manifest(g.url), "overrides: {workers: {hourlyPrice: 0.3}}\n"...))
 	g.until("the price", func() bool { return strings.Contains(g.run(true, "cost", "--http", g.motley.HTTP), "0.6") })
-	g.expectBounds(0, 3)
+	g.expectMaximum(3)
 	if err := g.ca.Increase(t.Context(), liarGroup, 1); err != nil {
 		t.Fatal(err)
 	}
@@ -118,17 +118,17 @@ func TestPausesAndTheHistoryInAStateFolder(t *testing.T) {
 
 	g.matches(g.run(true, with("pause")...), `^Scaling of all groups is paused\nNo running Motley has answered`)
 	g.start()
-	g.expectBounds(0, 0)
+	g.expectMaximum(0)
 	reach[3] = g.motley.HTTP
 	g.matches(g.run(false, with("resume", liarGroup)...), "stays paused, because scaling of all groups is paused")
 	g.matches(g.whileLooping(with("resume", "--up")...), "^Scale-up of all groups is resumed\nMotley has confirmed it")
-	g.expectBounds(0, 5)
+	g.expectMaximum(5)
 
 	if err := os.WriteFile(filepath.Join(dir, "pauses.json"), []byte("paused: no"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	command := regexp.MustCompile("`motley ([^`]*)`").FindStringSubmatch(g.problem("error", "changes no group"))[1]
-	g.expectBounds(0, 0)
+	g.expectMaximum(0)
 	g.matches(g.run(false, with("pause")...), "not a JSON list of pauses.*`motley resume`")
 	g.matches(g.run(true, strings.Fields(command)...), "^The damaged pauses are cleared")
 	g.until("the group to grow", func() bool { return g.ca.Increase(t.Context(), liarGroup, 1) == nil })
