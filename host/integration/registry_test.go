@@ -193,5 +193,5 @@ func TestAConfigMapsImage(t *testing.T) {
 	}
 	r.replacePod()
 	r.AwaitPlugin("acme", rejectedFor("connection refused"))
-	r.wantNoRevision("its files are gone")
+	r.wantNoRevision("its image cannot be pulled")
 }

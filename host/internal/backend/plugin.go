@@ -68,8 +68,8 @@ type Revision struct {
 	Name   string
 	// Fingerprint is the same for the same module and settings, also after a restart.
 	Fingerprint string
-	// Digest is the module's SHA-256.
-	Digest string
+	// Digest is the module's SHA-256, and ImageDigest that of the image which it was pulled from, if it was.
+	Digest, ImageDigest string
 	// Family is the same for plugins whose manifests share a module on purpose.
 	Family      string
 	Order       int

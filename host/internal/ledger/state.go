@@ -122,9 +122,10 @@ type Deletion struct {
 
 // Plugin is what is recorded of a plugin's revisions.
 type Plugin struct {
-	// Fingerprint and Digest are those of the last good one.
+	// Fingerprint, Digest and ImageDigest are those of the last good one.
 	Fingerprint string    `json:"fingerprint,omitempty"`
 	Digest      string    `json:"digest,omitempty"`
+	ImageDigest string    `json:"imageDigest,omitempty"`
 	Rejected    []Verdict `json:"rejected,omitempty"`
 }
 

@@ -28,6 +28,8 @@ type Loader struct {
 	retryNow bool
 	working  bool
 	tried    bool
+	// awaited is set while the plugin does not run, and a rolling update should wait for it.
+	awaited bool
 	// trying is the module of the trial under way, and abort ends that.
 	trying string
 	abort  context.CancelFunc

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/motley/motley/host/internal/backend"
+	"github.com/motley/motley/host/internal/ledger"
 	"github.com/motley/motley/host/internal/source"
 	"github.com/motley/motley/host/internal/wasm/module"
 	"github.com/motley/motley/sdk/abi"
@@ -30,7 +31,7 @@ type Provider interface {
 	// Ready reports whether start-up has ended.
 	Ready() bool
 	// LastGood names the revision that last served, also before a restart, unless it has been removed since.
-	LastGood(name string) (fingerprint, digest string, ok bool)
+	LastGood(name string) (record ledger.Plugin, ok bool)
 	// KnowsLastGood reports false while that cannot be told yet.
 	KnowsLastGood() bool
 }

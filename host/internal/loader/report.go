@@ -12,6 +12,7 @@ import (
 // publish makes what the Loader's goroutine knows visible to Report. done is false while a trial is to follow.
 func (l *Loader) publish(wanted source.Candidate, done bool) {
 	status := Status{Name: l.name, State: Loading, Source: wanted.Source, Order: wanted.Spec.Order, whyNone: l.lastGood.explain(), ignored: wanted.Spec.Ignored}
+	status.Image = wanted.Image()
 	if wanted.Stale != nil {
 		status.PullFailure = causeOf(wanted.Stale)
 	}
@@ -34,11 +35,12 @@ func (l *Loader) publish(wanted source.Candidate, done bool) {
 	} else if isOff(wanted) {
 		status.State = Off
 	}
+	awaited := l.running == nil && (!done || l.awaitsRegistry(wanted))
 
 	m := l.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	l.active, l.publishedAt = l.running, m.Host.Now()
+	l.active, l.awaited, l.publishedAt = l.running, awaited, m.Host.Now()
 	if !reflect.DeepEqual(l.status, status) || (done && !l.tried) {
 		l.status, l.tried = status, l.tried || done
 		m.Changed()

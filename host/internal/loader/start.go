@@ -21,9 +21,13 @@ type lastGood struct {
 	fingerprint, digest string
 	// whyNot says why it does not run.
 	whyNot string
+	// unpulled is set if that is because a registry has not delivered its image.
+	unpulled bool
 	// It is looked for again when the wanted revision changes, or at searchAt.
 	searchedFor string
 	searchAt    time.Time
+	// pause grows while a search fails in a way that may pass.
+	pause time.Duration
 }
 
 // resume starts the last good revision where the wanted one is another. The wanted one is then
@@ -41,23 +45,25 @@ func (l *Loader) resume(ctx context.Context, plugin source.Plugin) {
 	if newest.Fingerprint == last.fingerprint && last.searchedFor == wanted.Fingerprint && now.Before(last.searchAt) {
 		return
 	}
+	pause := min(max(2*last.pause, firstRetrial), longestRetrial)
 	*last = lastGood{fingerprint: newest.Fingerprint, digest: newest.Digest, searchedFor: wanted.Fingerprint, searchAt: now.Add(longestRetrial)}
 	if len(revisions) == 1 && newest.Fingerprint == wanted.Fingerprint {
 		return
 	}
 	for _, revision := range revisions {
-		c, err := plugin.Earlier(ctx, revision.Fingerprint, l.manager.Cache)
+		c, err := plugin.Earlier(ctx, revision, l.manager.Cache)
 		if err != nil {
 			last.whyNot = cmp.Or(last.whyNot, causeOf(err))
+			last.unpulled = last.unpulled || errors.Is(err, source.ErrUnpulled)
 			if !errors.Is(err, source.ErrNotFound) {
-				last.searchAt = now.Add(firstRetrial)
+				last.pause, last.searchAt = pause, l.manager.Host.Now().Add(pause)
 			}
 			continue
 		}
 		if l.settle(ctx, c, wanted) || ctx.Err() != nil {
 			return
 		}
-		if r := l.rejections[revision.Fingerprint]; r != nil {
+		if r := l.rejections[c.Fingerprint]; r != nil {
 			last.whyNot = cmp.Or(last.whyNot, "it is rejected too: "+r.cause)
 		}
 	}
@@ -67,14 +73,15 @@ func (l *Loader) resume(ctx context.Context, plugin source.Plugin) {
 // Only a replica in charge writes the ledger, so it falls behind while Cluster Autoscaler is away.
 func (l *Loader) lastGoodRevisions(wanted source.Candidate) (revisions []source.Accepted) {
 	m := l.manager
-	fingerprint, digest, recorded := m.Provider.LastGood(l.name)
+	record, recorded := m.Provider.LastGood(l.name)
+	fingerprint := record.Fingerprint
 	if fingerprint != wanted.Fingerprint && m.Provider.KnowsLastGood() {
 		if own, ok := m.Cache.Accepted(l.name); ok && own.Fingerprint != fingerprint && slices.Contains(own.Follows, fingerprint) {
 			revisions = append(revisions, own)
 		}
 	}
 	if recorded {
-		revisions = append(revisions, source.Accepted{Fingerprint: fingerprint, Digest: digest})
+		revisions = append(revisions, source.Accepted{Fingerprint: fingerprint, Digest: record.Digest, ImageDigest: record.ImageDigest})
 	}
 	return revisions
 }
@@ -82,8 +89,8 @@ func (l *Loader) lastGoodRevisions(wanted source.Candidate) (revisions []source.
 // noteFirstRecorded comes before a trial. Where the ledger is not written, a later start finds what this one found.
 func (l *Loader) noteFirstRecorded() {
 	if p := l.manager.Provider; l.firstRecorded == nil && p.KnowsLastGood() {
-		recorded, _, _ := p.LastGood(l.name)
-		l.firstRecorded = []string{recorded}
+		recorded, _ := p.LastGood(l.name)
+		l.firstRecorded = []string{recorded.Fingerprint}
 	}
 }
 
@@ -94,9 +101,9 @@ func (l *Loader) keep(c source.Candidate, digest string) {
 	// The ledger may yet turn out to reject this one, and to name the one in the cache.
 	if m.Provider.KnowsLastGood() {
 		// A standby has read the ledger only once, so it may by now name any revision that has run here.
-		recorded, _, _ := m.Provider.LastGood(l.name)
-		follows := slices.Concat(l.firstRecorded, []string{recorded}, l.passed)
-		l.warnAboutCache(m.Cache.Keep(c, source.Accepted{Fingerprint: c.Fingerprint, Digest: digest, Follows: follows}))
+		recorded, _ := m.Provider.LastGood(l.name)
+		follows := slices.Concat(l.firstRecorded, []string{recorded.Fingerprint}, l.passed)
+		l.warnAboutCache(m.Cache.Keep(c, source.Accepted{Fingerprint: c.Fingerprint, Digest: digest, ImageDigest: c.Module.ImageDigest(), Follows: follows}))
 	}
 	l.passed = append(l.passed[max(len(l.passed)+1-mostPassed, 0):], c.Fingerprint)
 }
@@ -124,7 +131,7 @@ func (g lastGood) explain() string {
 }
 
 func (m *Manager) hasServed(name string) bool {
-	_, _, known := m.Provider.LastGood(name)
+	_, known := m.Provider.LastGood(name)
 	return known || m.Cache.Has(name)
 }
 

@@ -31,6 +31,8 @@ type Status struct {
 	Rejection    string `json:"rejection,omitempty"`
 	// Overrule says how to accept the revision all the same, where that can be done.
 	Overrule string `json:"overrule,omitempty"`
+	// Image is the reference by which the manifest names its module, if it does.
+	Image string `json:"image,omitempty"`
 	// PullFailure says why the last look at the registry failed, while an earlier one's module is still wanted.
 	PullFailure string `json:"pullFailure,omitempty"`
 	// ConfigMaps holds the resource version of each ConfigMap that State takes into account.

@@ -60,13 +60,18 @@ func (l *Loader) try(ctx context.Context, c source.Candidate, known *compiled) e
 		next.module, known.digest, outcome = deferred.module.Load, digest, "will be loaded on demand"
 	}
 	revision.Fingerprint, revision.Digest, next.digest = c.Fingerprint, known.digest, known.digest
+	revision.ImageDigest = next.imageDigest
 	l.noteFirstRecorded()
 	if err := l.manager.install(ctx, revision); err != nil {
 		return err
 	}
 	l.running, l.lastGood = next, lastGood{superseded: true}
 	l.keep(c, known.digest)
-	l.manager.Host.Log.Info("plugin "+outcome, "plugin", l.name, "version", next.description.Version, "source", c.Source, "digest", known.digest)
+	facts := []any{"plugin", l.name, "version", next.description.Version, "source", c.Source, "digest", known.digest}
+	if next.imageDigest != "" {
+		facts = append(facts, "imageDigest", next.imageDigest) // It is the way back once the tag has moved on.
+	}
+	l.manager.Host.Log.Info("plugin "+outcome, facts...)
 	l.manager.Announce(Verdict{Objects: c.Objects, Accepted: true, Message: "Plugin " + l.name + " is loaded, with the digest " + known.digest})
 	return nil
 }

@@ -201,3 +201,10 @@ func TestAPullCredentialCountsAsAccess(t *testing.T) {
 		t.Errorf("a password that is written out is found at %q", got)
 	}
 }
+
+func TestASecretForCertainModulesIsNotToldToAdmitAll(t *testing.T) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "s", Annotations: map[string]string{pluginsAnnotation: "acme@key:ab12"}}}
+	if err := checkOptIn(secret, "acme", nil); err == nil || !strings.Contains(err.Error(), "a Secret of its own") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -28,8 +28,13 @@ func checkOptIn(secret *corev1.Secret, plugin string, module Module) error {
 			wanted = append(wanted, code)
 		}
 	}
-	if len(wanted) == 0 || module == nil {
+	if len(wanted) == 0 {
 		return fmt.Errorf("the Secret %s has not opted in: add %s to its annotation %s", secret.Name, plugin, pluginsAnnotation)
+	}
+	// To add the bare name here would open the Secret to any module.
+	if module == nil {
+		return fmt.Errorf("the Secret %s has opted in only for certain modules, and there is none yet: deliver the module, "+
+			"or keep a registry's login in a Secret of its own, which opts in with the name %s", secret.Name, plugin)
 	}
 	if slices.ContainsFunc(module.Signers(), func(id string) bool { return slices.Contains(wanted, "key:"+id) }) {
 		return nil

@@ -95,7 +95,7 @@ func TestTrial(t *testing.T) {
 	} {
 		inCluster(t, objection+": it is rejected, also after a restart, until it is accepted", func(r *rig) {
 			good := r.startFull(pool("w", 0, 5), 3)
-			served, _, _ := r.LastGood("c")
+			served, _ := r.LastGood("c")
 			bad := &edited{cloud: good.cloud}
 			rev := bad.revision()
 			rev.Fingerprint = "bad"
@@ -106,8 +106,8 @@ func TestTrial(t *testing.T) {
 			err := r.Install(r.t.Context(), rev)
 			r.refuses(err, "`motley plugin accept c --namespace ns`")
 			equal(r, "it can be accepted", errors.As(err, &backend.Objection{}) && errors.Is(err, backend.ErrTryAgain), true)
-			last, _, _ := r.LastGood("c")
-			equal(r, "the last good revision", last, served)
+			last, _ := r.LastGood("c")
+			equal(r, "the last good revision", last.Fingerprint, served.Fingerprint)
 
 			r.install(good.revision())
 			r.loop()

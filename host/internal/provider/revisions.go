@@ -12,6 +12,7 @@ import (
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/journal"
+	"github.com/motley/motley/host/internal/ledger"
 	"github.com/motley/motley/host/internal/trial"
 )
 
@@ -128,12 +129,13 @@ func (p *Provider) Remove(name string) {
 func (p *Provider) KnowsLastGood() bool { return p.readVerdicts() }
 
 // LastGood names the revision of a plugin that a replica in charge last accepted or served, also before a restart.
-func (p *Provider) LastGood(name string) (fingerprint, digest string, ok bool) {
+func (p *Provider) LastGood(name string) (record ledger.Plugin, ok bool) {
 	p.readVerdicts()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	record := p.verdicts.Of(name)
-	return record.Fingerprint, record.Digest, record.Fingerprint != ""
+	record = p.verdicts.Of(name)
+	record.Rejected = nil // The lock guards those.
+	return record, record.Fingerprint != ""
 }
 
 func (p *Provider) stageLocked(name string, t *trial.Trial) {

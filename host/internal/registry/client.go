@@ -7,9 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"regexp"
-	"strings"
-	"sync"
 	"time"
 
 	"oras.land/oras-go/v2/errdef"
@@ -18,13 +15,11 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/motley/motley/host/internal/egress"
-	"github.com/motley/motley/host/internal/text"
 )
 
 const (
 	replyTimeout      = 15 * time.Second
 	mostReferrerPages = 4
-	longestCause      = 600
 )
 
 // Source is an image, and how Motley may get it.
@@ -45,14 +40,12 @@ type guard struct {
 	source Source
 	// transports is by whether the URL is the operator's.
 	transports map[bool]*http.Transport
-
-	mu     sync.Mutex
-	hidden []string
+	sent       sent
 }
 
 func newGuard(network egress.Network, source Source) (*guard, error) {
-	c := source.Credential
-	g := &guard{source: source, transports: map[bool]*http.Transport{}, hidden: []string{c.Password, c.RefreshToken, c.AccessToken}}
+	g := &guard{source: source, transports: map[bool]*http.Transport{}}
+	g.sent.noteCredential(source.Credential)
 	for _, operator := range []bool{false, true} {
 		transport, err := network.Transport(operator, source.CABundle)
 		if err != nil {
@@ -65,16 +58,13 @@ func newGuard(network egress.Network, source Source) (*guard, error) {
 }
 
 func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
-	_, token, authorized := strings.Cut(req.Header.Get("Authorization"), " ")
 	// A refresh token travels in a POST's body.
-	withCredential := authorized || req.Method == http.MethodPost
+	withCredential := req.Header.Get("Authorization") != "" || req.Method == http.MethodPost
 	operator, err := g.source.Allow(&url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: req.URL.Path}, withCredential)
 	if err != nil {
 		return nil, err
 	}
-	g.mu.Lock()
-	g.hidden = append(g.hidden, token)
-	g.mu.Unlock()
+	g.sent.noteRequest(req)
 	return g.transports[operator].RoundTrip(req)
 }
 
@@ -84,16 +74,13 @@ func (g *guard) close() {
 	}
 }
 
-// query is where a redirect to a blob has its own credential.
-var query = regexp.MustCompile(`(https?://[^\s"?]*)\?[^\s"]*`)
-
-// explain words an error for status. The registry chose much of its text, and may have echoed a credential.
+// explain words an error for status.
 func (g *guard) explain(err error) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	cause := text.Line(query.ReplaceAllString(text.Masker(g.hidden).Replace(err.Error()), "$1"), longestCause)
+	cause := g.sent.mask(err)
 	switch {
-	case isRefusal(err):
+	case errors.Is(err, ErrRefused):
+		return refusal{errors.New(cause)}
+	case deniesAccess(err):
 		return fmt.Errorf("the registry refuses access, so check the name and the manifest's imagePull: %s", cause)
 	case errors.Is(err, errdef.ErrNotFound):
 		return fmt.Errorf("the registry does not have it: %s", cause)
@@ -101,7 +88,7 @@ func (g *guard) explain(err error) error {
 	return errors.New(cause)
 }
 
-func isRefusal(err error) bool {
+func deniesAccess(err error) bool {
 	return hasStatus(err, http.StatusUnauthorized) || hasStatus(err, http.StatusForbidden) || errors.Is(err, auth.ErrBasicCredentialNotFound)
 }
 

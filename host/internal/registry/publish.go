@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -50,7 +51,8 @@ func (p Publisher) Publish(ctx context.Context, ref Reference, file string, wasm
 	})
 	image := content.NewDescriptorFromBytes(ocispec.MediaTypeImageManifest, manifest)
 
-	repository := newRepository(ref, p.PlainHTTP || egress.IsLoopback(ref.URL("http")), retry.NewTransport(nil), p.Credential, p.UserAgent)
+	session := &upload{logins: p.Credential}
+	repository := newRepository(ref, p.PlainHTTP || egress.IsLoopback(ref.URL("http")), retry.NewTransport(session), session.credential, p.UserAgent)
 	err := firstCall(ctx, repository, func(ctx context.Context) error { return repository.Push(ctx, described, bytes.NewReader(settings)) })
 	if err == nil {
 		err = repository.Push(ctx, layer, bytes.NewReader(wasm))
@@ -58,8 +60,31 @@ func (p Publisher) Publish(ctx context.Context, ref Reference, file string, wasm
 	if err == nil {
 		err = repository.PushReference(ctx, image, bytes.NewReader(manifest), ref.parsed.Reference)
 	}
-	if isRefusal(err) {
-		return "", fmt.Errorf("%s refuses the upload; log in with `docker login` or `cosign login`: %w", ref.Registry(), err)
+	switch {
+	case deniesAccess(err):
+		return "", fmt.Errorf("%s refuses the upload; log in with `docker login` or `cosign login`: %s", ref.Registry(), session.sent.mask(err))
+	case err != nil:
+		return "", errors.New(session.sent.mask(err))
 	}
-	return image.Digest.String(), err
+	return image.Digest.String(), nil
+}
+
+// upload notes the credentials that go out, since its errors end up in the logs of pipelines.
+type upload struct {
+	logins auth.CredentialFunc
+	sent   sent
+}
+
+func (u *upload) credential(ctx context.Context, host string) (auth.Credential, error) {
+	if u.logins == nil {
+		return auth.EmptyCredential, nil
+	}
+	c, err := u.logins(ctx, host)
+	u.sent.noteCredential(c)
+	return c, err
+}
+
+func (u *upload) RoundTrip(req *http.Request) (*http.Response, error) {
+	u.sent.noteRequest(req)
+	return http.DefaultTransport.RoundTrip(req)
 }

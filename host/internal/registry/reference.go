@@ -46,6 +46,12 @@ func (r Reference) Registry() string { return r.parsed.Registry }
 // IsDigest reports whether what it names can never change.
 func (r Reference) IsDigest() bool { return r.parsed.ValidateReferenceAsDigest() == nil }
 
+// At names the image with this digest in the same repository.
+func (r Reference) At(digest string) (Reference, error) {
+	r.parsed.Reference = digest
+	return r, r.parsed.ValidateReferenceAsDigest()
+}
+
 // URL is where the repository's manifests and blobs are.
 func (r Reference) URL(scheme string) *url.URL {
 	return &url.URL{Scheme: scheme, Host: r.parsed.Host(), Path: "/v2/" + r.parsed.Repository}

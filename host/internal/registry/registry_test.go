@@ -172,6 +172,10 @@ func TestLogins(t *testing.T) {
 		if cause := r.wantFailure(":1", "[masked] of [masked]"); strings.Contains(cause, "\x1b") {
 			t.Errorf("%s: the cause is %q", login, cause)
 		}
+		_, err := Publisher{Credential: auth.StaticCredential(r.Host, account)}.Publish(t.Context(), r.reference(":2"), "acme.wasm", two)
+		if err == nil || !strings.Contains(err.Error(), "[masked] of [masked]") {
+			t.Errorf("%s: an upload that fails gives %v", login, err)
+		}
 	}
 }
 

@@ -26,6 +26,14 @@ const (
 // referrerTypes may hold a signature. Where a registry has no API for referrers, cosign 3 lists its bundle as empty.
 var referrerTypes = []string{bundleType, "application/vnd.dev.cosign.artifact.sig.v1+json", ocispec.MediaTypeEmptyJSON, ""}
 
+// ErrRefused is for an image that no trusted key has signed, by its registry's own account.
+var ErrRefused = errors.New("it is refused")
+
+// refusal is an ErrRefused in its own words.
+type refusal struct{ error }
+
+func (refusal) Is(target error) bool { return target == ErrRefused }
+
 // search collects an image's signatures. One that cannot be fetched does not spoil the others.
 type search struct {
 	repository *remote.Repository
@@ -50,10 +58,10 @@ func (p Puller) trustedSignatures(ctx context.Context, repository *remote.Reposi
 	case failure != nil:
 		return nil, fmt.Errorf("--trusted-key needs a signature, and looking for one failed: %w", failure)
 	case len(referrers.found)+len(tagged.found) > 0:
-		return nil, signature.ErrUntrusted
+		return nil, refusal{signature.ErrUntrusted}
 	}
 	ref := repository.Reference
-	return nil, fmt.Errorf("it is not signed, and --trusted-key needs that: run `cosign sign` on %s/%s@%s", ref.Registry, ref.Repository, image.Digest)
+	return nil, refusal{fmt.Errorf("it is not signed, and --trusted-key needs that: run `cosign sign` on %s/%s@%s", ref.Registry, ref.Repository, image.Digest)}
 }
 
 // oneForEachKey keeps the first signature by each trusted key.

@@ -48,6 +48,7 @@ func (c *Cache) path(plugin string) string {
 type Accepted struct {
 	Fingerprint string `json:"fingerprint"`
 	Digest      string `json:"digest"`
+	ImageDigest string `json:"imageDigest,omitempty"`
 	// Follows holds the fingerprints of revisions that were good before it. An empty one stands for none.
 	Follows []string `json:"follows"`
 }

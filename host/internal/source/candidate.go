@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -128,10 +129,14 @@ func (s stack) candidate(name string, opts *Options) (Candidate, bool) {
 func (c *Candidate) takeModule(s stack, opts *Options) (unusable error) {
 	for _, h := range s {
 		d := h.deliveries[c.Family]
-		if d == nil || (d.err == nil && d.module == nil && !d.manifest.namesImage()) {
+		if d == nil || (d.err == nil && d.module == nil && !d.manifest.namesImage() && !d.manifest.hidesImage()) {
 			continue
 		}
 		c.drawOn(h.layer, d)
+		// A typing mistake neither withdraws the image, nor puts a lower source's module in its place.
+		if d.module == nil && d.manifest.hidesImage() {
+			return d.manifest.err
+		}
 		if !d.manifest.namesImage() {
 			c.Module = d.module
 		} else if err := c.takeImage(d, opts); err != nil {
@@ -214,6 +219,17 @@ func (c *Candidate) describe(manifest *manifestFile) {
 	default:
 		c.Source = cmp.Or(module.Origin, manifest.Origin, c.Source)
 	}
-	// New signatures make a new revision, since a Secret may opt in by key.
-	c.Fingerprint = pack.Digest(fmt.Appendf(nil, "%q %q %q %q %v%s", module.Name, module.Digest, manifest.settings, c.Spec.Fingerprint, c.Err, module.evidence.digest()))
+	c.Fingerprint = pack.Digest(fmt.Appendf(nil, "%q %q %q %q %v", module.Name, module.Digest, manifest.settings, c.Spec.Fingerprint, c.Err))
+	// Other signers make a new revision, since a Secret may opt in by key. Which of a key's signatures was found does not matter.
+	if len(c.SignedBy) > 0 {
+		c.Fingerprint += signersMark + pack.Digest(fmt.Append(nil, c.SignedBy))[:16]
+	}
+}
+
+const signersMark = "-"
+
+// withoutSigners is the same for the fingerprints of one module and its settings, whoever has signed it.
+func withoutSigners(fingerprint string) string {
+	rest, _, _ := strings.Cut(fingerprint, signersMark)
+	return rest
 }

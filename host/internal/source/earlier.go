@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 
 const (
 	keptTimeout = 10 * time.Second
+	// earlierPullTimeout is shorter than another pull's, since the plugin's next revision may be waiting behind it.
+	earlierPullTimeout = 30 * time.Second
 	// mostKept is well above what push keeps. Each manifest is tried with each module.
 	mostKept = 10
 )
@@ -19,40 +22,50 @@ const (
 // ErrNotFound is for an earlier revision that cannot be put together, or may not run as things stand.
 var ErrNotFound = errors.New("its files are gone, its settings have changed since, or they come from another source than a manifest that cannot be read")
 
-// Earlier puts the revision with this fingerprint together again, from what the sources, the cache and push still have.
+// Earlier puts a revision together again, from what the sources, the cache, push and the registries still have.
 //
-// Whoever can write ConfigMaps may have chosen the fingerprint. So every file has the trust of the source
+// Whoever can write ConfigMaps may have chosen the revision. So every file has the trust of the source
 // that it came from, the result passes the same checks as any candidate, and the only trusted manifest
 // on offer is the one that the operator has in place now.
-func (p Plugin) Earlier(ctx context.Context, fingerprint string, cache *Cache) (Candidate, error) {
-	manifests, modules := cache.read(p.Candidates[0].Name)
+func (p Plugin) Earlier(ctx context.Context, revision Accepted, cache *Cache) (Candidate, error) {
+	wanted := p.Candidates[0]
+	manifests, modules := cache.read(wanted.Name)
 	modules = append(p.pulledModules(), modules...)
-	if c, ok := p.combine(fingerprint, manifests, modules); ok {
+	if c, ok := p.combine(revision.Fingerprint, manifests, modules); ok {
 		return c, nil
 	}
-	kept, err := p.kept(ctx)
-	if err != nil {
-		return Candidate{}, fmt.Errorf("the revisions that push keeps cannot be read: %w", err)
-	}
-	for _, k := range kept {
-		origin := "ConfigMap " + k.ConfigMap
-		if len(k.Manifest) > 0 {
-			manifests = append(manifests, parseManifest(newFile(manifestKey, k.Manifest, origin, configMapLayer)))
+	images := append(p.images(), p.imagesOf(wanted.Name, manifests...)...)
+	for _, name := range slices.Compact([]string{wanted.Name, wanted.Family}) {
+		kept, err := p.kept(ctx, name)
+		if err != nil {
+			return Candidate{}, fmt.Errorf("the revisions that push keeps cannot be read: %w", err)
 		}
-		if len(k.Module) > 0 {
-			modules = append(modules, newFile(k.ModuleFile, k.Module, origin, configMapLayer).signedWith(k.Signatures))
+		for _, k := range kept {
+			origin := "ConfigMap " + k.ConfigMap
+			if len(k.Manifest) > 0 {
+				written := parseManifest(newFile(manifestKey, k.Manifest, origin, configMapLayer))
+				manifests, images = append(manifests, written), append(images, p.imagesOf(name, written)...)
+			}
+			if len(k.Module) > 0 {
+				modules = append(modules, newFile(k.ModuleFile, k.Module, origin, configMapLayer).signedWith(k.Signatures))
+			}
 		}
 	}
-	if c, ok := p.combine(fingerprint, manifests, modules); ok {
+	if c, ok := p.combine(revision.Fingerprint, manifests, modules); ok {
 		return c, nil
 	}
-	if c, ok := p.pullEarlier(ctx, fingerprint, manifests); ok {
-		return c, nil
+	// This waits for the wanted image's turn, so that a registry that hangs cannot delay a start.
+	if revision.ImageDigest != "" && !wanted.Pulling {
+		return p.pullEarlier(ctx, revision, manifests, images)
 	}
+	return Candidate{}, p.notFound()
+}
+
+func (p Plugin) notFound() error {
 	if len(p.opts.Keys) > 0 {
-		return Candidate{}, fmt.Errorf("no trusted key has signed it, %w", ErrNotFound)
+		return fmt.Errorf("no trusted key has signed it, %w", ErrNotFound)
 	}
-	return Candidate{}, ErrNotFound
+	return ErrNotFound
 }
 
 func (p Plugin) pulledModules() (modules []*File) {
@@ -64,56 +77,73 @@ func (p Plugin) pulledModules() (modules []*File) {
 	return modules
 }
 
-// pullEarlier tries the images that earlier manifests name, since push keeps no copy of those.
-// It waits for the wanted image's turn, so that a registry that hangs cannot delay a start.
-func (p Plugin) pullEarlier(ctx context.Context, fingerprint string, manifests []*manifestFile) (Candidate, bool) {
-	wanted := p.Candidates[0]
-	if wanted.Pulling {
-		return Candidate{}, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, keptTimeout)
-	defer cancel()
-	for _, written := range manifests {
-		if !written.namesImage() || (wanted.manifest.namesImage() && wanted.manifest.parsed.Image == written.parsed.Image) {
-			continue
-		}
-		from, err := written.parsed.ResolveImage(&p.opts.Host, wanted.Name, written.layer.trusted)
-		if err != nil {
-			continue
-		}
-		space := imageRoom(written.layer, p.opts.MemoryLimit)
-		image, err := p.opts.puller().Pull(ctx, from, nil, func(bytes int64) error { return space.take("its module", bytes) })
-		if err != nil {
-			continue
-		}
-		if c, ok := p.combine(fingerprint, []*manifestFile{written}, []*File{pulledFile(wanted.Name, from, image, written.layer)}); ok {
-			return c, true
+// images returns those that the sources name now.
+func (p Plugin) images() (images []imageRequest) {
+	for _, c := range p.Candidates {
+		if c.image != nil {
+			images = append(images, *c.image)
 		}
 	}
-	return Candidate{}, false
+	return images
 }
 
-// kept returns what push has kept of the plugin, and of the one whose module it runs.
-func (p Plugin) kept(ctx context.Context) ([]Kept, error) {
-	wanted := p.Candidates[0]
-	if wanted.Precedence < configMapLayer.precedence {
+// imagesOf returns those that copies of a plugin's manifests name, and may still name.
+func (p Plugin) imagesOf(plugin string, manifests ...*manifestFile) (images []imageRequest) {
+	for _, written := range manifests {
+		if !written.namesImage() || written.layer.precedence > p.Candidates[0].Precedence {
+			continue
+		}
+		if from, err := written.parsed.ResolveImage(&p.opts.Host, plugin, written.layer.trusted); err == nil {
+			images = append(images, imageRequest{imageKey: imageKey{plugin, from.Reference.String(), written.layer}, source: from})
+		}
+	}
+	return images
+}
+
+// pullEarlier asks the repositories of images for the revision's by its digest, since any tag may have moved.
+func (p Plugin) pullEarlier(ctx context.Context, revision Accepted, manifests []*manifestFile, images []imageRequest) (Candidate, error) {
+	ctx, cancel := context.WithTimeout(ctx, earlierPullTimeout)
+	defer cancel()
+	var failure error
+	pulled := map[imageKey]bool{}
+	for _, request := range images {
+		// The ledger is a ConfigMap, and must not overrule a digest that the operator has written.
+		if request.from.trusted && request.source.Reference.IsDigest() {
+			continue
+		}
+		ref, err := request.source.Reference.At(revision.ImageDigest)
+		request.source.Reference, request.reference = ref, ref.String()
+		if err != nil || pulled[request.imageKey] {
+			continue
+		}
+		space := imageRoom(request.from, p.opts.MemoryLimit)
+		image, err := p.opts.puller().Pull(ctx, request.source, nil, func(bytes int64) error { return space.take("its module", bytes) })
+		if err != nil {
+			failure = cmp.Or(failure, pullError(err))
+			continue
+		}
+		pulled[request.imageKey] = true
+		if c, ok := p.combine(revision.Fingerprint, manifests, []*File{pulledFile(request.plugin, request.source, image, request.from)}); ok {
+			return c, nil
+		}
+	}
+	if failure != nil && len(pulled) == 0 {
+		return Candidate{}, failure
+	}
+	return Candidate{}, p.notFound()
+}
+
+// kept returns what push has kept of the plugin, or of the one whose module it runs.
+func (p Plugin) kept(ctx context.Context, name string) ([]Kept, error) {
+	valid := manifest.CheckName(name) == nil
+	if !valid || p.Candidates[0].Precedence < configMapLayer.precedence {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, keptTimeout)
 	defer cancel()
-	var all []Kept
-	for _, name := range slices.Compact([]string{wanted.Name, wanted.Family}) {
-		if manifest.CheckName(name) != nil {
-			continue
-		}
-		configMaps, err := ListConfigMaps(ctx, p.opts.Cluster.ConfigMaps(p.opts.Namespace), RevisionOfLabel, name)
-		if err != nil {
-			return nil, err
-		}
-		kept := ReadKept(configMaps)
-		all = append(all, kept[:min(len(kept), mostKept)]...)
-	}
-	return all, nil
+	configMaps, err := ListConfigMaps(ctx, p.opts.Cluster.ConfigMaps(p.opts.Namespace), RevisionOfLabel, name)
+	kept := ReadKept(configMaps)
+	return kept[:min(len(kept), mostKept)], err
 }
 
 // combine tries each manifest with each module, those in the sources before the copies.
@@ -140,7 +170,7 @@ func (p Plugin) combine(fingerprint string, manifestCopies []*manifestFile, modu
 			c, _ := files.candidate(wanted.Name, p.opts)
 			// To take a file out of a source withdraws it, also for a start that follows.
 			withdrawn := c.Precedence > wanted.Precedence || (wanted.Withdrawn && family == wanted.Family)
-			if c.Fingerprint == fingerprint && c.Err == nil && !c.Spec.Off && !withdrawn {
+			if withoutSigners(c.Fingerprint) == withoutSigners(fingerprint) && c.Err == nil && !c.Spec.Off && !withdrawn {
 				return c, true
 			}
 		}

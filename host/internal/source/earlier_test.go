@@ -94,7 +94,7 @@ func TestADamagedCopyIsAMissingOne(t *testing.T) {
 		if err := os.WriteFile(cache.path("acme"), damaged, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if c, err := now.Earlier(t.Context(), good.Fingerprint, cache); !errors.Is(err, ErrNotFound) {
+		if c, err := now.Earlier(t.Context(), Accepted{Fingerprint: good.Fingerprint}, cache); !errors.Is(err, ErrNotFound) {
 			t.Errorf("got %+v, %v", c, err)
 		}
 	}

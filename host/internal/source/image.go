@@ -3,13 +3,26 @@ package source
 import (
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/registry"
 )
 
-var errPulling = errors.New("its image has not been pulled yet")
+var (
+	errPulling = errors.New("its image has not been pulled yet")
+	// ErrUnpulled is for an image that its registry has not delivered. One that lacks a signature is refused instead.
+	ErrUnpulled = errors.New("its image cannot be pulled")
+)
+
+// pullError words a failed pull.
+func pullError(err error) error {
+	if errors.Is(err, registry.ErrRefused) {
+		return fmt.Errorf("its image cannot be used: %w", err)
+	}
+	return fmt.Errorf("%w: %w", ErrUnpulled, err)
+}
 
 // imageKey tells pulls apart. One plugin's credentials never get another its module.
 type imageKey struct {
@@ -37,6 +50,22 @@ type pullResult struct {
 }
 
 func (f *manifestFile) namesImage() bool { return f != nil && f.err == nil && f.parsed.Image != "" }
+
+// imageKeyPattern leaves out a key of that name in the config, which is indented further, or in JSON names no registry.
+var imageKeyPattern = regexp.MustCompile(`(?im)^\x{feff}? ?["']?image["']?[ \t]*:|"image"\s*:\s*"[\w.:-]+/`)
+
+// hidesImage reports whether a manifest that cannot be parsed seems to name an image.
+func (f *manifestFile) hidesImage() bool {
+	return f != nil && f.err != nil && imageKeyPattern.Match(f.Bytes())
+}
+
+// Image returns the reference of the image that c's module comes from, if it does.
+func (c Candidate) Image() string {
+	if c.image == nil {
+		return ""
+	}
+	return c.image.reference
+}
 
 // settingsDigest leaves the image out, so that the last good module can run on under a manifest that only names another.
 func settingsDigest(file *File, parsed *manifest.Manifest) string {
@@ -66,7 +95,7 @@ func (c *Candidate) takeImage(d *delivery, opts *Options) (missing error) {
 		c.PullIsSlow = result.slow
 		return errPulling
 	case result.module == nil:
-		return fmt.Errorf("its image cannot be used: %w", result.err)
+		return pullError(result.err)
 	}
 	c.Module, c.Stale = result.module, result.err
 	return nil

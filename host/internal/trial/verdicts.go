@@ -96,7 +96,7 @@ func (v *Verdicts) remove(key revisionKey) bool {
 // Served records a revision as its plugin's last good one.
 func (v *Verdicts) Served(rev *backend.Revision) {
 	p := v.plugins[rev.Name]
-	p.Fingerprint, p.Digest = rev.Fingerprint, rev.Digest
+	p.Fingerprint, p.Digest, p.ImageDigest = rev.Fingerprint, rev.Digest, rev.ImageDigest
 	v.plugins[rev.Name] = p
 	delete(v.withdrawn, rev.Name)
 }
@@ -105,7 +105,7 @@ func (v *Verdicts) Served(rev *backend.Revision) {
 func (v *Verdicts) Withdraw(plugin string) {
 	v.withdrawn[plugin] = true
 	if p, ok := v.plugins[plugin]; ok {
-		p.Fingerprint, p.Digest = "", ""
+		p.Fingerprint, p.Digest, p.ImageDigest = "", "", ""
 		v.plugins[plugin] = p
 	}
 }
@@ -125,8 +125,8 @@ func (v *Verdicts) Records(known func(plugin string) bool) map[string]ledger.Plu
 func (v *Verdicts) Restore(records map[string]ledger.Plugin) {
 	for name, record := range records {
 		p := v.plugins[name]
-		if !v.withdrawn[name] {
-			p.Fingerprint, p.Digest = cmp.Or(record.Fingerprint, p.Fingerprint), cmp.Or(record.Digest, p.Digest)
+		if !v.withdrawn[name] && record.Fingerprint != "" {
+			p.Fingerprint, p.Digest, p.ImageDigest = record.Fingerprint, record.Digest, record.ImageDigest
 		}
 		// What was inherited earlier and is no longer recorded has been accepted, or has passed.
 		p.Rejected = slices.DeleteFunc(p.Rejected, func(old ledger.Verdict) bool { return !v.own[revisionKey{name, old.Fingerprint}] })

@@ -148,8 +148,8 @@ func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
 		fmt.Fprintf(w, `{"token": %q}`, Token)
 	case !b.admits(req):
 		b.challenge(w, req)
-	case b.Echo && req.Method == http.MethodGet:
-		fail(w, http.StatusInternalServerError, "\\u001b[2J cannot handle "+req.Header.Get("Authorization")+" of "+Password)
+	case b.Echo && req.Method != http.MethodHead:
+		fail(w, http.StatusUnprocessableEntity, "\\u001b[2J cannot handle "+req.Header.Get("Authorization")+" of "+Password)
 	case req.Method == http.MethodGet && b.RedirectBlobs != "" && strings.Contains(req.URL.Path, "/blobs/"):
 		http.Redirect(w, req, b.RedirectBlobs+"/storage"+req.URL.Path+"?signature="+Token+"-for-storage", http.StatusTemporaryRedirect)
 	case req.Method == http.MethodGet && b.Tamper != nil && strings.Contains(req.URL.Path, b.TamperWith):

@@ -24,6 +24,8 @@ type current struct {
 	good bool
 	// proven is set if Motley has said so. Without its verdict, a state is good for putting back, but must not push proven ones out of the history.
 	proven bool
+	// verdict is the running Motley's word on the plugin, from whichever source.
+	verdict status.Plugin
 }
 
 func (d *Delivery) current(ctx context.Context, plugin string) (current, error) {
@@ -44,7 +46,7 @@ func (d *Delivery) current(ctx context.Context, plugin string) (current, error) 
 	switch {
 	case apierrors.IsNotFound(err):
 		good := verdict.ConfigMaps[name] == "" && (verdict.ActiveDigest != "" || verdict.State == loader.Off)
-		return current{good: good, proven: good}, nil
+		return current{good: good, proven: good, verdict: verdict}, nil
 	case err != nil:
 		return current{}, err
 	}
@@ -62,5 +64,5 @@ func (d *Delivery) current(ctx context.Context, plugin string) (current, error) 
 	revision, broken := source.ReadRevision(head, parts)
 	judged := verdict.State != loader.Loading && verdict.ConfigMaps[name] == head.ResourceVersion
 	good := labelled && broken == nil && (!judged || verdict.State != loader.Rejected)
-	return current{Revision: revision, head: head, good: good, proven: good && judged}, nil
+	return current{Revision: revision, head: head, good: good, proven: good && judged, verdict: verdict}, nil
 }

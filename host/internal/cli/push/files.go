@@ -12,6 +12,7 @@ import (
 
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/pack"
+	"github.com/motley/motley/host/internal/registry"
 	"github.com/motley/motley/host/internal/source"
 )
 
@@ -152,9 +153,15 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// CheckDeliverable refuses a module beside a manifest that names another.
+// CheckDeliverable refuses a module beside a manifest that names another, and an image that is no reference, which may hold a password.
 func (p *Plugin) CheckDeliverable() error {
-	if p.module != nil && p.image != "" {
+	if p.image == "" {
+		return nil
+	}
+	if _, err := registry.ParseReference(p.image); err != nil {
+		return fmt.Errorf("%s: image: %w", p.ManifestPath, err)
+	}
+	if p.module != nil {
 		return fmt.Errorf("%s names an image, which takes a module's place: publish the module and push the manifest alone, or remove its image", p.ManifestPath)
 	}
 	return nil

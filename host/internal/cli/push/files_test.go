@@ -37,3 +37,17 @@ func TestACredentialInTheManifestIsWarnedOf(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasswordInAnImageReachesNoConfigMap(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "acme.yaml")
+	if err := os.WriteFile(path, []byte("image: robot:hunter2@registry.example/acme:1"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p, err := Read(path, "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := p.CheckDeliverable(); err == nil || !strings.Contains(err.Error(), "user name or password") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}

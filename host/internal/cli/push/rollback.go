@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/motley/motley/host/internal/loader"
 	"github.com/motley/motley/host/internal/manifest"
 	"github.com/motley/motley/host/internal/pack"
 	"github.com/motley/motley/host/internal/source"
@@ -21,9 +22,13 @@ func (d *Delivery) Rollback(ctx context.Context, plugin string, number int) erro
 		return err
 	}
 	i := slices.IndexFunc(kept, func(k source.Kept) bool { return k.Number == number || (number == 0 && !k.Equal(now.Revision)) })
+	// An earlier manifest with the same tag would change the settings, and get the same image.
+	sameTag := i >= 0 && now.tag() != "" && tagOf(kept[i].Manifest) == now.tag()
 	switch {
 	case i < 0 && number == 0:
-		return fmt.Errorf("no revision of %s is kept other than the current one", plugin)
+		return now.withTagAdvice(fmt.Errorf("no revision of %s is kept other than the current one", plugin))
+	case sameTag && number == 0 && now.verdict.State == loader.Rejected && kept[0].Equal(now.Revision):
+		return now.withTagAdvice(fmt.Errorf("%s is rejected under the manifest that was last accepted, and revision %d names the same tag, so nothing is changed", plugin, kept[i].Number))
 	case i < 0:
 		return fmt.Errorf("revision %d of %s is not kept; --list shows those that are", number, plugin)
 	case now.head == nil && kept[i].Equal(source.Revision{}):
@@ -32,6 +37,9 @@ func (d *Delivery) Rollback(ctx context.Context, plugin string, number int) erro
 	}
 	target := kept[i]
 	fmt.Fprintf(d.Out, "Rolling %s back to revision %d, kept at %s.\n", plugin, target.Number, target.KeptAt.UTC().Format(time.RFC3339))
+	if sameTag {
+		fmt.Fprintf(d.Out, "That changes only its manifest. %s\n", now.tagAdvice())
+	}
 	if err := d.showAccess(ctx, plugin, now, target.Manifest); err != nil {
 		return err
 	}
@@ -72,9 +80,9 @@ func (d *Delivery) revisions(ctx context.Context, plugin string) (current, []sou
 	if err != nil {
 		return current{}, nil, err
 	}
-	if len(kept) == 0 {
-		return current{}, nil, fmt.Errorf("no revision of %s is kept in the namespace %s; only `motley plugin push` keeps them", plugin, d.Namespace)
-	}
 	now, err := d.current(ctx, plugin)
+	if len(kept) == 0 {
+		return current{}, nil, now.withTagAdvice(fmt.Errorf("no revision of %s is kept in the namespace %s; only `motley plugin push` keeps them", plugin, d.Namespace))
+	}
 	return now, kept, err
 }
