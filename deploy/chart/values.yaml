@@ -137,6 +137,10 @@ topologySpreadConstraints: []
 # runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}, and 65532 for runAsUser, runAsGroup and fsGroup.
 podSecurityContext: {}
 extraVolumes: []
+# The volume for compiled code and the last good plugins. Empty is an emptyDir. With one that outlives the pod, a new pod
+# can start a plugin whose registry is down. Whoever can write it can run code as Motley, and every replica must be able to mount it.
+cacheVolume: {}
+#  persistentVolumeClaim: {claimName: motley-cache}
 
 hostNetwork: false
 # Empty uses the cluster's DNS. With Default, the pod can reach a cloud while that DNS has no node to run on.

@@ -197,8 +197,7 @@ spec:
         - name: trusted-keys
           secret: {secretName: {{ .Release.Name }}-trusted-keys}
         {{- end }}
-        - name: cache
-          emptyDir: {}
+        - {{ merge (dict "name" "cache") (.Values.cacheVolume | default (dict "emptyDir" dict)) | toJson }}
         - name: socket
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
         {{- range $i, $mount := .Values.secretMounts }}

@@ -52,6 +52,7 @@ func TestChartRefusesBadValuesByName(t *testing.T) {
 		{`autoscaler.securityContext.runAsUser=1000`, "podSecurityContext.runAsUser"},
 		{`extraVolumes[0].name=socket`, "extraVolumes"},
 		{`extraVolumeMounts[0].name=a,extraVolumeMounts[0].mountPath=/etc/motley/./plugins/a.yaml`, "extraVolumeMounts"},
+		{`cacheVolume.claimName=cache`, "cacheVolume"},
 		{`maxHourlyCost=ten`, "maxHourlyCost"},
 		{`trustedKeys.team=cosign.pub`, "--set-file trustedKeys.team"},
 		{`dnsPolicy=default`, "dnsPolicy"},

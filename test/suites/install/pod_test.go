@@ -15,6 +15,7 @@ const (
 	podPath        = ".spec.template.spec"
 	motleyPath     = podPath + ".initContainers[0]"
 	autoscalerPath = podPath + ".containers[0]"
+	cachePath      = podPath + `.volumes[?(@.name=="cache")]`
 	evictablePath  = `.spec.template.metadata.annotations.cluster-autoscaler\.kubernetes\.io/safe-to-evict-local-volumes`
 )
 
@@ -44,6 +45,7 @@ func TestChartFitsThePodToACluster(t *testing.T) {
 		evictablePath:                                 "cache,socket",
 		podPath + ".tolerations[0].key":               "node-role.kubernetes.io/control-plane",
 		podPath + ".dnsPolicy":                        "ClusterFirst",
+		cachePath:                                     `{"emptyDir":{},"name":"cache"}`,
 		motleyPath + ".startupProbe.httpGet.path":     "/readyz",
 		motleyPath + ".readinessProbe.httpGet.path":   "/readyz?plugins=all",
 		autoscalerPath + ".startupProbe.httpGet.path": "/health-check",
@@ -53,6 +55,7 @@ func TestChartFitsThePodToACluster(t *testing.T) {
 image: {tag: "sha256:ab12"}
 maxHourlyCost: 12.5
 hostNetwork: true
+cacheVolume: {persistentVolumeClaim: {claimName: copies}}
 dnsConfig: {searches: [example.com]}
 tolerations: []
 strategy: {rollingUpdate: {maxUnavailable: 1, maxSurge: 0}}
@@ -73,6 +76,7 @@ autoscaler:
 	expectFields(t, namespace, "deployment", map[string]string{
 		".spec.strategy.rollingUpdate":  `{"maxSurge":0,"maxUnavailable":1}`,
 		evictablePath:                   "cache,socket,scratch",
+		cachePath:                       `{"name":"cache","persistentVolumeClaim":{"claimName":"copies"}}`,
 		podPath + ".hostNetwork":        "true",
 		podPath + ".dnsPolicy":          "ClusterFirstWithHostNet",
 		podPath + ".dnsConfig.searches": `["example.com"]`,
