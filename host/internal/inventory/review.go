@@ -28,6 +28,8 @@ type Nodes interface {
 type Presence struct {
 	// Ready is the API server's word. Asked is set for a Node that only CA knows, and still asks about.
 	Ready, Asked bool
+	// Unheard is set with Asked while an API server that would say more is away.
+	Unheard bool
 	// Fixed is set if its plugin claims the Node as one that no group scales.
 	Fixed bool
 	// Name and Born are the oldest one's. Born is zero if there is none.
@@ -75,7 +77,7 @@ func (inv *Inventory) Review(now time.Time, nodes Nodes) (changed bool) {
 // stays decides about a machine that the last listing lacked.
 func (in *Instance) stays(now time.Time, node Presence, nodesKnown bool) bool {
 	// Only its Node can tell of a machine that was never listed, and a new Node is not Ready.
-	in.Alive = node.Ready || (node.Asked && now.Sub(in.missingAt) < askedCountsFor) || (!in.listed && !node.Born.IsZero())
+	in.Alive = node.Ready || node.Unheard || (node.Asked && now.Sub(in.missingAt) < askedCountsFor) || (!in.listed && !node.Born.IsZero())
 	if in.Alive && in.listed && in.Deletion == nil && in.State != abi.Deleting && !node.Fixed {
 		in.Group.Orphan = node.Name
 	}

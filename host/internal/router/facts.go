@@ -32,6 +32,7 @@ func (r *Router) Of(in *inventory.Instance) (p inventory.Presence) {
 		}
 		p.Ready = p.Ready || (n.Object != nil && n.Object.Ready)
 		p.Asked = p.Asked || (n.Object == nil && r.exists(n))
+		p.Unheard = p.Asked && r.Watched() && !r.view.current
 		_, listedAsFixed := r.FixedEntry(n)
 		p.Fixed = p.Fixed || n.Route.Pinned || listedAsFixed
 		if p.Born.IsZero() || n.Born.Before(p.Born) {
