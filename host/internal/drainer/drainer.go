@@ -44,21 +44,27 @@ func (d *Drainer) Check(ctx context.Context, move replacer.Move) error {
 	if err != nil {
 		return err
 	}
-	pods, err := d.toEvict(ctx, node.Name)
+	pods, budgets, err := d.evictable(ctx, node, move)
 	if err != nil {
-		return err
-	}
-	budgets, err := d.budgetsOf(ctx, pods)
-	if err != nil {
-		return err
-	}
-	if err := d.policy.check(node, pods, budgets, move.DeleteLocalData); err != nil {
 		return err
 	}
 	if err := budgets.allowOneOfEach(pods); err != nil {
 		return err
 	}
 	return d.checkFit(ctx, node, slices.DeleteFunc(pods, ending), move)
+}
+
+// evictable returns the pods that must leave the Node, with their budgets. It fails if the policy keeps one there.
+func (d *Drainer) evictable(ctx context.Context, node *corev1.Node, move replacer.Move) ([]corev1.Pod, budgets, error) {
+	pods, err := d.toEvict(ctx, node.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	budgets, err := d.budgetsOf(ctx, pods)
+	if err != nil {
+		return nil, nil, err
+	}
+	return pods, budgets, d.policy.check(node, pods, budgets, move.DeleteLocalData)
 }
 
 // checkAccess finds a missing permission before a machine is bought in vain. Those to read show by themselves.
@@ -154,15 +160,8 @@ func (d *Drainer) Evict(ctx context.Context, move replacer.Move) error {
 	if err != nil {
 		return err
 	}
-	pods, err := d.toEvict(ctx, node.Name)
+	pods, _, err := d.evictable(ctx, node, move)
 	if err != nil {
-		return err
-	}
-	budgets, err := d.budgetsOf(ctx, pods)
-	if err != nil {
-		return err
-	}
-	if err := d.policy.check(node, pods, budgets, move.DeleteLocalData); err != nil {
 		return err
 	}
 	if len(pods) == 0 {

@@ -17,12 +17,14 @@ type pods struct {
 	mu sync.Mutex
 	// refusals fails the check of a Node, and stuck its evictions, by its name. The empty name fails every check.
 	refusals, stuck map[string]error
-	// evicted holds the drains under which the pod has left.
+	// evicted holds the drains under which the pod has been evicted.
 	evicted map[guard.Drain]bool
+	// emptied holds those under which it has been seen to be gone.
+	emptied map[guard.Drain]bool
 }
 
 func newPods(api *cluster) *pods {
-	return &pods{api: api, refusals: map[string]error{}, stuck: map[string]error{}, evicted: map[guard.Drain]bool{}}
+	return &pods{api: api, refusals: map[string]error{}, stuck: map[string]error{}, evicted: map[guard.Drain]bool{}, emptied: map[guard.Drain]bool{}}
 }
 
 func (p *pods) with(change func()) {
@@ -75,11 +77,12 @@ func (p observed) Evict(ctx context.Context, move replacer.Move) (err error) {
 		if err = p.stuck[move.Drain.Node]; err == nil && !p.evicted[move.Drain] {
 			p.evicted[move.Drain], err = true, fmt.Errorf("waiting for the pod of %s to end", move.Drain.Node)
 		}
+		p.emptied[move.Drain] = p.emptied[move.Drain] || err == nil
 	})
 	return err
 }
 
 func (p *pods) empty(drain guard.Drain) (empty bool) {
-	p.with(func() { empty = p.evicted[drain] })
+	p.with(func() { empty = p.emptied[drain] })
 	return empty
 }

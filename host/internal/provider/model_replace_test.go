@@ -138,6 +138,9 @@ func (m *model) getOn() {
 	for range 1 + m.random.IntN(6) {
 		m.grantRequests()
 		m.ca.loop()
+		if m.oneIn(3) {
+			m.interfere(false)
+		}
 		for _, c := range m.clouds {
 			m.with(func() { c.with(func() { m.bringUpLocked(c) }) })
 		}
