@@ -72,7 +72,7 @@ func (r *replacing) run(ctx context.Context, nodes []string) error {
 	case r.drainTimeout < time.Second || r.drainTimeout > replacer.Lifetime:
 		return fmt.Errorf("--drain-timeout is between 1s and %v", replacer.Lifetime)
 	}
-	r.options.DrainSeconds = int(r.drainTimeout.Seconds())
+	r.options.Outdated, r.options.DrainSeconds = r.outdated != "", int(r.drainTimeout.Seconds())
 	configMaps, _, err := r.host.connect(ctx)
 	if err != nil {
 		return err

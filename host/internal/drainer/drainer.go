@@ -164,6 +164,12 @@ func (d *Drainer) Evict(ctx context.Context, move replacer.Move) error {
 	if err != nil {
 		return err
 	}
+	// A pod may have come since the check, and the new Node may have been cordoned or tainted.
+	if running := slices.DeleteFunc(slices.Clone(pods), ending); len(running) > 0 {
+		if _, err := d.admitting(ctx, node, running, move); err != nil {
+			return err
+		}
+	}
 	if len(pods) == 0 {
 		// The other pods may have needed these until now.
 		if pods, err = d.podsOn(ctx, node.Name); err != nil {
@@ -172,6 +178,15 @@ func (d *Drainer) Evict(ctx context.Context, move replacer.Move) error {
 		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !asksForEviction(pod, move.Drain.Began()) })
 	}
 	return d.evict(ctx, pods)
+}
+
+// Occupant implements replacer.Cluster.
+func (d *Drainer) Occupant(ctx context.Context, node string) (string, error) {
+	pods, err := d.toEvict(ctx, node)
+	if len(pods) == 0 {
+		return "", err
+	}
+	return nameOf(pods[0]), nil
 }
 
 // evict asks each pod once, where kubectl would wait and repeat: the guard must be asked again before each round.

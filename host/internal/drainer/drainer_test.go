@@ -231,6 +231,33 @@ func TestNoPodIsEvictedOnceOneMustStay(t *testing.T) {
 	r.ends()
 }
 
+func TestEachRoundOfEvictionsLooksAgain(t *testing.T) {
+	r := newRig(t)
+	occupant := func(want string) {
+		t.Helper()
+		if got, err := r.Occupant(t.Context(), r.old); got != want || err != nil {
+			t.Fatalf("the Node has the pod %q (%v), want %q", got, err, want)
+		}
+	}
+	r.addPod("static", annotated(corev1.MirrorPodAnnotationKey, "x"))
+	occupant("")
+	r.addPod("a")
+	r.check("")
+	r.must(r.Taint(t.Context(), r.move.Drain))
+	r.addPod("bound", func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: r.old} })
+	r.evicts("/bound would not fit the new Node")
+	r.move.SkipFitCheck = true
+	r.editNode(r.new, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+	r.check("is cordoned")
+	r.evicts("is cordoned")
+	r.ends()
+	r.editNode(r.new, func(node *corev1.Node) { node.Spec.Unschedulable = false })
+	r.evicts("waiting for 2 pod(s)")
+	occupant(r.namespace + "/a")
+	r.ends("a", "bound")
+	occupant("")
+}
+
 func TestTaints(t *testing.T) {
 	autoscalers := func(node *corev1.Node) {
 		node.Spec.Taints = []corev1.Taint{{Key: guard.DeletionTaint, Value: "1", Effect: corev1.TaintEffectNoSchedule}}

@@ -23,15 +23,25 @@ import (
 // Overflow moves pods that nobody asked to have moved, so it needs certainty that they all fit that one Node.
 // An operator's replacement is stopped only by what rules the Node out for a pod, whatever its size.
 func (d *Drainer) checkFit(ctx context.Context, old *corev1.Node, pods []corev1.Pod, move replacer.Move) error {
-	switch {
-	case move.SkipFitCheck:
-		return nil
-	case move.Overflow && len(pods) == 0:
+	if move.Overflow && len(pods) == 0 {
 		return errors.New("it has no pods to move, so it is left to Cluster Autoscaler")
 	}
-	onto, err := d.destination(ctx, old, move)
+	onto, err := d.admitting(ctx, old, pods, move)
+	if err != nil || !move.Overflow {
+		return err
+	}
+	residents, err := d.residents(ctx, old, onto, move)
 	if err != nil {
 		return err
+	}
+	return checkRoom(append(pods, residents...), onto)
+}
+
+// admitting returns the new Node, or says why it would not take one of the pods even if it had room.
+func (d *Drainer) admitting(ctx context.Context, old *corev1.Node, pods []corev1.Pod, move replacer.Move) (*corev1.Node, error) {
+	onto, err := d.destination(ctx, old, move)
+	if err != nil || move.SkipFitCheck {
+		return onto, err
 	}
 	for _, pod := range pods {
 		why := whyBarred(pod, onto)
@@ -40,21 +50,14 @@ func (d *Drainer) checkFit(ctx context.Context, old *corev1.Node, pods []corev1.
 		}
 		if why == "" {
 			if why, err = d.whyVolumesStay(ctx, pod, onto, move); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		if why != "" {
-			return fmt.Errorf("the pod %s would not fit the new Node: %s", nameOf(pod), why)
+			return nil, fmt.Errorf("the pod %s would not fit the new Node: %s", nameOf(pod), why)
 		}
 	}
-	if !move.Overflow {
-		return nil
-	}
-	residents, err := d.residents(ctx, old, onto, move)
-	if err != nil {
-		return err
-	}
-	return checkRoom(append(pods, residents...), onto)
+	return onto, nil
 }
 
 // destination is the new Node or, until that exists, the best guess at it.

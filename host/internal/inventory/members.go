@@ -63,6 +63,19 @@ func (g *Group) memberMarks() []byte {
 	return encodeMarks(all)
 }
 
+// Members returns a short record of the machines that have had a Node so far, for Among.
+func (g *Group) Members() []byte { return g.memberMarks() }
+
+// Among reports whether it is one of a group's Members.
+func (in *Instance) Among(members []byte) bool {
+	for one := range slices.Chunk(members, len(mark{})) {
+		if bytes.Equal(one, in.mark[:]) {
+			return true
+		}
+	}
+	return false
+}
+
 // Recovering reports whether some group may still find machines of its own among the Nodes.
 func (inv *Inventory) Recovering() bool {
 	return slices.ContainsFunc(inv.Groups(), func(g *Group) bool { return len(g.lapsed) > 0 })

@@ -56,6 +56,7 @@ type Keeper struct {
 
 	term    *term // nil unless this process is in charge
 	busy    bool
+	held    bool // by Together
 	failure error
 	alarm   backend.Alarm
 }
@@ -109,6 +110,14 @@ func (k *Keeper) Ordered() {
 	}
 }
 
+// Together runs a change of several parts, and starts no write before its end. A crash would otherwise leave half of it on record.
+func (k *Keeper) Together(change func()) {
+	k.held = true
+	change()
+	k.held = false
+	k.advance()
+}
+
 // Then runs next once every order is recorded and the holder has been checked, or once either has failed:
 // Motley then scales on from memory. next must see for itself whether this process is still in charge.
 func (k *Keeper) Then(next func()) {
@@ -126,7 +135,7 @@ func (k *Keeper) Failure() error { return k.failure }
 
 func (k *Keeper) advance() {
 	t := k.term
-	if t == nil || k.busy || (!t.dirty && len(t.waiting) == 0) {
+	if t == nil || k.busy || k.held || (!t.dirty && len(t.waiting) == 0) {
 		return
 	}
 	var due time.Time

@@ -40,6 +40,8 @@ func (s Step) Open() bool { return s == Waiting || s.UnderWay() }
 
 // ReplaceOptions is what an operator has allowed.
 type ReplaceOptions struct {
+	// Outdated is set if the Nodes were chosen for being outdated.
+	Outdated        bool `json:"outdated,omitempty"`
 	DrainFirst      bool `json:"drainFirst,omitempty"`
 	DeleteLocalData bool `json:"deleteLocalData,omitempty"`
 	SkipFitCheck    bool `json:"skipFitCheck,omitempty"`
@@ -76,6 +78,8 @@ type Replacement struct {
 	Orders    int       `json:"orders,omitempty"`
 	Target    int       `json:"target,omitempty"`
 	NewNode   string    `json:"newNode,omitempty"`
+	// Earlier holds the marks of the machines that To had by then, while the replacement is open.
+	Earlier []byte `json:"earlier,omitempty"`
 
 	// Drain is recorded before its taint is set. Tainted is set after that, and Drained once no pod is left to evict.
 	Drain   guard.Drain `json:"drain,omitzero"`
@@ -85,8 +89,9 @@ type Replacement struct {
 
 // Overflow paces the moves back to one preferred group.
 type Overflow struct {
-	// Failures counts those in a row. Cause is the last one's.
+	// Failures counts those in a row. Wasted counts those among them that cost a machine. Cause is the last one's.
 	Failures  int       `json:"failures,omitempty"`
+	Wasted    int       `json:"wasted,omitempty"`
 	Cause     string    `json:"cause,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	// Left is how many machines the fallbacks should have after the last move. MovedAt is set while that is watched.

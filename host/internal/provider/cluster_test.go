@@ -25,6 +25,8 @@ type store struct {
 	mu               sync.Mutex
 	data             []byte
 	loadErr, saveErr error
+	// saved, if set, runs after each write that worked, before the writer hears of that.
+	saved func()
 }
 
 func (*store) String() string { return "memory" }
@@ -45,17 +47,22 @@ func (s *store) Load(context.Context) ([]byte, func([]byte) error, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	loaded := s.data
-	return loaded, func(data []byte) error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		switch {
-		case s.saveErr != nil:
-			return s.saveErr
-		case !bytes.Equal(s.data, loaded):
-			return ledger.ErrConflict
+	return loaded, func(data []byte) (err error) {
+		var saved func()
+		s.with(func() {
+			switch {
+			case s.saveErr != nil:
+				err = s.saveErr
+			case !bytes.Equal(s.data, loaded):
+				err = ledger.ErrConflict
+			default:
+				s.data, saved = data, s.saved
+			}
+		})
+		if saved != nil {
+			saved()
 		}
-		s.data = data
-		return nil
+		return err
 	}, s.loadErr
 }
 

@@ -21,6 +21,8 @@ type pods struct {
 	evicted map[guard.Drain]bool
 	// emptied holds those under which it has been seen to be gone.
 	emptied map[guard.Drain]bool
+	// late holds, by Node, a pod that has come after the drain.
+	late map[string]string
 }
 
 func newPods(api *cluster) *pods {
@@ -80,6 +82,14 @@ func (p observed) Evict(ctx context.Context, move replacer.Move) (err error) {
 		p.emptied[move.Drain] = p.emptied[move.Drain] || err == nil
 	})
 	return err
+}
+
+func (p observed) Occupant(_ context.Context, node string) (pod string, _ error) {
+	if p.api.isAway() {
+		return "", errAway
+	}
+	p.with(func() { pod = p.late[node] })
+	return pod, nil
 }
 
 func (p *pods) empty(drain guard.Drain) (empty bool) {

@@ -3,6 +3,7 @@ package replacer
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/inventory"
@@ -24,7 +25,7 @@ func (r *Replacer) order(x *replacement, to *inventory.Group) {
 		return
 	}
 	x.placeholder = to.Placeholders[len(to.Placeholders)-1]
-	x.Orders, x.Target = x.Orders+1, to.Target()
+	x.Since, x.Orders, x.Target = r.Runner.Now(), x.Orders+1, to.Target()
 	if o := x.placeholder.Order; o != nil {
 		x.Order = o.Name
 	}
@@ -42,22 +43,64 @@ func (r *Replacer) cancelOrder(x *replacement) {
 func (r *Replacer) add(x *replacement, a *answer) {
 	to := r.Inventory.Group(x.To)
 	if to == nil || to.Plugin.Outdated() {
-		r.wait(x, r.Inventory.ProvisionTime, "the group "+x.To+" is not listed")
+		r.wait(x, r.longestAdd(x, to), "the group "+x.To+" is not listed")
 		return
 	}
 	in := r.newMachine(x, to)
+	if in == nil {
+		x.NewNode = ""
+	}
 	n := r.startedNode(in)
 	// Where the cloud names machines, the first to come may be one that CA ordered, for pods that are pending.
 	crowded := to.Sized() && to.Growing() && x.NewNode == "" && r.Runner.Now().Sub(x.Since) < to.ProvisionTime()/2
-	switch {
-	case n == nil || crowded:
+	switch failure := x.failure(to, in); {
+	case failure != nil:
+		x.unfilled = in == nil || failure.Kind != abi.Failed
+		r.cancelOrder(x)
+		r.fail(x, "the group %s could not add a machine (%s): %s", to.ID, failure.Kind, failure.Message)
+	case n == nil:
 		r.awaitNode(x, to, in)
+	case crowded:
+		x.say("the Node %s is Ready, but the group %s awaits more machines", n.Name, to.ID)
+	case x.Options.Outdated && in.NeverListed():
+		r.wait(x, to.ProvisionTime(), "the new machine "+in.Label()+" is not listed yet, so it may be outdated too")
+	case x.Options.Outdated && in.Outdated != "":
+		r.fail(x, "the new machine %s is outdated too: %s", in.Label(), in.Outdated)
 	case x.DrainsFirst:
 		x.NewNode = n.Name
 		r.succeed(x)
 	default:
 		r.handOver(x, n, a)
 	}
+}
+
+// longestAdd is how long the step may take while Motley cannot see how far it is. to may be nil.
+func (r *Replacer) longestAdd(x *replacement, to *inventory.Group) time.Duration {
+	longest := r.Inventory.ProvisionTime
+	if to != nil {
+		longest = to.ProvisionTime()
+	}
+	if x.NewNode != "" {
+		return max(longest, x.drainTimeout())
+	}
+	return longest
+}
+
+// failure is why no machine comes of the order, or nil.
+func (x *replacement) failure(to *inventory.Group, in *inventory.Instance) *abi.Error {
+	// Such a group's orders cannot be told apart. If one fails, the machine that came is needed for the pods that CA wanted one for.
+	for _, ph := range to.Placeholders {
+		if to.Sized() && x.NewNode == "" && ph.Failure != nil {
+			return ph.Failure
+		}
+	}
+	switch {
+	case in != nil && !in.Joined:
+		return in.Failure
+	case in == nil && x.placeholder != nil:
+		return x.placeholder.Failure
+	}
+	return nil
 }
 
 // newMachine is nil until the order's machine is known. In a group that the cloud runs, only a Node makes it known.
@@ -74,7 +117,9 @@ func (r *Replacer) newMachine(x *replacement, to *inventory.Group) (found *inven
 			if n.Name == x.NewNode {
 				return in
 			}
-			if in.ID != x.Machine && !in.ShownDeleting() && n.Born.After(x.OrderedAt) && (youngest == nil || n.Born.After(youngest.Born)) {
+			// An old machine's Node may have registered anew.
+			fresh := in.ID != x.Machine && n.Born.After(x.OrderedAt) && !in.Among(x.Earlier)
+			if fresh && !in.ShownDeleting() && (youngest == nil || n.Born.After(youngest.Born)) {
 				youngest, found = n, in
 			}
 		}
@@ -96,16 +141,7 @@ func (r *Replacer) startedNode(in *inventory.Instance) *router.Node {
 }
 
 func (r *Replacer) awaitNode(x *replacement, to *inventory.Group, in *inventory.Instance) {
-	var failure *abi.Error
-	if in != nil && !in.Joined {
-		failure = in.Failure
-	} else if in == nil && x.placeholder != nil {
-		failure = x.placeholder.Failure
-	}
 	switch {
-	case failure != nil:
-		r.cancelOrder(x)
-		r.fail(x, "the group %s could not add a machine (%s): %s", to.ID, failure.Kind, failure.Message)
 	case in != nil && in.ShownDeleting():
 		r.fail(x, "the new machine %s is being deleted", in.Label())
 	case in != nil:

@@ -27,6 +27,8 @@ type Cluster interface {
 	Taint(ctx context.Context, drain guard.Drain) error
 	// Evict asks the pods to leave, and returns nil only if none was left. Otherwise the error says which are.
 	Evict(ctx context.Context, move Move) error
+	// Occupant names a pod that would have to be evicted from the Node, or nothing.
+	Occupant(ctx context.Context, node string) (string, error)
 }
 
 // Move is that of one Node's pods.

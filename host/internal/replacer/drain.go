@@ -42,10 +42,23 @@ func (r *Replacer) whyNotDrain(x *replacement) string {
 		if refusal := r.Scaler.MayGrow(g, 0); refusal != nil {
 			return cannotGrow(g, refusal)
 		}
+		return whyNotShrink(g, n.Instance)
 	case fresh == nil || r.startedNode(fresh.Instance) != fresh:
 		return "the new Node " + x.NewNode + " is no longer Ready"
 	case g.Target()-len(g.Placeholders) <= least:
 		return fmt.Sprintf("the group %s would fall below its minimum of %d", g.ID, g.Entry.MinSize)
+	}
+	return ""
+}
+
+// whyNotShrink says why the group could not do without the machine until another has come, or nothing.
+func whyNotShrink(g *inventory.Group, old *inventory.Instance) string {
+	other := func(in *inventory.Instance) bool { return in != old && in.State == abi.Running && !in.ShownDeleting() }
+	switch {
+	case g.Sized() && g.Target() <= g.Entry.MinSize:
+		return fmt.Sprintf("the cloud runs the group %s, and may refuse to take it below its minimum of %d. Raise its maximum, or lower its minimum", g.ID, g.Entry.MinSize)
+	case g.Template == nil && !slices.ContainsFunc(g.Instances, other):
+		return "the group " + g.ID + " has no template, so it could not grow again without its last machine. Raise its maximum"
 	}
 	return ""
 }
@@ -100,6 +113,18 @@ func (r *Replacer) drain(x *replacement, a *answer) {
 	}
 }
 
+// limitDrain is for a loop in which no step can be taken. The old Node must not stay cordoned for that through a pause, or past its time.
+func (r *Replacer) limitDrain(why string) {
+	switch x := r.current; {
+	case x == nil || x.Step != ledger.Draining:
+	case r.paused(x) != nil:
+		r.suspend(x, r.paused(x).Cause)
+	default:
+		x.Drained = false
+		r.wait(x, x.drainTimeout(), why)
+	}
+}
+
 // suspend lets pods onto the old Node again for as long as a pause lasts.
 func (r *Replacer) suspend(x *replacement, why string) {
 	if x.DrainsFirst {
@@ -116,7 +141,7 @@ func (r *Replacer) delete(x *replacement) {
 	r.enter(x, ledger.Deleting)
 	x.say("deleting the machine %s", in.Label())
 	if x.DrainsFirst {
-		x.OrderedAt, x.Target = x.Since, in.Group.Target()
+		x.OrderedAt, x.Earlier, x.Target = x.Since, in.Group.Members(), in.Group.Target()
 	}
 	r.Scaler.DeleteDrained(in, x.Drain, x.reason())
 }
@@ -130,7 +155,7 @@ func (r *Replacer) awaitDeletion(x *replacement) {
 	}
 	switch in := g.Plugin.Instance(x.Machine); {
 	case in != nil && in.Deletion == nil && in.State != abi.Deleting:
-		r.fail(x, "its deletion was called off%s", r.whyCalledOff(in))
+		r.calledOff(x, in)
 	case in != nil && in.State != abi.Deleting && (!in.Deleted() || !in.Missing()):
 		r.wait(x, deletePatience, "the cloud has not yet deleted the machine "+in.Label())
 	case x.DrainsFirst:
@@ -141,11 +166,18 @@ func (r *Replacer) awaitDeletion(x *replacement) {
 	}
 }
 
-func (r *Replacer) whyCalledOff(in *inventory.Instance) string {
-	for _, refusal := range slices.Backward(r.Journal.Refusals()) {
-		if refusal.Action == journal.DeletionEnded && refusal.Machine == in.Label() {
-			return ": " + refusal.Cause
+// calledOff is for an old machine that stays after all.
+func (r *Replacer) calledOff(x *replacement, in *inventory.Instance) {
+	refusal := r.paused(x) // A successor has none of its predecessor's refusals.
+	for _, refused := range r.Journal.Refusals() {
+		if refused.Action == journal.DeletionEnded && refused.Machine == in.Label() && !refused.At.Before(x.Since) {
+			refusal = &refused.Refusal
 		}
 	}
-	return ""
+	if refusal != nil && refusal.Rule == guard.Paused {
+		r.suspend(x, refusal.Cause)
+		return
+	}
+	r.liftTaint(x)
+	r.fail(x, "its deletion was called off: %s", cmp.Or(refusal, &guard.Refusal{Cause: "`motley history` says why"}).Cause)
 }

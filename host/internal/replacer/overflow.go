@@ -17,6 +17,8 @@ import (
 const (
 	// longestPause is between orders to a group that stays sold out, unless the delay itself is longer.
 	longestPause = time.Hour
+	// longestPauseAfterWaste is between tries that each cost a machine, and move nothing for good.
+	longestPauseAfterWaste = 24 * time.Hour
 	// checkEvery spares the API server a Node whose pods never fit.
 	checkEvery = time.Minute
 )
@@ -150,7 +152,7 @@ func (r *Replacer) startOverflow(x *replacement) {
 // paceOverflow is for a move that has ended.
 func (r *Replacer) paceOverflow(x *replacement) {
 	if x.Step != ledger.Replaced {
-		r.backOff(x.To, x.Detail)
+		r.backOff(x.To, x.Detail, x.Step == ledger.Failed && x.Orders > 0 && !x.unfilled)
 		return
 	}
 	pace := r.paces[x.To]
@@ -163,16 +165,22 @@ func (r *Replacer) watchFallbacks(rule Rule) {
 	switch pace := r.paces[rule.Preferred]; {
 	case pace.MovedAt.IsZero():
 	case r.sizeOfFallbacks(rule) > pace.Left:
-		r.backOff(rule.Preferred, "a fallback grew again after the last move")
+		r.backOff(rule.Preferred, "a fallback grew again after the last move", true)
 	case r.Runner.Now().Sub(pace.MovedAt) > r.Overflow.Delay:
 		delete(r.paces, rule.Preferred)
 	}
 }
 
-func (r *Replacer) backOff(preferred, cause string) {
-	failures := r.paces[preferred].Failures + 1
-	pause := backend.Doubled(r.Overflow.Delay, failures, max(longestPause, r.Overflow.Delay))
-	r.setPace(preferred, ledger.Overflow{Failures: failures, Cause: cause, NotBefore: r.Runner.Now().Add(pause)})
+func (r *Replacer) backOff(preferred, cause string, wasted bool) {
+	last, delay := r.paces[preferred], r.Overflow.Delay
+	pace := ledger.Overflow{Failures: max(last.Failures, 0) + 1, Wasted: max(last.Wasted, 0), Cause: cause}
+	pause := backend.Doubled(delay, pace.Failures, max(longestPause, delay))
+	if wasted {
+		pace.Wasted++
+		pause = max(pause, backend.Doubled(delay, pace.Wasted, longestPauseAfterWaste))
+	}
+	pace.NotBefore = r.Runner.Now().Add(pause)
+	r.setPace(preferred, pace)
 }
 
 func (r *Replacer) setPace(preferred string, pace ledger.Overflow) {

@@ -23,6 +23,8 @@ const (
 	Lifetime    = 24 * time.Hour
 	longestName = 253
 	longestID   = 32
+	// clockSlack is how far an operator's clock may be behind the API server's.
+	clockSlack = time.Minute
 )
 
 // Take queues the Nodes of a request, unless it has been taken before, and reports whether it did.
@@ -37,6 +39,11 @@ func (r *Replacer) Take(req requests.Request) bool {
 		r.taken = map[string]time.Time{}
 	}
 	r.taken[req.ID] = req.At
+	r.Ledger.Together(func() { r.queue(req, nodes, now) })
+	return true
+}
+
+func (r *Replacer) queue(req requests.Request, nodes []string, now time.Time) {
 	for _, name := range nodes {
 		x := &replacement{Replacement: ledger.Replacement{
 			Request: req.ID, Options: req.Options, AskedAt: now, Node: text.Line(name, longestName), Step: ledger.Waiting, Since: now,
@@ -46,6 +53,8 @@ func (r *Replacer) Take(req requests.Request) bool {
 			r.end(x, ledger.Failed, "Motley has no cluster, or may not list and watch its Nodes, so it cannot drain one")
 		case n == nil:
 			r.end(x, ledger.Skipped, "the cluster has no such Node")
+		case n.Object.Created.After(req.At.Add(clockSlack)):
+			r.end(x, ledger.Skipped, "the Node of that name has joined since the request was made")
 		case r.queued(n):
 			r.end(x, ledger.Skipped, "another request is replacing it already")
 		default:
@@ -54,7 +63,6 @@ func (r *Replacer) Take(req requests.Request) bool {
 		r.list = append(r.list, x)
 	}
 	r.Ledger.Ordered()
-	return true
 }
 
 // Cancel has the named replacements undone in the next loop, and reports whether that is news.
@@ -115,6 +123,10 @@ func (r *Replacer) startNext(a *answer) {
 		if x.Step != ledger.Waiting {
 			continue
 		}
+		if r.upToDate(x) {
+			r.end(x, ledger.Skipped, "it is no longer outdated")
+			continue
+		}
 		why := r.whyWait(x)
 		x.say("%s", cmp.Or(why, x.refused))
 		if why == "" {
@@ -134,6 +146,12 @@ func (r *Replacer) startNext(a *answer) {
 	}
 }
 
+// upToDate is for an operator who has taken back a change to the group, after asking for its outdated Nodes.
+func (r *Replacer) upToDate(x *replacement) bool {
+	in := r.oldNode(x).Instance
+	return x.Options.Outdated && in != nil && in.Outdated == "" && !in.Missing() && !in.Group.Plugin.Outdated()
+}
+
 // whyWait says why an operator's replacement cannot begin now, or nothing.
 func (r *Replacer) whyWait(x *replacement) string {
 	n := r.oldNode(x)
@@ -148,8 +166,12 @@ func (r *Replacer) whyWait(x *replacement) string {
 	switch {
 	case g.Sized() && g.Growing():
 		return "the group " + g.ID + " is growing"
-	case refusal == nil || (full && x.Options.DrainFirst):
+	case refusal == nil:
 		return ""
+	case full && slices.ContainsFunc(g.Instances, func(in *inventory.Instance) bool { return in.Deletion != nil }):
+		return "the group " + g.ID + " has no room until a machine that is being deleted has gone"
+	case full && x.Options.DrainFirst:
+		return whyNotShrink(g, n.Instance)
 	case full:
 		return "the group " + g.ID + " has no room for another machine: " + refusal.Cause + ". Raise that limit, or cancel and use --drain-first"
 	}
@@ -202,6 +224,6 @@ func (r *Replacer) start(x *replacement) {
 		return
 	}
 	r.enter(x, ledger.Adding)
-	x.OrderedAt = x.Since
+	x.OrderedAt, x.Earlier = x.Since, to.Members()
 	r.order(x, to)
 }

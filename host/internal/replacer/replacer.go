@@ -4,7 +4,6 @@
 package replacer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +68,9 @@ type replacement struct {
 	// placeholder is that of its last order, if this process gave it.
 	placeholder *inventory.Placeholder
 	cancelled   bool
-	calledAt    time.Time
+	// unfilled is set if the cloud made no machine for it.
+	unfilled bool
+	calledAt time.Time
 	// refused is what the API server last had against it.
 	refused string
 }
@@ -104,17 +105,30 @@ func (r *Replacer) Restore(record ledger.Replacements) {
 	for _, recorded := range record.List {
 		x := &replacement{Replacement: recorded}
 		r.list = append(r.list, x)
-		if x.Step.UnderWay() {
-			r.current = cmp.Or(r.current, x)
+		switch {
+		case !x.Step.UnderWay():
+		case r.current == nil && x.complete():
+			r.current = x
+		default:
+			x.Step, x.Since, x.Detail = ledger.Failed, r.Runner.Now(), "its record in the ledger is damaged"
 		}
 	}
 }
 
+// complete reports whether the record has what its step goes by. Without the time of the order, any Node would pass for the new one.
+func (x *replacement) complete() bool {
+	drains := x.Drain.Replacing() && x.Drain.Node == x.Node && x.Drain.UID == x.UID
+	return (x.Step == ledger.Adding || drains) && (!x.OrderedAt.IsZero() || (x.DrainsFirst && x.Step == ledger.Draining))
+}
+
 // Advance takes the next step. It runs before CA reads anything, so that a loop sees one inventory.
 func (r *Replacer) Advance() {
-	if r.term == nil || r.term.calling {
-		return
+	if r.term != nil && !r.term.calling {
+		r.Ledger.Together(r.advance)
 	}
+}
+
+func (r *Replacer) advance() {
 	a := r.term.answer
 	r.term.answer = nil
 	r.watchTaints()
@@ -127,10 +141,12 @@ func (r *Replacer) Advance() {
 	r.endUnwanted()
 	if why := r.whyBlind(); why != "" {
 		r.holdAll(why)
+		r.limitDrain(why)
 		return
 	}
 	if !r.Router.Claimed() {
-		return // Every Node looks pinned until CA has asked about it.
+		r.limitDrain("the plugins have yet to say which Nodes are theirs") // Every Node looks pinned until then.
+		return
 	}
 	r.endNeedless()
 	switch x := r.current; {
@@ -219,6 +235,9 @@ func (x *replacement) say(format string, args ...any) {
 
 func (r *Replacer) enter(x *replacement, step ledger.Step) {
 	x.Step, x.Since, x.Detail, x.refused = step, r.Runner.Now(), "", ""
+	if !step.UnderWay() {
+		x.Earlier = nil
+	}
 	if step.UnderWay() {
 		r.current = x
 	} else if r.current == x {
