@@ -65,6 +65,11 @@ func (s *Sources) findInChanges(f findings, g *inventory.Group) {
 	if g.LastFailure != nil {
 		f.failure(Error, "scale-up failed", g.LastFailure)
 	}
+	if g.NeverJoined != "" {
+		f.add(Error, "machines do not join", "",
+			fmt.Sprintf("the machine %s was made, but never joined the cluster, and no new machine has joined since", g.NeverJoined),
+			"Check the group's user data, its join token, and that its machines can reach the API server. `motley pause --down` keeps the next one for you to look into.")
+	}
 	for _, retry := range s.Scaler.Retries(g) {
 		switch {
 		case retry.Lowering:

@@ -22,6 +22,8 @@ func (s *Sources) obstacle(g *inventory.Group) string {
 		return string(guard.Cap)
 	case g.LastFailure != nil:
 		return string(g.LastFailure.Kind)
+	case g.NeverJoined != "":
+		return "not-joining"
 	}
 	return ""
 }

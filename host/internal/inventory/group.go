@@ -41,6 +41,9 @@ type Group struct {
 	// LastFailure is why a scale-up failed not long ago.
 	LastFailure *abi.Error
 	failedAt    time.Time
+	// NeverJoined names the last machine that was given up on not long ago, unless a new one has joined since.
+	NeverJoined   string
+	neverJoinedAt time.Time
 
 	// unconfirmed holds the creates that may have made a machine, and that no placeholder waits for.
 	unconfirmed []*Order

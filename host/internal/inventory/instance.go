@@ -113,6 +113,18 @@ func (in *Instance) up() bool { return in.State == abi.Running && !in.ShownDelet
 // Awaited reports whether Motley ordered it, and it has not joined.
 func (in *Instance) Awaited() bool { return in.Evidence == guard.Ordered && !in.Joined }
 
+// dueToJoin is Awaited, and true as well for one that the cloud has launched.
+func (in *Instance) dueToJoin() bool {
+	return in.Awaited() || (in.Evidence == guard.Launched && !in.Joined)
+}
+
+// NoteNeverJoined keeps for status that a new machine has not become a Node in time.
+func (in *Instance) NoteNeverJoined(now time.Time) {
+	if in.dueToJoin() {
+		in.Group.NeverJoined, in.Group.neverJoinedAt = in.Label(), now
+	}
+}
+
 // Lingers reports whether the listing or the plugin has called it deleting for longer than that takes.
 func (in *Instance) Lingers(now time.Time) bool {
 	const patience = 5 * time.Minute
@@ -141,6 +153,9 @@ func (in *Instance) Join(exact bool, providerID string) {
 	}
 	if in.surplus {
 		in.surplus, in.Group.failedSurges = false, 0
+	}
+	if in.dueToJoin() {
+		in.Group.NeverJoined = ""
 	}
 	in.Joined, in.unexplained = true, false
 	in.joinedByProviderID = in.joinedByProviderID || providerID == in.ProviderID

@@ -13,6 +13,9 @@ import (
 
 const reportFailureFor = 30 * time.Minute
 
+// reportNeverJoinedFor lasts through CA's longest back-off and the provision time of its next try.
+const reportNeverJoinedFor = time.Hour
+
 // departure is a machine that left a group not long ago.
 type departure struct {
 	group *Group
@@ -240,6 +243,9 @@ func (inv *Inventory) expire(now time.Time) {
 			g.Cancel(func(ph *Placeholder) bool { return ph.Failure != nil && now.Sub(ph.failedAt) > RememberFor })
 			if now.Sub(g.failedAt) > reportFailureFor {
 				g.LastFailure = nil
+			}
+			if now.Sub(g.neverJoinedAt) > reportNeverJoinedFor {
+				g.NeverJoined = ""
 			}
 			for _, in := range g.Instances {
 				if in.Undeletable != nil && now.After(in.pinnedUntil) {

@@ -52,6 +52,9 @@ func (s *Scaler) order(in *inventory.Instance, drain *guard.Drain, now time.Time
 	w, outcome := s.workOf(in.Group), &Outcome{ID: in.ID, Answered: make(chan struct{})}
 	if in.Deletion == nil {
 		in.OrderDeletion(ledger.Deletion{Reason: reason(in, drain)})
+		if in.Deletion.Reason == neverJoined {
+			in.NoteNeverJoined(now)
+		}
 		s.Journal.Log.Info("deleting a machine", "group", w.ID, "name", in.Name, "id", in.ID, "reason", in.Deletion.Reason)
 	}
 	in.Deletion.At, in.Deletion.Drain = now, drain
@@ -75,6 +78,8 @@ func (s *Scaler) resume(in *inventory.Instance, now time.Time) {
 	in.Deletion.Sent, in.Deletion.WasDeleting = in.State == abi.Deleting, false
 }
 
+const neverJoined = "it never joined"
+
 func reason(in *inventory.Instance, drain *guard.Drain) string {
 	switch {
 	case drain != nil:
@@ -88,7 +93,7 @@ func reason(in *inventory.Instance, drain *guard.Drain) string {
 	case in.Failure != nil:
 		return "it failed before it joined"
 	default:
-		return "it never joined"
+		return neverJoined
 	}
 }
 
