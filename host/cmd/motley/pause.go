@@ -83,8 +83,11 @@ func (p *pausing) pause(ctx context.Context, out io.Writer, args []string, reaso
 		return explainDamage(err)
 	}
 	say(out, pause.Group, pause.String())
+	if length > 0 {
+		p.timeout = min(p.timeout, length) // Motley cannot confirm one that is over.
+	}
 	return p.confirm(ctx, out, func(inForce []guard.Pause) bool {
-		return slices.ContainsFunc(inForce, pause.Equal) || pause.Ended(time.Now())
+		return slices.ContainsFunc(inForce, pause.Equal)
 	})
 }
 
@@ -159,7 +162,8 @@ func (p *pausing) begin(ctx context.Context, args []string) (err error) {
 }
 
 func (p *pausing) findStore(ctx context.Context) (ledger.Store, error) {
-	if p.stateDir != "" {
+	// A Motley that has both keeps only its ledger in the folder.
+	if p.stateDir != "" && p.host.clusterFlags == (clusterFlags{}) {
 		p.host.http = cmp.Or(p.host.http, defaultHTTP)
 		_, err := os.Stat(p.stateDir)
 		return requests.PausesInFolder(p.stateDir), err
@@ -173,7 +177,7 @@ func (p *pausing) findStore(ctx context.Context) (ledger.Store, error) {
 
 // confirm waits until the pauses that Motley reports are as they should be.
 func (p *pausing) confirm(ctx context.Context, out io.Writer, done func([]guard.Pause) bool) error {
-	const pollEvery = 250 * time.Millisecond
+	const pollEvery = 100 * time.Millisecond
 	if p.timeout == 0 {
 		return nil
 	}

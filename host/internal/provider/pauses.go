@@ -32,6 +32,7 @@ type pauseReader struct {
 
 // ReadPauses reads them afresh, and returns when that has ended or ctx has.
 func (p *Provider) ReadPauses(ctx context.Context) {
+	p.await(ctx, p.pausesPendingLocked) // A read that is under way may be from before a change.
 	p.mu.Lock()
 	p.readPausesLocked()
 	p.mu.Unlock()

@@ -78,6 +78,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	timeout := opts.Clock.After(startPatience)
 	c.work.Go(func() { s.becomeReady(ctx, timeout) })
 	c.work.Go(func() { s.keepWatch(ctx) })
+	c.work.Go(func() { s.followPauses(ctx, config.Pauses) })
 	c.work.Go(func() {
 		<-ctx.Done()
 		if failed := (listenError{}); errors.As(context.Cause(ctx), &failed) {
