@@ -14,7 +14,7 @@ image:
 nodes: []
 # Motley's --node-group-auto-discovery, such as asg:tag=k8s.io/cluster-autoscaler/enabled.
 nodeGroupAutoDiscovery: []
-# Motley's --max-hourly-cost: it orders no machine that would take the groups' hourly cost past this.
+# Motley's --max-hourly-cost: it orders no machine that would take the groups' hourly cost past this. 0 orders none.
 maxHourlyCost: null
 # Motley's --overflow, such as workers=burst: nodes of the group burst move back when the group workers has stock again.
 overflow: []

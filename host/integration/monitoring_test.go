@@ -87,7 +87,7 @@ func situationsAtStart(t *testing.T) (all []situation) {
 	})
 
 	r = newMonitoredRig(t)
-	r.options.Server.MaxHourlyCost = 0.0001
+	r.options.Server.MaxHourlyCost = new(0.0001)
 	r.start().Loop()
 	return append(all, situation{name: "the cap is reached", replicas: r.scrape(cannotGrow("a", "cost")), alerts: []string{"CostCapReached"}})
 }

@@ -31,6 +31,9 @@ func costCommand() *cobra.Command {
 		if report.Cost.Groups == nil {
 			return fmt.Errorf("the running Motley, %s, reports no cost; upgrade it", report.Version)
 		}
+		if !report.Ready && report.Ended == "" {
+			return errors.New("the running Motley is still starting, so it does not know what its groups cost yet")
+		}
 		fmt.Fprint(cmd.ErrOrStderr(), report.Staleness(time.Now()))
 		if *format == formatJSON {
 			return printJSON(cmd.OutOrStdout(), report.Cost)
@@ -40,20 +43,23 @@ func costCommand() *cobra.Command {
 	return cmd
 }
 
-// costCap is the value of --max-hourly-cost. It is zero only if the flag is left out, since 0 could mean no cap as well as no machines.
-type costCap float64
+// costCap is the value of --max-hourly-cost. The amount stays nil if the flag is left out.
+type costCap struct{ amount **float64 }
 
-func (c *costCap) String() string { return guard.Amount(float64(*c)) }
-func (*costCap) Type() string     { return "amount" }
-
-func (c *costCap) Set(value string) error {
-	amount, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
-	switch {
-	case err == nil && amount == 0:
-		return errors.New("leave the flag out for no cap, or run `motley pause --up` to buy nothing")
-	case err == nil && amount > 0 && amount <= backend.HighestPrice:
-		*c = costCap(amount)
-		return nil
+func (c costCap) String() string {
+	if *c.amount == nil {
+		return ""
 	}
-	return errors.New("it is a positive number without a currency, such as 12.50")
+	return guard.Amount(**c.amount)
+}
+
+func (costCap) Type() string { return "amount" }
+
+func (c costCap) Set(value string) error {
+	amount, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
+	if inRange := amount >= 0 && amount <= backend.HighestPrice; err != nil || !inRange {
+		return errors.New("it is 0 or a positive number, without a currency, such as 12.50")
+	}
+	*c.amount = &amount
+	return nil
 }

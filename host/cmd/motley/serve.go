@@ -43,7 +43,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	allowFlags(flags, opts)
 	flags.BoolVar(&opts.NoConfigMapPlugins, "no-configmap-plugins", false, "load no plugin from a ConfigMap; status, pauses, Secrets and the ledger still work")
 	flags.StringVar(&opts.StateDir, "state-dir", "", "keep the ledger in this `folder`, and not in the ConfigMap motley-state")
-	flags.Var((*costCap)(&opts.MaxHourlyCost), "max-hourly-cost", "order no machine that would take the hourly cost of all groups past this `amount` (default: no cap)")
+	flags.Var(costCap{&opts.MaxHourlyCost}, "max-hourly-cost", "order no machine that would take the hourly cost of all groups past this `amount`; 0 orders none (default: no cap)")
 	flags.StringVar(&opts.GPULabel, "gpu-label", "", "the `label` by which Cluster Autoscaler knows GPU nodes (default: the configured cloud's)")
 	replacementFlags(flags, &opts.Replace)
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "the gRPC server's certificate `file`")

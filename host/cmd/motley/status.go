@@ -14,6 +14,7 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/motley/motley/host/internal/status"
+	"github.com/motley/motley/host/internal/text"
 )
 
 func statusCommand() *cobra.Command {
@@ -130,8 +131,13 @@ func (f *outputFormat) Set(value string) error {
 }
 
 func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, text.JSON(encoded.String()))
+	return err
 }

@@ -13,8 +13,8 @@ const raiseCap = "Raise --max-hourly-cost if the machines are wanted. `motley co
 // Cost is what `motley cost -o json` prints. Amounts are per hour, after each plugin's priceFactor.
 type Cost struct {
 	Hourly float64 `json:"hourlyCost"`
-	// Cap is zero if there is none.
-	Cap    float64     `json:"maxHourlyCost,omitempty"`
+	// Cap is nil if there is none.
+	Cap    *float64    `json:"maxHourlyCost,omitempty"`
 	Groups []GroupCost `json:"groups"`
 	// Uncounted names a plugin that has Nodes whose cost is not known.
 	Uncounted string `json:"uncounted,omitempty"`
@@ -67,7 +67,7 @@ func (s *Sources) capped(g *inventory.Group) string {
 
 func (s *Sources) findCosts(list *[]Problem, now time.Time) {
 	limit, uncounted := s.Scaler.MaxHourlyCost, s.Inventory.Uncounted()
-	if limit == 0 {
+	if limit == nil {
 		return
 	}
 	if uncounted != "" {
@@ -75,9 +75,9 @@ func (s *Sources) findCosts(list *[]Problem, now time.Time) {
 			"no group grows under --max-hourly-cost: this plugin has Nodes, and neither a listing nor the ledger says what they cost",
 			"See why its listing fails. To leave its Nodes out of the cost, label them "+guard.IgnoreKey+"=true.")
 	}
-	if total := guard.Rounded(s.Inventory.HourlyCost(now)); total > limit {
+	if total := guard.Rounded(s.Inventory.HourlyCost(now)); total > *limit {
 		findings{list: list}.add(Warning, "cost is past the cap", "",
-			fmt.Sprintf("all groups cost %s an hour, which is past the --max-hourly-cost of %s; Motley buys nothing, and deletes nothing for that", guard.Amount(total), guard.Amount(limit)), raiseCap)
+			fmt.Sprintf("all groups cost %s an hour, which is past the --max-hourly-cost of %s; Motley buys nothing, and deletes nothing for that", guard.Amount(total), guard.Amount(*limit)), raiseCap)
 	}
 	for _, g := range s.Inventory.Groups() {
 		f, why := findings{list, Problem{Plugin: g.Plugin.Name, Group: g.ID}}, s.capped(g)

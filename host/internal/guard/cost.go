@@ -14,8 +14,8 @@ const (
 
 // Budget is the cap on the hourly cost, as it bears on one group.
 type Budget struct {
-	// Cap is zero if there is none.
-	Cap float64
+	// Cap is nil if there is none.
+	Cap *float64
 	// Cost is that of all groups, with the orders that are about to be sent.
 	Cost float64
 	// Price is that of one more machine in this group. It is zero if there is none.
@@ -27,12 +27,12 @@ type Budget struct {
 // Room is how many more machines fit under the cap. It is negative if so many must be taken away.
 func (b Budget) Room() int {
 	switch {
-	case b.Cap == 0:
+	case b.Cap == nil:
 		return unlimited
 	case b.Price == 0 || b.Uncounted != "":
 		return -unlimited
 	}
-	return int(max(-unlimited, min(unlimited, math.Floor((b.Cap*(1+roundingError)-b.Cost)/b.Price))))
+	return int(max(-unlimited, min(unlimited, math.Floor((*b.Cap*(1+roundingError)-b.Cost)/b.Price))))
 }
 
 // With returns the budget with so many more machines.
@@ -51,7 +51,7 @@ func (b Budget) Check() *Refusal {
 	case b.Uncounted != "":
 		return Refuse(Cap, "Motley cannot tell whether a machine fits under --max-hourly-cost: the plugin %s has Nodes, and neither a listing nor the ledger says what they cost", b.Uncounted)
 	}
-	return Refuse(Cap, "all groups would cost %s an hour, which is past the --max-hourly-cost of %s", Amount(b.Cost), Amount(b.Cap))
+	return Refuse(Cap, "all groups would cost %s an hour, which is past the --max-hourly-cost of %s", Amount(b.Cost), Amount(*b.Cap))
 }
 
 // Amount writes a price for people, without the noise that sums of fractions have.

@@ -21,7 +21,7 @@ func priced(g *abi.Group, price float64) *abi.Group {
 // capAt must come before start.
 func (r *rig) capAt(amount float64) {
 	r.Close()
-	r.config.MaxHourlyCost = amount
+	r.config.MaxHourlyCost = &amount
 	r.boot()
 }
 
@@ -31,6 +31,18 @@ func (r *rig) costs(want float64) {
 }
 
 func TestTheCap(t *testing.T) {
+	inCluster(t, "of zero buys nothing, and lets groups shrink", func(r *rig) {
+		r.capAt(0)
+		c := newCloud("c", priced(pool("w", 0, 9), 1), priced(pool("empty", 1, 9), 1e-12))
+		n := c.add("w").node()
+		r.start([]*cloud{c}, n)
+		r.api.taint(n.Name)
+		r.must(r.delete("w", n))
+		r.relist()
+		r.costs(0)
+		r.refuses(r.IncreaseSize("w", 1), "past the --max-hourly-cost of 0")
+		r.refuses(r.IncreaseSize("empty", 1), "past the --max-hourly-cost of 0")
+	})
 	inCluster(t, "leaves CA the cheaper group, and counts orders at once", func(r *rig) {
 		r.capAt(10)
 		dear, cheap := newCloud("a", priced(pool("dear", 0, 9), 4)), newCloud("b", priced(sizedPool("cheap", 20), 1))

@@ -143,7 +143,10 @@ func newModel(t *testing.T, seed uint64) *model {
 
 func (m *model) boot(i int) {
 	config := Config{Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler), Replica: fmt.Sprint("replica-", i), Ledger: m.ledger}
-	config.Pauses, config.MaxHourlyCost = m.pauseStore, m.maxCost
+	config.Pauses = m.pauseStore
+	if m.maxCost > 0 {
+		config.MaxHourlyCost = new(m.maxCost)
+	}
 	if m.watched {
 		config.Cluster = m.api
 	}

@@ -58,8 +58,8 @@ type Config struct {
 	Commands diagnose.Commands
 	// Pauses is nil where there is nowhere to keep them.
 	Pauses ledger.Store
-	// MaxHourlyCost is zero for no cap.
-	MaxHourlyCost float64
+	// MaxHourlyCost is nil for no cap.
+	MaxHourlyCost *float64
 	// Drainer is nil without an API server.
 	Drainer  replacer.Cluster
 	Overflow replacer.Overflow

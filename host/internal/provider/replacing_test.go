@@ -219,7 +219,7 @@ func TestReplacing(t *testing.T) {
 		f.replace(ledger.ReplaceOptions{DrainFirst: true}, f.old[1])
 		f.reach(f.old[1], ledger.Replaced, "")
 		f.has(1, f.old[1])
-	}, func(c *Config) { c.MaxHourlyCost = 2.5 })
+	}, func(c *Config) { c.MaxHourlyCost = new(2.5) })
 	withFleet(t, "a Node that cannot be drained costs nothing, and holds up no other", 2, []*abi.Group{pool("w", 0, 4)}, func(f *fleet) {
 		f.block(f.pods.refusals, f.old[0], "the pod db is not safe to evict")
 		f.replace(plainly, f.old...)

@@ -32,7 +32,7 @@ func (s *Scaler) Paused(g *inventory.Group, d guard.Direction) *guard.Refusal {
 
 // Budget is the cap as it bears on the group now.
 func (s *Scaler) Budget(g *inventory.Group) guard.Budget {
-	if s.MaxHourlyCost == 0 {
+	if s.MaxHourlyCost == nil {
 		return guard.Budget{}
 	}
 	return guard.Budget{Cap: s.MaxHourlyCost, Cost: s.Inventory.HourlyCost(s.Runner.Now()), Price: g.Price(), Uncounted: s.Inventory.Uncounted()}
@@ -56,7 +56,7 @@ func (s *Scaler) Bounds(g *inventory.Group) inventory.Bounds {
 }
 
 // awaitsCosts reports whether orders must wait for another plugin's first listing after a takeover.
-func (s *Scaler) awaitsCosts() bool { return s.MaxHourlyCost > 0 && s.Inventory.CostsPending() }
+func (s *Scaler) awaitsCosts() bool { return s.MaxHourlyCost != nil && s.Inventory.CostsPending() }
 
 // ApplyPauses ends the orders that wait in a queue or for a retry, so that none outlasts a pause by its back-off.
 func (s *Scaler) ApplyPauses() {

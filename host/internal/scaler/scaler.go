@@ -40,8 +40,8 @@ type Scaler struct {
 	Cluster Cluster
 	// Upcoming returns a listing of the plugin that CA has not been shown yet, or nil.
 	Upcoming func(*inventory.PluginState) *inventory.Fetched
-	// MaxHourlyCost is zero if there is no cap.
-	MaxHourlyCost float64
+	// MaxHourlyCost is nil if there is no cap.
+	MaxHourlyCost *float64
 	// Pauses is what was last read of them. Call ApplyPauses after a change.
 	Pauses guard.Pauses
 

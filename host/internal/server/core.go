@@ -38,8 +38,8 @@ type Options struct {
 	Listen, HTTP                 string
 	TLSCert, TLSKey, TLSClientCA string
 	GPULabel, StateDir           string
-	// MaxHourlyCost is zero for no cap.
-	MaxHourlyCost float64
+	// MaxHourlyCost is nil for no cap.
+	MaxHourlyCost *float64
 
 	PluginsDir, CacheDir     string
 	AllowOverride, AllowURLs []string

@@ -40,7 +40,11 @@ func (s *Server) prepareGuard() (config provider.Config, err error) {
 	config.Ledger = ledger.File(filepath.Join(dir, ledger.StateKey))
 	// With a cluster, the operator may have no way to the folder.
 	if s.requests == nil {
-		s.requests, config.Commands.Flags = requests.InFolder(dir), []string{"--state-dir", dir, "--http", s.HTTPAddr.String()}
+		address := s.opts.HTTP
+		if s.HTTPAddr != nil { // A dry run does not listen.
+			address = s.HTTPAddr.String()
+		}
+		s.requests, config.Commands.Flags = requests.InFolder(dir), []string{"--state-dir", dir, "--http", address}
 		config.Pauses = requests.PausesInFolder(dir)
 	}
 	return config, nil

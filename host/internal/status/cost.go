@@ -40,8 +40,8 @@ func PrintCost(w io.Writer, c diagnose.Cost) error {
 		sum += ", without the machines of " + strings.Join(lacking, ", ")
 	}
 	limit := "There is no cap."
-	if c.Cap > 0 {
-		limit = "The cap is " + guard.Amount(c.Cap) + "."
+	if c.Cap != nil {
+		limit = "The cap is " + guard.Amount(*c.Cap) + "."
 	}
 	_, err := fmt.Fprintf(w, "%s\n%s. %s\n", table(rows), sum, limit)
 	return err

@@ -51,7 +51,7 @@ var gauges = []gauge{
 		}
 	}, "group", "bound"),
 	newGauge("motley_group_cannot_grow", "1 while something other than its maximum keeps a group from growing. "+
-		"The reason is `frozen`, `no-template`, `misconfigured`, `paused`, `cost`, or the kind of error of a scale-up that failed lately.", func(r Report, emit emitter) {
+		"The reason is `frozen`, `no-template`, `misconfigured`, `paused`, `cost`, `not-joining`, or the kind of error of a scale-up that failed lately.", func(r Report, emit emitter) {
 		for _, g := range r.Groups {
 			emit(truth(g.Obstacle != ""), g.ID, g.Obstacle)
 		}
@@ -86,8 +86,8 @@ var gauges = []gauge{
 
 	overall("motley_hourly_cost", "What the machines and orders of all groups cost an hour.", func(r Report) float64 { return r.Cost.Hourly }),
 	newGauge("motley_max_hourly_cost", "The value of `--max-hourly-cost`. It is there only if that is set.", func(r Report, emit emitter) {
-		if r.Cost.Cap > 0 {
-			emit(r.Cost.Cap)
+		if r.Cost.Cap != nil {
+			emit(*r.Cost.Cap)
 		}
 	}),
 	newGauge("motley_group_hourly_cost", "What a group's machines and orders cost an hour, or 0 if it has never had a price.", func(r Report, emit emitter) {

@@ -3,9 +3,11 @@ package text
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // Masked stands in for a secret.
@@ -25,6 +27,21 @@ func Line(s string, longest int) string {
 		}
 		return ' '
 	}, strings.ToValidUTF8(s, ""))
+}
+
+// JSON escapes what an encoder leaves in a document and a terminal may obey, such as the controls above 0x7e. The values stay the same.
+func JSON(document string) string {
+	var out strings.Builder
+	for _, r := range document {
+		if r <= '~' || unicode.IsPrint(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
 
 // Masker returns a replacer that hides each secret, whole and line by line.

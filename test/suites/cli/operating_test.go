@@ -82,7 +82,7 @@ func TestAnOperatorPausesCapsAndAudits(t *testing.T) {
 	g.matches(g.run(false, "pause", "workers"), "there is liar/workers")
 	g.cloud.SetFaults(liarsim.Faults{DeleteStatus: http.StatusServiceUnavailable})
 	g.drain(g.nodes[0])
-	g.matches(g.whileLooping("pause", liarGroup, "--down", "--reason", "ticket\x1b[2J 7", "--for", "1h"),
+	g.matches(g.whileLooping("pause", liarGroup, "--namespace", g.namespace, "--state-dir", t.TempDir(), "--down", "--reason", "ticket\x1b[2J 7", "--for", "1h"),
 		`^Group liar/workers: scale-down is paused until \S+Z: ticket \[2J 7\nMotley has confirmed it.\n$`)
 	g.cloud.SetFaults(liarsim.Faults{})
 	g.until("the taint to be lifted", func() bool { return !strings.Contains(g.spec(g.nodes[0]), deletionTaint) })
@@ -138,10 +138,31 @@ func TestPausesAndTheHistoryInAStateFolder(t *testing.T) {
 		`^TIME +ACTION +GROUP +MACHINE +ID +REASON\n\S+Z +paused +- +- +- +scaling of all groups is paused\n.*created +liar/workers +workers-\w+ +`+g.cloud.Machines()[0].ProviderID())
 }
 
+func TestAPauseThatMotleyNeverSawIsNotConfirmed(t *testing.T) {
+	g := newGuarded(t)
+	g.start()
+	g.matches(g.run(false, "pause", "--for", "200ms", "--state-dir", t.TempDir(), "--http", g.motley.HTTP), "has not confirmed it")
+}
+
+func TestAReportIsNeitherObeyedNorBelievedEarly(t *testing.T) {
+	const name = "a\u009b2J\u202e\x7f\U000e0041é"
+	motley := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"replica": "%s", "cost": {"groups": []}}`, name)
+	}))
+	defer motley.Close()
+	s := newShell(t)
+	output := s.run(true, "status", "-o", "json", "--http", motley.URL)
+	s.matches(output, regexp.QuoteMeta(`a\u009b2J\u202e\u007f\udb40\udc41é`))
+	var report struct{ Replica string }
+	if err := json.Unmarshal([]byte(output), &report); err != nil || report.Replica != name {
+		t.Errorf("the name comes back as %q: %v", report.Replica, err)
+	}
+	s.matches(s.run(false, "cost", "--http", motley.URL), "still starting")
+}
+
 func TestMistakesInPausesAndCapsNameTheirCause(t *testing.T) {
 	s := newShell(t)
 	for args, cause := range map[string]string{
-		"serve --max-hourly-cost 0":                  "motley pause --up",
 		"serve --max-hourly-cost NaN":                "a positive number",
 		"serve --max-hourly-cost -1":                 "a positive number",
 		"serve --max-hourly-cost 1,50":               "such as 12.50",
