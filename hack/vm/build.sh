@@ -22,16 +22,12 @@ stage_rootfs() {
 	cp rootfs/boot/vmlinuz-* vmlinuz
 }
 
-# The first release's chart and program, and its example plugin with the toy cloud. Its bundled plugins are left out,
-# since that release would spend minutes compiling them in each pod.
+# The first release's chart and program. Its bundled plugins are left out, since that release would spend minutes compiling them in each pod.
 stage_first() {
-	[ ! -e first/acme.wasm.zst ] || return 0
-	rm -rf first
+	[ ! -e first/image/motley ] || return 0
 	mkdir -p first/image
 	git -C "$root" archive $first_release | tar -x -C first
 	go -C first build -buildvcs=false -ldflags '-s -w' -o image/motley ./host/cmd/motley
-	go -C first build -buildvcs=false -ldflags '-s -w' -o cloud ./examples/rest/fakecloud/serve
-	(cd first && image/motley plugin build ./examples/rest)
 }
 
 # pack_image writes an image of one layer, as `docker save` would.
@@ -56,5 +52,6 @@ stage_images() {
 	cp "$CLUSTER_AUTOSCALER" build/autoscaler/cluster-autoscaler
 	# The first release's chart cannot give Cluster Autoscaler a variable, so the image does.
 	pack_image autoscaler:local build/autoscaler '{"Env": ["AWS_EC2_METADATA_DISABLED=true"]}'
-	go -C "$root" build -o "$work/build/motley" ./host/cmd/motley
+	go -C "$root" build -o "$work/build/" ./host/cmd/motley ./hack/vm/cloud
+	build/cloud -plugin >build/acme.wasm
 }

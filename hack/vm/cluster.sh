@@ -47,7 +47,7 @@ stage_control() {
 
 stage_boot() {
 	cp -R "$root/hack/vm/guest/." rootfs/
-	cp "$tools/kubelet" first/cloud rootfs/usr/bin/
+	cp "$tools/kubelet" build/cloud rootfs/usr/bin/
 	cp state/ca.crt rootfs/etc/kubernetes/
 	kubeconfig "$api_in_vm" node >rootfs/etc/kubernetes/kubelet.conf
 	rm -f disk.img logs/console.log
@@ -60,7 +60,8 @@ stage_boot() {
 	done
 	local settings="NODE=$node ADDRESS=$vm KUBELET_PORT=$kubelet_port CLOUD_PORT=$cloud_port"
 	# Debian's cloud kernel has NVMe and ext4 built in, so it needs no initramfs. wazero's compiler needs SSE4.1, which qemu's default CPU lacks.
-	start qemu qemu-system-x86_64 -accel tcg,thread=multi,tb-size=1024 -machine q35 -cpu Westmere -smp 2 -m 4096 -nodefaults -display none -no-reboot \
+	# With two CPUs, each would spin on the other's locks whenever this machine is busy.
+	start qemu qemu-system-x86_64 -accel tcg,tb-size=1024 -machine q35 -cpu Westmere -smp 1 -m 4096 -nodefaults -display none -no-reboot \
 		-kernel vmlinuz -append "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off no_timer_check init=/init $settings" \
 		-drive file=disk.img,format=raw,if=none,id=disk,cache=unsafe -device nvme,drive=disk,serial=root -device virtio-rng-pci \
 		-netdev "$network" -device virtio-net-pci,netdev=net,romfile= -serial file:logs/console.log -serial unix:state/shell,server=on,wait=off

@@ -4,7 +4,9 @@ pods() { kube get pods --selector app.kubernetes.io/name=motley "$@"; }
 
 status() { "$1" status --namespace kube-system; }
 
-machines() { curl -fsS --noproxy '*' --max-time 60 "http://127.0.0.1:$cloud_port/machines" | jq '[.. | .group? | strings] | length'; }
+cloud() { curl -fsS --noproxy '*' --max-time 60 --request "$1" "http://127.0.0.1:$cloud_port/$2"; }
+
+machines() { cloud GET machines; }
 
 # scale_up adds a pod that fills one of the toy cloud's machines. They never join, so each pod needs one more.
 scale_up() { # MACHINES
@@ -22,6 +24,14 @@ rolled_out() {
 		[ "$(pods -o name | wc -l)" = 2 ]
 }
 
+# summary prints a line for each pod that is not being deleted.
+summary() {
+	pods -o json | jq -r '.items[] | select(.metadata.deletionTimestamp | not) | [
+		(.spec.initContainers[0].image | sub(".*:"; "")),
+		if .status.initContainerStatuses[0].ready then "motley-ready" else "motley-unready" end,
+		if .status.containerStatuses[0].state.running then "autoscaler-running" else "autoscaler-waiting" end] | join(" ")'
+}
+
 stage_install() {
 	cat >state/values.yaml <<-YAML
 		clusterName: vm
@@ -29,17 +39,17 @@ stage_install() {
 		image: {repository: local.invalid/motley, tag: first, pullPolicy: Never}
 		env: [{name: AWS_EC2_METADATA_DISABLED, value: "true"}]
 		autoscaler: {image: {repository: local.invalid/autoscaler, tag: local, pullPolicy: Never},
-		  flags: {max-node-provision-time: 3h, leader-elect-lease-duration: 70s, leader-elect-renew-deadline: 60s, leader-elect-retry-period: 10s}}
+		  flags: {max-node-provision-time: 3h, leader-elect-lease-duration: 50s, leader-elect-renew-deadline: 45s, leader-elect-retry-period: 5s}}
 	YAML
 	helm upgrade --install motley first/deploy/chart --namespace kube-system --values state/values.yaml
 	await "the first release's two replicas" rolled_out
 
 	cat >state/plugin.yaml <<-YAML
 		name: acme
-		config: {groups: [{name: small, minSize: 0, maxSize: 5, cpu: "8", memory: 16Gi}]}
-		http: [{name: api, url: "http://$vm:$cloud_port", methods: [GET, POST, DELETE]}]
+		limits: {claimTimeout: 10s, callTimeout: 4m, requestTimeout: 2m}
+		http: [{name: api, url: "http://$vm:$cloud_port", methods: [POST]}]
 	YAML
-	kube create configmap acme --from-file first/acme.wasm.zst --from-file state/plugin.yaml --dry-run=client -o yaml | kube apply --server-side -f -
+	kube create configmap acme --from-file build/acme.wasm --from-file state/plugin.yaml --dry-run=client -o yaml | kube apply --server-side -f -
 	kube label configmap acme motley/plugin=acme
 	scale_up 1
 }
@@ -47,9 +57,15 @@ stage_install() {
 stage_upgrade() {
 	# The new pods must tolerate the control plane by default, and reach the API server past a proxy that takes no connection.
 	kubectl taint node "$node" node-role.kubernetes.io/control-plane:NoSchedule --overwrite
+	cloud PUT hold
 	helm upgrade motley "$root/deploy/chart" --namespace kube-system --values state/values.yaml --set image.tag=released \
 		--set-json "env=[{\"name\": \"AWS_EC2_METADATA_DISABLED\", \"value\": \"true\"}, {\"name\": \"HTTPS_PROXY\", \"value\": \"http://$vm:1\"}]"
-	await "the new image in the Deployment's pods" prints :released pods -o 'jsonpath={..image}'
+	await "a new pod's Cluster Autoscaler, which no plugin may hold up" prints '^released motley-unready autoscaler-running$' summary
+	# The readiness probe gets another turn.
+	sleep 12
+	[ "$(summary | cut -d' ' -f1,2 | sort | xargs)" = "first motley-ready first motley-ready released motley-unready" ] ||
+		fail "the update went on while a plugin was loading: $(summary)"
+	cloud DELETE hold
 	await "the rolling update" rolled_out
 	local pod
 	for pod in $(pods -o name); do
@@ -66,7 +82,7 @@ expect_ready_after_loading() { # POD
 	loaded=$(kube logs "$1" -c motley | jq -Rrn 'first(inputs | fromjson? | select(.msg == "plugin loaded" and .plugin == "acme")) | .time[:19] + "Z"')
 	ready=$(jq -r '.status.conditions[] | select(.type == "Ready") | .lastTransitionTime' <<<"$state")
 	echo "$1: Cluster Autoscaler started at $(jq -r '.status.containerStatuses[0].state.running.startedAt' <<<"$state"), the plugin loaded at $loaded, ready at $ready"
-	[ -n "$loaded" ] || fail "$1 has not loaded its plugin. Motley limits a compile's time, which emulation exceeds on a busy machine"
+	[ -n "$loaded" ] || fail "$1 has not loaded its plugin"
 	[[ ! $ready < $loaded ]] || fail "$1 was ready before its plugin had loaded"
 	jq -e '[.status | .. | .restartCount? | numbers] == [0, 0]' <<<"$state" >/dev/null || fail "a container of $1 has restarted"
 }

@@ -88,9 +88,21 @@ func (m Module) Bytes() []byte {
 // Extism is the module from which plugins import.
 const Extism = "extism:host/env"
 
+// The imports of Answering's modules.
+const alloc, store, output = 0, 1, 2
+
+// storeText leaves a new block with the text in the function's local.
+func storeText(text string) []byte {
+	code := slices.Concat(Const64(uint64(len(text))), []byte{0x10, alloc, 0x21, 0})
+	for i, char := range []byte(text) {
+		// store(block+i, char); 0x7c is i64.add, and 0xa7 wraps to an i32.
+		code = slices.Concat(code, []byte{0x20, 0}, Const64(uint64(i)), []byte{0x7c}, Const64(uint64(char)), []byte{0xa7, 0x10, store})
+	}
+	return code
+}
+
 // Answering returns a module whose exports each output a fixed text. The arguments alternate names and texts.
 func Answering(exportsAndAnswers ...string) Module {
-	const alloc, store, output = 0, 1, 2
 	m := Module{Imports: []Import{
 		{Extism, "alloc", []byte{I64}, []byte{I64}},
 		{Extism, "store_u8", []byte{I64, I32}, nil},
@@ -98,12 +110,7 @@ func Answering(exportsAndAnswers ...string) Module {
 	}}
 	for pair := range slices.Chunk(exportsAndAnswers, 2) {
 		size := Const64(uint64(len(pair[1])))
-		code := slices.Concat(size, []byte{0x10, alloc, 0x21, 0})
-		for i, char := range []byte(pair[1]) {
-			// store(block+i, char); 0x7c is i64.add, and 0xa7 wraps to an i32.
-			code = slices.Concat(code, []byte{0x20, 0}, Const64(uint64(i)), []byte{0x7c}, Const64(uint64(char)), []byte{0xa7, 0x10, store})
-		}
-		m.Functions = append(m.Functions, Function{Name: pair[0], Code: slices.Concat(code, []byte{0x20, 0}, size, []byte{0x10, output, 0x41, 0})})
+		m.Functions = append(m.Functions, Function{Name: pair[0], Code: slices.Concat(storeText(pair[1]), []byte{0x20, 0}, size, []byte{0x10, output, 0x41, 0})})
 	}
 	return m
 }
@@ -113,6 +120,23 @@ func Claimer(prefix, version string) []byte { return claimer(prefix, version).By
 
 func claimer(prefix, version string) Module {
 	return Answering("describe", `{"abi":1,"name":"tiny","version":"`+version+`","prefixes":["`+prefix+`"]}`, "claim", `{"claimed":true}`)
+}
+
+// Relay returns a whole plugin that scales. It posts each call's input to grant://api/EXPORT, and outputs the reply.
+func Relay(prefix string) []byte {
+	const input, request, length = 3, 4, 5
+	m := claimer(prefix, "1")
+	m.Imports = append(m.Imports,
+		Import{Extism, "input_offset", nil, []byte{I64}},
+		Import{Extism, "http_request", []byte{I64, I64}, []byte{I64}},
+		Import{Extism, "length", []byte{I64}, []byte{I64}})
+	for _, name := range []string{"groups", "create", "delete"} {
+		head := storeText(`{"method":"POST","url":"grant://api/` + name + `"}`)
+		// reply = request(head, input()); output(reply, length(reply))
+		relay := []byte{0x20, 0, 0x10, input, 0x10, request, 0x22, 0, 0x20, 0, 0x10, length, 0x10, output, 0x41, 0}
+		m.Functions = append(m.Functions, Function{Name: name, Code: slices.Concat(head, relay)})
+	}
+	return m.Bytes()
 }
 
 // Padded returns a module that behaves as wasm does under another digest. It is longer by a
