@@ -69,6 +69,8 @@ func (r *replacing) run(ctx context.Context, nodes []string) error {
 	switch {
 	case !r.cancel && (r.outdated == "") == (len(nodes) == 0):
 		return errors.New("name the nodes to replace, or a group with --outdated")
+	case r.timeout < 0:
+		return errors.New("--timeout must not be negative")
 	case r.drainTimeout < time.Second || r.drainTimeout > replacer.Lifetime:
 		return fmt.Errorf("--drain-timeout is between 1s and %v", replacer.Lifetime)
 	}
@@ -133,8 +135,8 @@ func (r *replacing) replacements(report status.Report, open []replacer.Status, n
 		if _, err := findGroup(report, r.outdated); err != nil {
 			return nil, nil, err
 		}
-		if nodes = outdatedNodes(routes, r.outdated); len(nodes) == 0 {
-			r.say("The group %s has no outdated node.", r.outdated)
+		if nodes = r.outdatedNodes(routes); len(nodes) == 0 {
+			r.say("The group %s has no outdated node that Motley can replace.", r.outdated)
 		}
 	}
 	req := requests.Request{Action: requests.Replace, ID: rand.Text()[:12], Options: r.options}
@@ -165,10 +167,14 @@ func (r *replacing) replacements(report status.Report, open []replacer.Status, n
 	return []requests.Request{req}, followed, nil
 }
 
-func outdatedNodes(routes []diagnose.Route, group string) (nodes []string) {
+func (r *replacing) outdatedNodes(routes []diagnose.Route) (nodes []string) {
 	for _, route := range routes {
-		if route.Group == group && route.Outdated != "" && route.State == diagnose.Managed {
+		switch {
+		case route.Group != r.outdated || route.Outdated == "":
+		case route.State == diagnose.Managed:
 			nodes = append(nodes, route.Name)
+		default:
+			r.say("The node %s is %s, and is left as it is: %s", route.Name, route.State, route.Reason)
 		}
 	}
 	return nodes

@@ -104,6 +104,8 @@ func (f *follower) outcome() error {
 	}
 	done := counts[ledger.Replaced]
 	switch {
+	case f.cancel && done > 0:
+		return fmt.Errorf("the cancellation came too late for %d of %d node(s)", done, len(f.keys))
 	case f.cancel:
 		f.say("Cancelled %d of %d replacement(s).", counts[ledger.Cancelled], len(f.keys))
 	case done+counts[ledger.Skipped] < len(f.keys):

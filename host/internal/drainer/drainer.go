@@ -180,7 +180,7 @@ func (d *Drainer) Evict(ctx context.Context, move replacer.Move) error {
 	return d.evict(ctx, pods)
 }
 
-// Occupant implements replacer.Cluster.
+// Occupant implements scaler.Pods.
 func (d *Drainer) Occupant(ctx context.Context, node string) (string, error) {
 	pods, err := d.toEvict(ctx, node)
 	if len(pods) == 0 {

@@ -76,6 +76,8 @@ func underDrain(o Order, m Machine) *Refusal {
 		return Refuse(UnderDrain, "its Node does not have the taint %s, so pods may run on it", cmp.Or(o.Drain.Key(), DeletionTaint))
 	case o.Node.Taint != o.Drain.Taint:
 		return Refuse(UnderDrain, "its Node has been tainted for another drain since")
+	case o.Occupant != "":
+		return Refuse(UnderDrain, "the pod %s has come to its Node since the drain", o.Occupant)
 	}
 	return nil
 }

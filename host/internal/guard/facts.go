@@ -67,6 +67,8 @@ type Order struct {
 	Drain *Drain
 	// Drained is set if the ledger records that drain, one of Motley's own, as complete.
 	Drained bool
+	// Occupant names a pod that is on the Node all the same. It was read for this attempt.
+	Occupant string
 	// Node was read from the API server for this attempt: the drained one, or else one with the machine's name.
 	Node *Node
 	// SameCaller is set while the connection that gave the order lasts.

@@ -130,7 +130,7 @@ func New(config Config) *Provider {
 	}
 	p.scaler = &scaler.Scaler{
 		Inventory: p.inventory, Router: p.router, Ledger: p.ledger, Journal: p.journal, Runner: run,
-		Cluster: config.Cluster, Upcoming: p.upcomingLocked, MaxHourlyCost: config.MaxHourlyCost,
+		Cluster: config.Cluster, Pods: config.Drainer, Upcoming: p.upcomingLocked, MaxHourlyCost: config.MaxHourlyCost,
 	}
 	p.replacer = &replacer.Replacer{
 		Inventory: p.inventory, Router: p.router, Scaler: p.scaler, Ledger: p.ledger, Journal: p.journal, Runner: run,

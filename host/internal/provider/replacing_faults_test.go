@@ -94,8 +94,11 @@ func TestReplacingOutdatedNodes(t *testing.T) {
 		f.replace(ledger.ReplaceOptions{Outdated: true}, f.old...)
 		f.reach(f.old[0], ledger.Draining, "a budget")
 		f.markOutdated("")
+		f.cloud.with(func() { f.cloud.groups[0].CannotGrow = &abi.Problem{Cause: "its image is gone", Fix: "Name another."} })
 		f.relist()
 		mend()
+		f.reach(f.old[2], ledger.Waiting, "its image is gone")
+		f.cloud.with(func() { f.cloud.groups[0].CannotGrow = nil })
 		f.reach(f.old[2], ledger.Skipped, "no longer outdated")
 		f.stepFor(5 * time.Minute)
 		f.has(1, f.old[0])
@@ -158,7 +161,7 @@ func TestDrainingFirstNeedsAWayBack(t *testing.T) {
 		f.cloud.with(func() { f.cloud.drop(f.old[0].ProviderID) })
 		f.reach(f.old[1], ledger.Adding, "ordered")
 		equal(f.rig, "taints of the second", f.count("taint "+f.old[1].Name), 0)
-	}, func(c *Config) { c.MaxHourlyCost = 3.5 })
+	}, func(c *Config) { c.MaxHourlyCost = new(3.5) })
 }
 
 func TestReplacingAmidChanges(t *testing.T) {
@@ -175,6 +178,17 @@ func TestReplacingAmidChanges(t *testing.T) {
 		resume()
 		f.reach(f.old[1], ledger.Replaced, "")
 		f.has(2, f.old...)
+	})
+	run("a pod that comes while the deletion is retried keeps its machine", func(f *fleet) {
+		mend := f.cloud.failing(abi.ExportDelete, abi.Transient)
+		f.replace(plainly, f.old[0])
+		f.reach(f.old[0], ledger.Deleting, "not yet deleted")
+		f.with(func() { f.late = map[string]string{f.old[0].Name: "default/late"} })
+		mend()
+		f.reach(f.old[0], ledger.Failed, "the pod default/late has come")
+		f.step()
+		equal(f.rig, "tainted", f.tainted(f.old[0]), false)
+		f.has(1)
 	})
 	run("a drain times out although the ledger cannot be written", func(f *fleet) {
 		f.block(f.stuck, f.old[0], "a budget")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/motley/motley/host/internal/guard"
 	"github.com/motley/motley/host/internal/ledger"
+	"github.com/motley/motley/host/internal/scaler"
 )
 
 const callTimeout = 20 * time.Second
@@ -21,14 +22,13 @@ var (
 
 // Cluster is the API server. No method waits for a pod.
 type Cluster interface {
+	scaler.Pods
 	// Check says why the Node must not be drained now, or is nil. It changes nothing.
 	Check(ctx context.Context, move Move) error
 	// Taint puts the Node under the drain, unless it is under another.
 	Taint(ctx context.Context, drain guard.Drain) error
 	// Evict asks the pods to leave, and returns nil only if none was left. Otherwise the error says which are.
 	Evict(ctx context.Context, move Move) error
-	// Occupant names a pod that would have to be evicted from the Node, or nothing.
-	Occupant(ctx context.Context, node string) (string, error)
 }
 
 // Move is that of one Node's pods.

@@ -123,13 +123,13 @@ func (r *Replacer) startNext(a *answer) {
 		if x.Step != ledger.Waiting {
 			continue
 		}
-		if r.upToDate(x) {
-			r.end(x, ledger.Skipped, "it is no longer outdated")
-			continue
-		}
 		why := r.whyWait(x)
 		x.say("%s", cmp.Or(why, x.refused))
-		if why == "" {
+		switch {
+		case why != "": // A plugin may mark nothing as outdated while its group cannot grow.
+		case x.Options.Outdated && r.oldNode(x).Instance.Outdated == "":
+			r.end(x, ledger.Skipped, "it is no longer outdated")
+		default:
 			able = append(able, x)
 		}
 	}
@@ -144,12 +144,6 @@ func (r *Replacer) startNext(a *answer) {
 		}
 		r.askToCheck(x, move)
 	}
-}
-
-// upToDate is for an operator who has taken back a change to the group, after asking for its outdated Nodes.
-func (r *Replacer) upToDate(x *replacement) bool {
-	in := r.oldNode(x).Instance
-	return x.Options.Outdated && in != nil && in.Outdated == "" && !in.Missing() && !in.Group.Plugin.Outdated()
 }
 
 // whyWait says why an operator's replacement cannot begin now, or nothing.

@@ -171,11 +171,12 @@ func (s *Scaler) startDelete(w *groupWork) bool {
 func (s *Scaler) delete(w *groupWork, d *deletion) {
 	ref, t := d.in.Ref(), s.term
 	var node *guard.Node
+	var occupant string
 	var readErr error
 	c := change{
 		attempts: &d.attempts,
 		allowed: func(now time.Time) bool {
-			allowed := d.current() && s.mayDelete(d, node, readErr, now)
+			allowed := d.current() && s.mayDelete(d, node, occupant, readErr, now)
 			d.order.Sent = d.order.Sent || allowed
 			return allowed
 		},
@@ -198,7 +199,13 @@ func (s *Scaler) delete(w *groupWork, d *deletion) {
 		if d.order.Drain != nil {
 			name = d.order.Drain.Node
 		}
-		c.read = func(ctx context.Context) { node, readErr = s.Cluster.Get(ctx, name) }
+		// A taint keeps off no pod that tolerates it or names the Node, and a deletion can be retried for long.
+		askForPods := d.order.Drained && s.Pods != nil
+		c.read = func(ctx context.Context) {
+			if node, readErr = s.Cluster.Get(ctx, name); node != nil && askForPods {
+				occupant, readErr = s.Pods.Occupant(ctx, name)
+			}
+		}
 	}
 	s.attempt(w, c)
 }
@@ -229,8 +236,9 @@ func (s *Scaler) facts(d *deletion, node *guard.Node, now time.Time) (guard.Orde
 	return order, machine
 }
 
-func (s *Scaler) mayDelete(d *deletion, node *guard.Node, readErr error, now time.Time) bool {
+func (s *Scaler) mayDelete(d *deletion, node *guard.Node, occupant string, readErr error, now time.Time) bool {
 	order, machine := s.facts(d, node, now)
+	order.Occupant = occupant
 	refusal := guard.MayDelete(order, machine)
 	if readErr != nil && (!order.Sent || !machine.ListedDeleting) {
 		refusal = &guard.Refusal{Rule: guard.UnderDrain, Cause: "the API server cannot say whether it has a Node that must stay: " + readErr.Error(), Wait: true}

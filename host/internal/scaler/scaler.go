@@ -29,6 +29,12 @@ type Cluster interface {
 	Lift(ctx context.Context, drain guard.Drain) (bool, error)
 }
 
+// Pods is the API server's word on pods.
+type Pods interface {
+	// Occupant names a pod that would have to be evicted from the Node, or nothing.
+	Occupant(ctx context.Context, node string) (string, error)
+}
+
 // Scaler changes clouds, between Begin and End.
 type Scaler struct {
 	Inventory *inventory.Inventory
@@ -38,6 +44,8 @@ type Scaler struct {
 	Runner    backend.Runner
 	// Cluster is used only while the router watches Nodes.
 	Cluster Cluster
+	// Pods is used only for the Nodes that Motley has drained itself.
+	Pods Pods
 	// Upcoming returns a listing of the plugin that CA has not been shown yet, or nil.
 	Upcoming func(*inventory.PluginState) *inventory.Fetched
 	// MaxHourlyCost is nil if there is no cap.
