@@ -14,6 +14,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
+    tags: [grpcnotrace]
     ldflags: ["-s -w -X main.version={{ .Version }}"]
     # With fixed times and owners, the same source gives the same archives.
     mod_timestamp: "946684800"

@@ -5,4 +5,5 @@ defaultBaseImage: 127.0.0.1:1/run-make-image-instead
 builds:
   - id: motley
     main: ./host/cmd/motley
+    flags: [-tags=grpcnotrace]
     ldflags: ["-s -w -X main.version={{ .Env.VERSION }}"]

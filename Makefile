@@ -7,7 +7,9 @@ GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) \( -na
 GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/harness/fixtures/... $(if $(wildcard examples),./examples/...)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-RELEASE_BUILD = go build -ldflags '-s -w -X main.version=$(VERSION)'
+# gRPC's trace pages use text/template, with which the linker must keep every exported method. The binary is a third smaller without them.
+BUILD = go build -tags grpcnotrace
+RELEASE_BUILD = $(BUILD) -ldflags '-s -w -X main.version=$(VERSION)'
 BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH | cut -d: -f1)/bin)
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -30,7 +32,7 @@ export SYFT_CHECK_FOR_APP_UPDATE := false
 .PHONY: build plugins test test-openstack test-vm race e2e bench bench-e2e fuzz soak lint docs demo install dist image image-layout release test-release publish govulncheck clean
 
 build: plugins
-	go build -o bin/motley ./host/cmd/motley
+	$(BUILD) -o bin/motley ./host/cmd/motley
 
 # Packs the bundled plugins into bin/plugins, and into the folder that the binary embeds.
 plugins: bin/plugins/.built

@@ -115,7 +115,7 @@ func buildBinary(bundled fstest.MapFS, scratch string) (string, error) {
 	}
 	// Each test package has a binary of its own, which outlives the test that built it.
 	out := filepath.Join(Root(), ".cache", "bin", filepath.Base(os.Args[0]), "motley")
-	cmd := exec.Command("go", "build", "-overlay", overlayFile, "-ldflags=-s -w", "-o", out, "./host/cmd/motley")
+	cmd := exec.Command("go", "build", "-tags=grpcnotrace", "-overlay", overlayFile, "-ldflags=-s -w", "-o", out, "./host/cmd/motley")
 	cmd.Dir = Root()
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building motley: %w\n%s", err, output)
