@@ -19,10 +19,11 @@ func ParseReference(written string) (Reference, error) {
 	written = strings.TrimPrefix(strings.TrimSpace(written), "oci://")
 	host, path, _ := strings.Cut(written, "/")
 	host = strings.ToLower(host)
+	_, afterAt, _ := strings.Cut(path, "@")
 	switch {
 	case strings.Contains(written, "://"):
 		return Reference{}, errors.New("it starts with a scheme; " + form)
-	case strings.Contains(host, "@") || strings.Contains(path, "@") && strings.Contains(path[strings.Index(path, "@"):], "/"):
+	case strings.Contains(host, "@") || strings.Contains(afterAt, "/"):
 		return Reference{}, errors.New("it seems to hold a user name or password; " + form)
 	case path == "" || (host != "localhost" && !strings.ContainsAny(host, ".:")):
 		return Reference{}, fmt.Errorf("%.200q names no registry; %s", written, form)
