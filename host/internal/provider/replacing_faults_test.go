@@ -190,6 +190,27 @@ func TestReplacingAmidChanges(t *testing.T) {
 		equal(f.rig, "tainted", f.tainted(f.old[0]), false)
 		f.has(1)
 	})
+	withFleet(t, "a pause does not cost a group the machine that was drained first", 2, eachKind(2)["created"], func(f *fleet) {
+		f.replace(ledger.ReplaceOptions{DrainFirst: true}, f.old[0])
+		f.reach(f.old[0], ledger.Deleting, "")
+		resume := f.pause(guard.Pause{Up: true})
+		f.stepFor(time.Hour)
+		f.has(0, f.old[0])
+		resume()
+		f.reach(f.old[0], ledger.Replaced, "")
+		f.has(1, f.old[0])
+	})
+	run("Motley's taint on a Node in no group goes when no drain could last longer", func(f *fleet) {
+		stray := abi.Node{Name: "stray", ProviderID: "other://1"}
+		f.join(stray)
+		f.rig.api.edit(stray.Name, func(n *guard.Node) {
+			n.Taint = guard.ReplacementDrain(n.Name, n.UID, time.Now().Add(time.Hour-replacer.Lifetime)).Taint
+		})
+		f.loopFor(50 * time.Minute)
+		equal(f.rig, "tainted within the day", f.tainted(stray), true)
+		f.loopFor(20 * time.Minute)
+		equal(f.rig, "tainted after it", f.tainted(stray), false)
+	})
 	run("a drain times out although the ledger cannot be written", func(f *fleet) {
 		f.block(f.stuck, f.old[0], "a budget")
 		f.replace(plainly, f.old[0])

@@ -166,6 +166,8 @@ func (r *Replacer) orderAgain(x *replacement, to *inventory.Group) {
 	switch refusal := r.Scaler.MayGrow(to, 1); {
 	case refusal == nil:
 		r.order(x, to)
+	case x.DrainsFirst && refusal.Rule == guard.Paused:
+		r.wait(x, Lifetime, cannotGrow(to, refusal)) // The old machine has gone, and nobody else would order the new one.
 	case x.DrainsFirst || refusal.Wait:
 		r.wait(x, to.ProvisionTime(), cannotGrow(to, refusal))
 	default:

@@ -13,6 +13,8 @@ import (
 const (
 	// drainPatience outlasts a drain under CA's default flags.
 	drainPatience = 15 * time.Minute
+	// longestDrain is the most that any Motley gives a drain of its own.
+	longestDrain = 24 * time.Hour
 	// outlivedPatience is how long a Node may stay Ready after its machine was said to be deleted.
 	outlivedPatience = 10 * time.Minute
 )
@@ -81,7 +83,8 @@ func (s *Scaler) stranded(l *lift) bool {
 		return false
 	}
 	if n.Instance == nil {
-		return l.outlived && n.Object.Ready
+		forgotten := l.drain.Replacing() && s.Runner.Now().Sub(l.drain.Began()) > longestDrain
+		return forgotten || (l.outlived && n.Object.Ready)
 	}
 	return n.Instance.Deletion == nil && (n.Object.Ready || n.Instance.State != abi.Deleting)
 }
