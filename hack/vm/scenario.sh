@@ -16,6 +16,8 @@ scale_up() { # MACHINES
 	YAML
 	await "machine $1" prints "^[$1-9]$" machines
 	[ "$(machines)" = "$1" ] || fail "the cloud has $(machines) machines for $1 pods"
+	# The next leader would not know that a machine is on its way for this pod, and would buy another.
+	kubectl delete pod --namespace default "large-$1"
 }
 
 rolled_out() {
@@ -94,7 +96,7 @@ stage_failover() {
 	old=$(leader)
 	kube delete pod "$old" --timeout "${patience}s"
 	scale_up 3
-	await "the new leader's status" prints "$(leader).*active" status build/motley
+	await "the new leader's status" prints "$(leader): active" status build/motley
 	status build/motley
 }
 
