@@ -15,7 +15,7 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     tags: [grpcnotrace]
-    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    ldflags: ["-s -w -X main.version={{ .Version }} -X main.publishedTo={{ .Env.REGISTRY }}"]
     # With fixed times and owners, the same source gives the same archives.
     mod_timestamp: "946684800"
 

@@ -6,4 +6,4 @@ builds:
   - id: motley
     main: ./host/cmd/motley
     flags: [-tags=grpcnotrace]
-    ldflags: ["-s -w -X main.version={{ .Env.VERSION }}"]
+    ldflags: ["-s -w -X main.version={{ .Env.VERSION }} -X main.publishedTo={{ .Env.REGISTRY }}"]

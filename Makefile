@@ -9,12 +9,12 @@ GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # gRPC's trace pages use text/template, with which the linker must keep every exported method. The binary is a third smaller without them.
 BUILD = go build -tags grpcnotrace
-RELEASE_BUILD = $(BUILD) -ldflags '-s -w -X main.version=$(VERSION)'
+RELEASE_BUILD = $(BUILD) -ldflags '-s -w -X main.version=$(VERSION) -X main.publishedTo=$(REGISTRY)'
 BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH | cut -d: -f1)/bin)
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-# Where `make publish` pushes, such as ghcr.io/OWNER. The packaged chart then takes its image from there.
-REGISTRY ?=
+# Where `make publish` pushes, such as ghcr.io/OWNER. The packaged chart and `motley migrate` then take the image from there.
+export REGISTRY ?=
 COSIGN_FLAGS ?=
 
 CONTAINER_TOOL ?= docker

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: hack/image.sh layout DIRECTORY [SBOM_PREFIX] | load CONTAINER_TOOL
 # Builds the image without a container engine, and writes it as an OCI layout or loads it into an engine.
-# The Makefile sets VERSION, IMAGE, IMAGE_PLATFORMS and CA_ROOTS.
+# The Makefile sets VERSION, REGISTRY, IMAGE, IMAGE_PLATFORMS and CA_ROOTS.
 set -eu
 
 action=$1 destination=$2 sboms=${3:-}

@@ -19,8 +19,8 @@ import (
 	"github.com/motley/motley/host/internal/text"
 )
 
-// version is set by the linker in a release build.
-var version string
+// The linker sets these in a release build. publishedTo is the registry that has the release's image.
+var version, publishedTo string
 
 // stopTimeout is how long serve may take to stop in order.
 const stopTimeout = 4 * time.Second

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 
 	"github.com/motley/motley/host/internal/cli/migrate"
 	"github.com/motley/motley/host/internal/text"
@@ -18,25 +21,25 @@ func migrateCommand() *cobra.Command {
 		Long: "Print what moves a running Cluster Autoscaler to Motley, and the way back. Run `motley plan` first.\n\n" +
 			"It reads only the Deployment, changes nothing, and prints no secret. The output is a shell script for you to read and run,\n" +
 			"except that --to official-chart prints values to put beside your own.",
-		Example: "  motley migrate --image registry.example.com/motley:0.2.0 > migrate.sh\n  sh migrate.sh\n  motley migrate --undo | sh",
+		Example: "  motley migrate > migrate.sh\n  sh migrate.sh\n  motley migrate --undo | sh",
 		Args:    cobra.NoArgs,
 	}
-	var m migrate.Migration
+	m := migrate.Migration{Registry: publishedTo, Version: buildVersion()}
 	flags, cluster, deployment := cmd.Flags(), &clusterFlags{}, &deploymentFlags{}
 	cluster.add(flags, "the Deployment's `namespace`; by default all are searched")
 	deployment.add(flags)
-	flags.StringVar(&m.Image, "image", "", "Motley's `image`; needed unless Motley is in the pod already")
+	flags.StringVar(&m.Image, "image", "", "Motley's `image`; by default the one that is in the pod already, or else this version's")
 	flags.StringVar(&m.ClusterName, "cluster-name", "", "`name` with which plugins mark this cluster's new machines")
 	flags.StringVar(&m.ChartPath, "chart", "deploy/chart", "Motley's `chart` as Helm takes it, for --to chart")
 	target := flags.String("to", string(migrate.Patch), "patch adds Motley to the Deployment, official-chart does so through its values, and chart replaces it with Motley's chart")
 	undo := flags.Bool("undo", false, "print what takes the patch out of the Deployment as it is now")
-	format := flags.StringP("output", "o", "script", "script, or yaml for only the patch or the values")
+	format := flags.StringP("output", "o", "script", "script, or yaml or json for only the patch or the values")
 	cmd.MarkFlagsMutuallyExclusive("undo", "to")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		onlyYAML := strings.EqualFold(*format, "yaml")
-		if !onlyYAML && !strings.EqualFold(*format, "script") {
-			return fmt.Errorf("--output is script or yaml, not %q", *format)
+		form := strings.ToLower(*format)
+		if !slices.Contains([]string{"script", "yaml", "json"}, form) {
+			return fmt.Errorf("--output is script, yaml or json, not %q", *format)
 		}
 		m.Unset, m.Kubeconfig, m.Context = deployment.unset, cluster.kubeconfig, cluster.context
 		waiting := startProgress("Reading Cluster Autoscaler's Deployment")
@@ -59,12 +62,23 @@ func migrateCommand() *cobra.Command {
 			const longest = 1000
 			cmd.PrintErrln("Note:", text.Line(note, longest))
 		}
-		printed := output.Script
-		if onlyYAML || printed == "" {
-			printed = output.YAML
-		}
-		_, err = io.WriteString(cmd.OutOrStdout(), printed)
-		return err
+		return printMigration(cmd.OutOrStdout(), output, form)
 	}
 	return cmd
+}
+
+func printMigration(w io.Writer, output migrate.Output, form string) error {
+	if form == "json" {
+		encoded, err := yaml.YAMLToJSON([]byte(output.YAML))
+		if err != nil {
+			return err
+		}
+		return printJSON(w, json.RawMessage(encoded))
+	}
+	printed := output.Script
+	if form == "yaml" || printed == "" {
+		printed = output.YAML
+	}
+	_, err := io.WriteString(w, printed)
+	return err
 }

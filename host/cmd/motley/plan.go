@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +57,9 @@ func makePlan(cmd *cobra.Command, flags *serveFlags, deployment *deploymentFlags
 	if !cmd.Flags().Changed("log-level") && len(opts.Trace) == 0 {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
-	if opts.Cluster == nil {
+	// With only a --state-dir, serve would take its pauses from there, and use no cluster.
+	unnamed := opts.Cluster == nil && (opts.StateDir == "" || asksForDeployment(flags, deployment))
+	if unnamed {
 		if opts.Cluster, opts.Namespace, err = flags.cluster.load(); err != nil && !errors.Is(err, errNoCluster) {
 			return plan.Plan{}, err
 		}
@@ -69,16 +72,23 @@ func makePlan(cmd *cobra.Command, flags *serveFlags, deployment *deploymentFlags
 		defer source.Close()
 	}
 	preview, err := server.DryRun(cmd.Context(), *opts, waiting.rename)
+	if errors.Is(err, server.ErrNodes) && unnamed && source == nil {
+		err = fmt.Errorf("%w\nThat is the cluster of kubectl's current context. To plan without one, set KUBECONFIG=%s", err, os.DevNull)
+	}
 	if err != nil {
 		return plan.Plan{}, err
 	}
 	return plan.New(preview, opts, source), nil
 }
 
+func asksForDeployment(flags *serveFlags, deployment *deploymentFlags) bool {
+	return deployment.name != "" || flags.follow != "" || len(deployment.unset) > 0
+}
+
 // openSource returns nil where the settings come from this shell.
 func openSource(cmd *cobra.Command, flags *serveFlags, deployment *deploymentFlags) (*plan.Source, error) {
 	opts := flags.opts
-	asked := deployment.name != "" || flags.follow != "" || len(deployment.unset) > 0
+	asked := asksForDeployment(flags, deployment)
 	if !asked && (opts.Cluster == nil || len(opts.Nodes)+len(opts.Discovery) > 0 || opts.PluginsDir != "") {
 		return nil, nil
 	}

@@ -28,6 +28,7 @@ func deployment(t *testing.T, pod string) Deployment {
 func TestGroupsAreReadFromAnyFormOfFlag(t *testing.T) {
 	for line, want := range map[string]string{
 		"ca --cloud-provider hetzner --enforce-node-group-min-size --nodes 0:1:a --nodes=0:2:b":                  "{[0:1:a 0:2:b] [] }",
+		"ca --cloud-provider=azure --nodes=0:1:a":                                                                "{[azure:0:1:a] [] }",
 		"ca --cloud_provider=aws --node_group_auto_discovery=asg:tag=a,b=c --cloud-config=/aws":                  "{[] [asg:tag=a,b=c] }",
 		"ca --cloud-provider=clusterapi --cloud-config=/management":                                              "{[] [clusterapi:] /management}",
 		"ca --cloud-provider=clusterapi --cloud-provider=externalgrpc --cloud-config=/motley":                    "{[] [clusterapi:] }",

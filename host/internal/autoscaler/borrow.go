@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -47,6 +48,8 @@ func Borrow(ctx context.Context, client typedv1.CoreV1Interface, d Deployment, o
 		if err := b.takeSidecar(d, flags); err != nil {
 			return b, err
 		}
+	} else if flags.InTree() == ClusterAPI {
+		b.Env[capiGroup] = cmp.Or(b.Env[capiGroup], defaultCAPIGroup)
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.Env)) {
 		if file := strings.TrimSpace(b.Env[name]); file != "" && (holdsPath.MatchString(name) || r.mountOf(file).Name != "") {

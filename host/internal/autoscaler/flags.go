@@ -90,9 +90,17 @@ type Groups struct {
 	CloudConfig      string
 }
 
+const azurePrefix = Azure + ":"
+
 // Groups translates CA's flags.
 func (f Flags) Groups() Groups {
 	g := Groups{Nodes: f.All(manifest.NodesFlag), Discovery: f.All(manifest.DiscoveryFlag)}
+	for i, spec := range g.Nodes {
+		// Motley gives MIN:MAX:NAME to AWS as soon as that has any setting.
+		if f.InTree() == Azure && strings.Count(spec, ":") == 2 {
+			g.Nodes[i] = azurePrefix + spec
+		}
+	}
 	if f.InTree() == ClusterAPI {
 		g.CloudConfig = f.inTreeConfig()
 		// Without a spec the in-tree provider takes every group, and Motley's plugin stays off.
@@ -109,7 +117,7 @@ func (g Groups) Under(own Groups) (all Groups, lost []string) {
 	for _, spec := range g.Nodes {
 		if !slices.ContainsFunc(own.Nodes, func(other string) bool { return SameGroup(spec, other) }) {
 			all.Nodes = append(all.Nodes, spec)
-		} else if !slices.Contains(own.Nodes, spec) {
+		} else if !slices.Contains(own.Nodes, spec) && !slices.Contains(own.Nodes, strings.TrimPrefix(spec, azurePrefix)) {
 			lost = append(lost, spec)
 		}
 	}
@@ -126,6 +134,7 @@ func (g Groups) Under(own Groups) (all Groups, lost []string) {
 
 // SameGroup reports whether two --nodes specs have one form and one name.
 func SameGroup(a, b string) bool {
+	a, b = strings.TrimPrefix(a, azurePrefix), strings.TrimPrefix(b, azurePrefix)
 	return strings.Count(a, ":") == strings.Count(b, ":") && last(strings.Split(a, ":")) == last(strings.Split(b, ":"))
 }
 

@@ -21,6 +21,12 @@ const FollowFlag = "follow"
 
 const migrateAgain = "Run `motley migrate` again, and apply what it prints."
 
+// The in-tree provider reads one API group, and its role covers no other. Motley's plugin would read KubeOne's too.
+const (
+	capiGroup        = "CAPI_GROUP"
+	defaultCAPIGroup = "cluster.x-k8s.io"
+)
+
 var drainFlags = []string{"skip-nodes-with-local-storage", "skip-nodes-with-system-pods", "skip-nodes-with-custom-controller-pods"}
 
 // Followed is what Motley takes from the CA in its pod.
@@ -63,6 +69,9 @@ func Follow(spec *corev1.PodSpec, container string, own Groups, lookupEnv func(s
 		}
 	}
 	flags := FlagsOf(ca).expanded(find)
+	if _, set := find(capiGroup); !set && flags.InTree() == ClusterAPI {
+		f.Env[capiGroup] = defaultCAPIGroup
+	}
 	for _, name := range drainFlags {
 		if value := flags.Last(name); value != "" {
 			f.DrainFlags = append(f.DrainFlags, Flag{name, value})

@@ -22,6 +22,9 @@ import (
 // parallelPreviews keeps a plugin with many groups within its memory.
 const parallelPreviews = 4
 
+// ErrNodes is from a dry run whose cluster does not show its Nodes.
+var ErrNodes = errors.New("the Nodes cannot be read")
+
 // Preview is what a Motley with the same options would see and do.
 type Preview struct {
 	Problems []diagnose.Problem `json:"problems"`
@@ -117,7 +120,7 @@ func (r *dryRun) preview(ctx context.Context, store ledger.Store) (Preview, erro
 		r.step("Reading the Nodes")
 		nodes, all, err := r.nodes.All(ctx)
 		if err != nil {
-			return p, fmt.Errorf("reading the Nodes: %w", err)
+			return p, fmt.Errorf("%w: %w", ErrNodes, err)
 		}
 		asked = all
 		r.provider.ReplaceNodes(nodes)

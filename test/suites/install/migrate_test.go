@@ -196,7 +196,8 @@ func TestEachSetUpMigratesInThreeCommandsAndBack(t *testing.T) {
 
 func TestSidecarReportsAFlagThatLosesAndNeedsItsPod(t *testing.T) {
 	c := newInTree(t, install.HetznerK3s, func(s *install.SetUp) { s.Flags = []string{"--skip-nodes-with-local-storage=false"} })
-	c.sh("motley migrate NS --image " + motleyImage + " | sh")
+	expectText(t, c.sh("motley migrate NS -o json"), `"image": "motley:\S+"`)
+	expectText(t, c.sh("motley migrate NS | sh"), `Note: .* pass --image`, `cluster-autoscaler patched`)
 	motley := install.NewPod(t, c.cluster, c.Namespace, c.Deployment()).StartMotley("--cache-dir="+modules.CacheDir(), "--nodes=0:2:cpx32:fsn1:workers")
 	status, err := motley.Get("/status")
 	must(t, err)

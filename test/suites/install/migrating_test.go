@@ -5,13 +5,10 @@
 package install_test
 
 import (
-	"fmt"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -19,11 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/motley/motley/test/harness/autoscaler"
-	"github.com/motley/motley/test/harness/controlplane"
 	"github.com/motley/motley/test/harness/install"
-	"github.com/motley/motley/test/harness/modules"
-	"github.com/motley/motley/test/sim/awssim"
 )
 
 func TestMigratingThroughTheOfficialChartsValuesAndBack(t *testing.T) {
@@ -90,38 +83,5 @@ func TestMigratingPastAMissingFirewallNeedsItUnset(t *testing.T) {
 	expectText(t, c.sh("motley plan NS"), `workers +hetzner +0 +1 +10 +ok`, `workers +\w+ +deleted +the ledger shows`)
 	if left, err := os.ReadDir(c.TempDir); err != nil || len(left) > 0 {
 		t.Errorf("plan left %v behind: %v", left, err)
-	}
-}
-
-func TestMigratingAWSWithLiteralKeys(t *testing.T) {
-	cloud := awssim.New("eu-central-1", time.Now)
-	cloud.AddGroup(awssim.Group{Name: "burst", Max: 5})
-	api := httptest.NewServer(cloud)
-	t.Cleanup(api.Close)
-	cluster := controlplane.Shared(t)
-	namespace := cluster.Namespace(t)
-	cluster.Apply(t, namespace, strings.Replace(read(t, "testdata/autoscaler.yaml"), "hetzner, --nodes=0:10:cpx32:fsn1:workers]", fmt.Sprintf(`aws]
-          args: [--nodes, "2:5:burst"]
-          env:
-            - {name: AWS_REGION, value: eu-central-1}
-            - {name: AWS_ENDPOINT_URL, value: %q}
-            - {name: AWS_ACCESS_KEY_ID, value: %q}
-            - {name: AWS_SECRET_ACCESS_KEY, value: %q}`, api.URL, awssim.AccessKeyID, awssim.SecretAccessKey), 1))
-	shell := install.NewShell(t, cluster.Kubeconfig, "AWS_SESSION_TOKEN=of-other-keys")
-
-	output := shell.Run("motley plan -n " + namespace)
-	expectText(t, output, `burst: 2 machines`, `Action=SetDesiredCapacity.*DesiredCapacity=2`, `ec2:DescribeInstanceTypes`)
-	if desired := cloud.Desired("burst"); desired != 0 {
-		t.Errorf("the plan left a desired capacity of %d", desired)
-	}
-	output += shell.Run("motley migrate -n " + namespace + " --image " + motleyImage + " > migrate.sh && sh migrate.sh && cat migrate.sh")
-	if strings.Contains(output, awssim.SecretAccessKey) || strings.Contains(output, awssim.AccessKeyID) {
-		t.Error("a key was printed")
-	}
-	pod := install.NewPod(t, cluster, namespace, "cluster-autoscaler")
-	pod.StartMotley("--cache-dir=" + modules.CacheDir())
-	view, err := autoscaler.Connect(t, providerAddress(t, pod)).Loop(t.Context())
-	if _, listed := view.Groups["burst"]; err != nil || !listed {
-		t.Errorf("the sidecar has the groups %v: %v", view.Groups, err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/motley/motley/test/harness/install"
 	"github.com/motley/motley/test/harness/modules"
 	"github.com/motley/motley/test/sim/hetznersim"
+	"github.com/motley/motley/test/sim/liarsim"
 	"github.com/motley/motley/test/sim/machines"
 )
 
@@ -159,6 +160,24 @@ func TestPlanNeedsNoCluster(t *testing.T) {
 	if code != 1 || strings.Contains(stdout, "no group can grow") {
 		t.Errorf("with one group unable to grow, plan exited with %d", code)
 	}
+}
+
+func TestPlanWithAStateFolderLeavesKubectlsClusterAlone(t *testing.T) {
+	api := httptest.NewServer(&liarsim.Cloud{})
+	t.Cleanup(api.Close)
+	away := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(away.Close)
+	shell := install.NewShell(t, "kubeconfig")
+	for name, content := range map[string][]byte{
+		"kubeconfig": fmt.Appendf(nil, "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", away.URL),
+		"liar.yaml":  liarsim.Revision{MinSize: 2, MaxSize: 5}.Manifest(api.URL), "liar.wasm": modules.Build(t, "test/harness/fixtures/liar"),
+	} {
+		must(t, os.WriteFile(filepath.Join(shell.Dir, name), content, 0o600))
+	}
+	shell.Run("mkdir state plugins && mv liar.* plugins && motley pause --up --reason audit --state-dir state --timeout 0")
+	expectText(t, shell.Run("motley plan --plugins plugins --state-dir state"), `liar/workers +liar +2 +0 +5 +scale-up of all groups is paused: audit`, `MINIMUMS\nNothing`)
+	_, stderr, _ := shell.Try("motley plan --plugins plugins")
+	expectText(t, stderr, `kubectl's current context.*KUBECONFIG=/dev/null`)
 }
 
 func TestPlanWithholdsAndReportsAListingThatWrites(t *testing.T) {

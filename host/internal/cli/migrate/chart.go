@@ -48,6 +48,7 @@ func (m Migration) toChart() (Output, error) {
 	wayBack.suggest(m.command("helm", "uninstall", release) + " && " + restart)
 
 	s := newScript(fmt.Sprintf("Replaces the Deployment %s with Motley's chart.", d), notes)
+	m.refuseGuess(s)
 	s.step("The chart's values.")
 	s.run("values() {")
 	s.runOn("cat", string(encoded))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/motley/motley/host/internal/autoscaler"
@@ -30,8 +31,11 @@ type Migration struct {
 	Deployment autoscaler.Deployment
 	// Neighbours are the other Deployments of CA in its namespace.
 	Neighbours []autoscaler.Deployment
-	// Image may be empty if Motley is in the pod already.
-	Image       string
+	// Image is empty for the default.
+	Image string
+	// Version is this program's, and Registry has its image if it is from a published release.
+	Version, Registry string
+
 	ClusterName string
 	// Unset names variables that Motley is to do without.
 	Unset []string
@@ -80,8 +84,8 @@ func (m Migration) check() error {
 			return fmt.Errorf("the Deployment %s runs Motley already, and two in one namespace would share a ledger", other)
 		}
 	}
-	if m.Image == "" && d.Sidecar() == nil {
-		return errors.New("pass --image with the Motley image that the cluster is to pull")
+	if d.Flags().InTree() == autoscaler.Azure && d.Sidecar() == nil && !maySet(d.Autoscaler(), "ARM_RESOURCE_GROUP") {
+		return fmt.Errorf("the Deployment %s has no ARM_RESOURCE_GROUP, and Motley does not read azure.json; give it the ARM_* variables first, which the in-tree provider takes too", d)
 	}
 	if strings.ContainsAny(m.Image, " \t\r\n") {
 		return fmt.Errorf("--image %q has white space in it", m.Image)
@@ -98,12 +102,19 @@ func (m Migration) check() error {
 	return nil
 }
 
+func maySet(c *corev1.Container, variable string) bool {
+	return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == variable })
+}
+
 func isVariableName(name string) bool { return len(validation.IsEnvVarName(name)) == 0 }
 
 // notes returns what holds for every target.
 func (m Migration) notes() (notes []string) {
 	d := m.Deployment
 	flags := d.Flags()
+	if m.guessesImage() {
+		notes = append(notes, m.imageAdvice())
+	}
 	if provider := flags.InTree(); (provider == autoscaler.AWS || provider == autoscaler.Azure) && d.Sidecar() == nil && flags.Last("cloud-config") != "" {
 		notes = append(notes, "Motley does not read the in-tree provider's --cloud-config. See with `motley plan` whether its variables are enough.")
 	}

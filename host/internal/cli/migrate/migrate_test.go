@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"sigs.k8s.io/yaml"
 
@@ -138,7 +139,7 @@ func TestNoTargetPrintsALiteralSecret(t *testing.T) {
 
 func TestRefusalsNameTheirCause(t *testing.T) {
 	for want, change := range map[string]func(*Migration){
-		"pass --image":     func(m *Migration) { m.Image = "" },
+		"azure.json":       func(m *Migration) { m.Deployment.Autoscaler().Args[0] = "--cloud-provider=azure" },
 		"--cluster-name":   func(m *Migration) { m.ClusterName = "my cluster" },
 		"--unset-env":      func(m *Migration) { m.Unset = []string{"TOKEN=" + secret} },
 		"share a ledger":   func(m *Migration) { m.Neighbours = append(m.Neighbours, m.patched()) },
@@ -148,6 +149,40 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		change(&m)
 		if _, err := m.To(Chart); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTheDefaultImage(t *testing.T) {
+	rolling := func(surge, unavailable string) appsv1.DeploymentStrategy {
+		return appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.Parse(surge)), MaxUnavailable: new(intstr.Parse(unavailable))}}
+	}
+	recreate := appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	for _, c := range []struct {
+		registry, image string
+		strategy        appsv1.DeploymentStrategy
+		runs            bool
+	}{
+		{"host:5000/team", "host:5000/team/motley:v2-dirty", recreate, true},
+		{"", "motley:v2-dirty", rolling("25%", "25%"), true},
+		{"", "motley:v2-dirty", rolling("1", "1"), false},
+		{"", "motley:v2-dirty", rolling("0", "25%"), false},
+		{"", "motley:v2-dirty", recreate, false},
+	} {
+		m := migration(t, awsOnTheHostsNetwork)
+		m.Image, m.Registry, m.Version, m.Deployment.Spec.Strategy = "", c.registry, "v2+dirty", c.strategy
+		output := must[Output](t)(m.To(Patch))
+		patched := apply(t, m, output)
+		warns := strings.Contains(strings.Join(output.Notes, " "), "pass --image")
+		if patched.Deployment.Sidecar().Image != c.image || warns != (c.registry == "") || strings.Contains(output.Script, "\nexit 1\n") == c.runs {
+			t.Errorf("%+v gives:\n%s", c, output.Script)
+		}
+		if script := must[Output](t)(m.To(Chart)).Script; strings.Contains(script, "\nexit 1\n") != warns {
+			t.Errorf("%+v gives, for the chart:\n%s", c, script)
+		}
+		patched.Version = "v3"
+		if got := patched.image(); got != c.image {
+			t.Errorf("a newer command moves the sidecar to %s", got)
 		}
 	}
 }

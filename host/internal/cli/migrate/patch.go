@@ -43,6 +43,9 @@ func (m Migration) toPatch() (Output, error) {
 			"To keep Motley then, put what `motley migrate --to official-chart` prints in cluster_autoscaler_helm_values.")
 	}
 	s := newScript(fmt.Sprintf("Adds Motley to the Deployment %s.", m.Deployment), notes)
+	if m.stopsOldPodsFirst() {
+		m.refuseGuess(s)
+	}
 	s.step("Motley's address, its status and ledger, and its rights.")
 	s.runOn(m.kubectl("apply", "--filename", "-"), resources)
 	s.step("The sidecar, and the flags that point Cluster Autoscaler at it. They come last, so they win.")

@@ -66,7 +66,7 @@ func (m Migration) sidecar() corev1.Container {
 	template.Env = slices.DeleteFunc(template.Env, func(v corev1.EnvVar) bool { return !strings.HasPrefix(v.Name, "MOTLEY_") })
 	m.runLikeAutoscaler(template.SecurityContext)
 	c := *cmp.Or(d.Sidecar(), &template).DeepCopy()
-	c.Image = cmp.Or(m.Image, c.Image)
+	c.Image = m.image()
 
 	c.Args = setFlag(setFlag(c.Args, "namespace", d.Namespace), autoscaler.FollowFlag, ca.Name)
 	if m.ClusterName != "" {

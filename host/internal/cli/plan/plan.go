@@ -64,7 +64,7 @@ func growthProblems(groups []server.GroupPreview) []diagnose.Problem {
 		}}
 	case !slices.ContainsFunc(groups, func(g server.GroupPreview) bool { return !stuck(g) }):
 		return []diagnose.Problem{{Severity: diagnose.Error, Cause: "no group can grow"}}
-	case !slices.ContainsFunc(groups, func(g server.GroupPreview) bool { return g.Outlook.Room > 0 }):
+	case !slices.ContainsFunc(groups, func(g server.GroupPreview) bool { return g.Outlook.Room > 0 || g.PausedUp+g.Capped != "" }):
 		return []diagnose.Problem{{Severity: diagnose.Warning, Cause: "no group has room for another machine", Fix: "Raise a maximum if pods are pending."}}
 	}
 	return nil

@@ -70,6 +70,10 @@ func (p Plan) printGroups(out *page) {
 			state = "frozen: " + g.Frozen
 		case g.CannotGrow != "":
 			state = "cannot grow: " + g.CannotGrow
+		case g.PausedUp != "":
+			state = g.PausedUp
+		case g.Capped != "":
+			state = "cannot grow: " + g.Capped
 		case g.Outlook.Room == 0:
 			state = "no room to grow"
 		}

@@ -62,6 +62,7 @@ func (s *Source) Close() { os.RemoveAll(s.root) }
 func (s *Source) asInPod(text string) string { return strings.ReplaceAll(text, s.root, "") }
 
 func (s *Source) borrow(ctx context.Context, client typedv1.CoreV1Interface, opts *server.Options, flags *pflag.FlagSet, unset []string) error {
+	addsGroups := len(opts.Nodes)+len(opts.Discovery) > 0 || opts.PluginsDir != ""
 	b, err := autoscaler.Borrow(ctx, client, s.Deployment, opts.Groups(), s.root)
 	if err != nil {
 		return err
@@ -71,55 +72,10 @@ func (s *Source) borrow(ctx context.Context, client typedv1.CoreV1Interface, opt
 	for _, name := range unset {
 		b.Env[name] = ""
 	}
-	s.dropPodIdentity(b.Env)
-	opts.Getenv = func(name string) string {
-		// These are settings, and this shell's would make the plan differ from the pod.
-		if value, set := b.Env[name]; set || strings.HasPrefix(name, "HCLOUD_") || strings.HasPrefix(name, "CAPI_") {
-			return value
-		}
-		return os.Getenv(name)
-	}
-	if err := exportAWS(b.Env); err != nil {
+	if opts.Getenv, err = s.environment(b.Env, addsGroups); err != nil {
 		return err
 	}
 	return s.takeFlags(b.SidecarFlags, flags)
-}
-
-// dropPodIdentity makes way for this machine's login where the pod's is a token that only it is given.
-func (s *Source) dropPodIdentity(env map[string]string) {
-	provider := s.Deployment.Flags().InTree()
-	hasKeys := env["AWS_ACCESS_KEY_ID"]+env["AWS_SHARED_CREDENTIALS_FILE"]+env["ARM_CLIENT_SECRET"]+env["AZURE_CLIENT_SECRET"]+env["ARM_CLIENT_CERT_PATH"] != ""
-	if hasKeys || (provider != autoscaler.AWS && provider != autoscaler.Azure) {
-		return
-	}
-	for _, name := range []string{
-		"AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-		"AZURE_FEDERATED_TOKEN_FILE", "ARM_USE_WORKLOAD_IDENTITY_EXTENSION", "ARM_USE_MANAGED_IDENTITY_EXTENSION",
-	} {
-		delete(env, name)
-	}
-	s.problems = append(s.problems, diagnose.Problem{
-		Severity: diagnose.Notice, Cause: "the pod has a cloud identity and no keys, so this plan uses the login that it finds on this machine, whose rights may differ",
-	})
-}
-
-// exportAWS is for AWS's SDK, which reads the process's environment itself.
-func exportAWS(env map[string]string) error {
-	if env["AWS_ACCESS_KEY_ID"] != "" {
-		// This shell's token belongs to other keys.
-		if err := os.Unsetenv("AWS_SESSION_TOKEN"); err != nil {
-			return err
-		}
-	}
-	for name, value := range env {
-		if !strings.HasPrefix(name, "AWS_") {
-			continue
-		}
-		if err := os.Setenv(name, value); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return nil
 }
 
 // takeFlags applies the flags of a Motley that is in the pod already, unless the command line has them too.
@@ -127,7 +83,7 @@ func (s *Source) takeFlags(sidecar autoscaler.Flags, flags *pflag.FlagSet) error
 	if sidecar.Last("plugins") != "" && !flags.Changed("plugins") {
 		s.problems = append(s.problems, diagnose.Problem{
 			Severity: diagnose.Notice, Cause: "the pod's --plugins folder is not read, because its manifests could name this machine's files",
-			Fix: "If it holds any, pass --plugins with a copy.",
+			Fix: "If it holds any, pass --deployment, and --plugins with a copy.",
 		})
 	}
 	taken := slices.DeleteFunc(slices.Clone(sidecar), func(f autoscaler.Flag) bool { return flags.Changed(f.Name) || slices.Contains(podOnlyFlags, f.Name) })
