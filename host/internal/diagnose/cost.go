@@ -70,6 +70,10 @@ func (s *Sources) findCosts(list *[]Problem, now time.Time) {
 	if limit == nil {
 		return
 	}
+	if s.Ledger.Store == nil {
+		findings{list: list}.add(Warning, "cap without a ledger", "",
+			"Motley has no ledger, so after a restart it can pass --max-hourly-cost by the machines that a listing lacks", "Run it with --namespace or --state-dir.")
+	}
 	if uncounted != "" {
 		findings{list, Problem{Plugin: uncounted}}.add(Error, "cost is not known", "",
 			"no group grows under --max-hourly-cost: this plugin has Nodes, and neither a listing nor the ledger says what they cost",

@@ -32,7 +32,8 @@ func (s *Server) followPauses(ctx context.Context, store ledger.Store) {
 }
 
 func (s *Server) watchPauses(ctx context.Context, store ledger.ConfigMap) {
-	changes, err := store.Client.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + source.RequestsConfigMap})
+	// Without a version, an API server may wait for its cache to catch up, and then fail the watch.
+	changes, err := store.Client.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + source.RequestsConfigMap, ResourceVersion: "0"})
 	if err != nil {
 		return
 	}

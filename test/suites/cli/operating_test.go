@@ -138,9 +138,12 @@ func TestPausesAndTheHistoryInAStateFolder(t *testing.T) {
 		`^TIME +ACTION +GROUP +MACHINE +ID +REASON\n\S+Z +paused +- +- +- +scaling of all groups is paused\n.*created +liar/workers +workers-\w+ +`+g.cloud.Machines()[0].ProviderID())
 }
 
-func TestAPauseThatMotleyNeverSawIsNotConfirmed(t *testing.T) {
+func TestWithoutAStoreACapIsWarnedOfAndNoPauseConfirmed(t *testing.T) {
 	g := newGuarded(t)
+	g.flags = append(g.flags, "--max-hourly-cost=0")
 	g.start()
+	g.problem("warning", "no ledger", "--max-hourly-cost")
+	g.expectMetric("motley_max_hourly_cost", 0)
 	g.matches(g.run(false, "pause", "--for", "200ms", "--state-dir", t.TempDir(), "--http", g.motley.HTTP), "has not confirmed it")
 }
 
