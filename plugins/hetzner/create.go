@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
@@ -44,7 +45,7 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 		return instance, err
 	}
 	if err != nil {
-		return sdk.Instance{}, fmt.Errorf("create %s in %s: %w", pool.serverType, pool.location, explainRefusal(l, pool, plan, err))
+		return sdk.Instance{}, fmt.Errorf("create %s in %s: %w", pool.serverType, pool.location, pool.withoutUserData(explainRefusal(l, pool, plan, err)))
 	}
 
 	s := parseServer(body.Get("server"))
@@ -54,6 +55,19 @@ func (p *plugin) Create(ctx context.Context, req sdk.CreateRequest) (sdk.Instanc
 	watch(ctx, s.id, append(body.Get("next_actions").Items(), body.Get("action")))
 	sdk.Remember(ctx, soldOutKey(pool), "", soldOutLife)
 	return pool.instance(s, underWay), nil
+}
+
+// withoutUserData masks the longer words of the cloud-init, such as a join token, in a refusal that quotes it.
+// The host knows only the encoded setting that they are part of.
+func (p *pool) withoutUserData(err error) error {
+	const shortestSecret = 12
+	refused := abi.ErrorFrom(err)
+	for _, word := range strings.FieldsFunc(string(p.cloudInit), func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'=\`, r) }) {
+		if len(word) >= shortestSecret {
+			refused.Message = strings.ReplaceAll(refused.Message, word, "[masked]")
+		}
+	}
+	return refused
 }
 
 func soldOutKey(p *pool) string { return "sold-out/" + p.serverType + "/" + p.location }

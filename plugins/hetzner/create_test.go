@@ -57,6 +57,15 @@ func TestRefusalsAreToldApart(t *testing.T) {
 	}
 }
 
+func TestARefusalDoesNotQuoteTheUserData(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.pools(`a: {cloudInit: "#cloud-config\nruncmd: [TOKEN='the-clusters-join-token' join]"}`)
+		r.Inject(hetznersim.Fault{Route: "POST /servers", Status: 422, Code: "invalid_input", Message: "cannot parse TOKEN='the-clusters-join-token' join"})
+		_, err := r.tryCreate("a")
+		r.fails(err, sdk.Misconfigured, "cannot parse TOKEN='[masked]' join")
+	})
+}
+
 func TestSoldOutSparesTwinPools(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.pools("a: {}, twin: {}, elsewhere: {location: nbg1}")
