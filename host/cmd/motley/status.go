@@ -78,7 +78,7 @@ func ask[T any](ctx context.Context, host *runningHost, path string, fetch func(
 		return answer, err
 	}
 	if answer, err = fetch(ctx, configMaps); errors.Is(err, status.ErrNoReport) {
-		err = fmt.Errorf("namespace %s: %w; pass --namespace, or --http for one that runs without a cluster", namespace, err)
+		err = fmt.Errorf("namespace %s: %w; if you have just installed it, see whether its pod runs; otherwise pass --namespace, or --http for one that runs without a cluster", namespace, err)
 	}
 	return answer, err
 }

@@ -25,7 +25,7 @@ const (
 
 var notCalled = diagnose.Problem{
 	Severity: diagnose.Notice, Cause: "no Cluster Autoscaler is calling this replica",
-	Fix: "Nothing for a standby. Otherwise see its log, and check that it runs with --cloud-provider=externalgrpc and Motley's address in --cloud-config.",
+	Fix: "Nothing, if this replica is a standby or has just started. Otherwise read Cluster Autoscaler's log, and check that it runs with --cloud-provider=externalgrpc and Motley's address in --cloud-config.",
 }
 
 // AsOf is what a published report means at a later time.

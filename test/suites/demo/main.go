@@ -96,11 +96,13 @@ func run(binary string, out io.Writer) (err error) {
 func (d *demo) routing() error {
 	d.heading("Who owns each node")
 	d.say("Each node goes to the first plugin that claims it. The rest are left alone.")
+	d.say("A managed node is in a group that scales. Fixed and unmanaged nodes are never removed.")
 	return errors.Join(d.awaitState("dedicated-1", "fixed"), d.awaitState("fargate-1", "fixed"), d.show("route"))
 }
 
 func (d *demo) scaleUp() error {
 	d.heading("A scale-up")
+	d.say("When pods are pending, Cluster Autoscaler makes this call for more machines.")
 	return d.grow(2)
 }
 
@@ -123,6 +125,7 @@ func (d *demo) swap() error {
 
 func (d *demo) scaleDown() error {
 	d.heading("A scale-down")
+	d.say("Motley deletes only a group's own machines. The first call names a dedicated server, and is refused.")
 	refusal := d.ca.Delete(d.ctx, pool, d.others[0])
 	if refusal == nil {
 		return errors.New("deleting a node that is not in the pool was accepted")
