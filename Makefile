@@ -45,14 +45,14 @@ bin/plugins/.built: $(GUEST_SOURCES)
 	cp bin/plugins/*.wasm* plugins/packed/
 	touch $@
 
-# Go's test cache does not see the plugins that tests compile, hence -count=1.
+# Go's test cache does not see the plugins that tests compile, hence -count=1. `make lint` runs go vet, so the tests need not.
 # The C example is tested where clang can be had, the AWS plugin against moto and the alerts with promtool where those can.
 test:
 	hack/test-tool.sh etcd kube-apiserver kubectl helm >/dev/null
 	@hack/test-tool.sh moto_server >/dev/null || echo "moto_server cannot be installed, so the AWS plugin is not tested against moto"
 	@hack/test-tool.sh promtool >/dev/null || echo "promtool cannot be obtained, so the alerts and the dashboard's queries are not evaluated"
 	@hack/test-tool.sh cosign >/dev/null || echo "cosign cannot be obtained, so signatures are not tested against it"
-	go test -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
+	go test -vet=off -count=1 -timeout 30m -tags "$$(hack/wasm-clang.sh >/dev/null && echo clang)" ./...
 
 # Runs the OpenStack plugin's cases against real Keystone and Nova. It needs Debian 12.
 test-openstack:
@@ -63,7 +63,7 @@ test-openstack:
 MEMORY_TESTS := TestACompileThatRanOutOfMemoryWaitsForAHigherLimit|TestWhatDidNotFitIsTriedAgainWhenThereIsRoom|TestFilesOfTheDirectoryTakeOnlyPartOfTheLimit
 race:
 	hack/test-tool.sh etcd kube-apiserver kubectl >/dev/null
-	CGO_ENABLED=1 go test -race -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'
