@@ -63,7 +63,7 @@ test-openstack:
 MEMORY_TESTS := TestACompileThatRanOutOfMemoryWaitsForAHigherLimit|TestWhatDidNotFitIsTriedAgainWhenThereIsRoom|TestFilesOfTheDirectoryTakeOnlyPartOfTheLimit
 race:
 	hack/test-tool.sh etcd kube-apiserver kubectl >/dev/null
-	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
+	CGO_ENABLED=1 go test -race -short -vet=off -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'

@@ -39,6 +39,7 @@ kube() { kubectl --namespace kube-system "$@"; }
 start() { # NAME COMMAND...
 	"${@:2}" >"logs/$1.log" 2>&1 3>&- </dev/null &
 	echo $! >"pids/$1"
+	disown # Or the shell would report it as killed at the end.
 }
 
 await() { # WHAT COMMAND...

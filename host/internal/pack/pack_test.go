@@ -1,3 +1,7 @@
+//go:build !race
+
+// The race detector has nothing to find here, and makes packing ten times slower.
+
 package pack
 
 import (

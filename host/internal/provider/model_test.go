@@ -22,8 +22,12 @@ import (
 // TestModel drives two replicas through random interleavings of CA's calls, failovers, restarts, lying plugins and a ledger that gets lost.
 // model_rules_test.go has what must hold throughout.
 func TestModel(t *testing.T) {
-	runModel(t, 0, 120, 300)
-	runModel(t, firstLimitedSeed, 30, 300)
+	plain, limited := uint64(120), uint64(30)
+	if testing.Short() { // As under the race detector, where a seed costs ten times as much.
+		plain, limited = 25, 10
+	}
+	runModel(t, 0, plain, 300)
+	runModel(t, firstLimitedSeed, limited, 300)
 }
 
 func TestModelWithReplacements(t *testing.T) {
