@@ -137,6 +137,9 @@ func TestASwapInTheMiddleOfAScaleUpLosesAndDoublesNothing(t *testing.T) {
 	t.Parallel()
 	r := newHetznerRig(t, hetznersim.Options{}, "0:30:cx23:fsn1:a")
 	existing := hetznerRigNode(r.cloud.AddPoolServer("a"))
+	// The creates are held while the new module compiles, which can outlast a request's default timeout.
+	manifest := modules.Bundled(t, "hetzner")["hetzner/plugin.yaml"].Data
+	r.options.Files = map[string][]byte{"hetzner.yaml": append(manifest, "limits: {requestTimeout: 2m, callTimeout: 4m}\n"...)}
 	r.start()
 	before, heard := r.Plugin("hetzner"), r.Loop(existing).Nodes[existing.Name]
 
