@@ -20,8 +20,8 @@ import (
 
 func (r *clusterRig) isReady() bool { return r.Get("/readyz?plugins=all") == "ok\n" }
 
-func serves(version, rejection string) func(status.Plugin) bool {
-	return func(p status.Plugin) bool { return p.Version == version && rejectedFor(rejection)(p) }
+func firstServesDespite(rejection string) func(status.Plugin) bool {
+	return func(p status.Plugin) bool { return p.Version == "1" && rejectedFor(rejection)(p) }
 }
 
 func TestANewPodPullsTheLastGoodImageOfATagThatHasMoved(t *testing.T) {
@@ -41,11 +41,11 @@ func TestANewPodPullsTheLastGoodImageOfATagThatHasMoved(t *testing.T) {
 		lookUntil(r.Host, rejectedFor(cause))
 		r.Loop(acmeNode)
 		r.replacePod()
-		r.AwaitPlugin("acme", serves("1", cause))
+		r.AwaitPlugin("acme", firstServesDespite(cause))
 		wantAcmeServes(t, r.Host, "1")
 		r.WantProblem("acme", good, "serves meanwhile")
 		if i == 0 { // It owns no node, so it has nothing against the other.
-			r.AwaitPlugin("second", serves("1", cause))
+			r.AwaitPlugin("second", firstServesDespite(cause))
 		}
 	}
 	r.poll("the verdict in the status ConfigMap", func() bool {
@@ -152,7 +152,7 @@ func TestTheLastGoodImageServesUnderAnotherTrustedSignature(t *testing.T) {
 	publish(t, image, acme("2"))
 	r.options.Server.TrustedKeys = []string{next.Public}
 	r.replacePod()
-	r.AwaitPlugin("acme", serves("1", "not signed"))
+	r.AwaitPlugin("acme", firstServesDespite("not signed"))
 }
 
 func TestAMistakeBesideAnImageWithdrawsItFromNoPlugin(t *testing.T) {
@@ -162,6 +162,6 @@ func TestAMistakeBesideAnImageWithdrawsItFromNoPlugin(t *testing.T) {
 	r.options.Files = map[string][]byte{"acme.yaml": []byte(written), "second.yaml": []byte("module: acme\norder: 200")}
 	r.start().AwaitPlugin("second", runs("1"))
 	r.Write("acme.yaml", []byte(written+"\r\nordr: 7\r\n"))
-	r.AwaitPlugin("acme", serves("1", "ordr"))
-	r.AwaitPlugin("second", serves("1", "ordr"))
+	r.AwaitPlugin("acme", firstServesDespite("ordr"))
+	r.AwaitPlugin("second", firstServesDespite("ordr"))
 }
