@@ -61,9 +61,11 @@ test-openstack:
 
 # The race detector needs a C compiler. It multiplies a compile's memory, so the tests that fit one to a limit run only in `make test`.
 MEMORY_TESTS := TestACompileThatRanOutOfMemoryWaitsForAHigherLimit|TestWhatDidNotFitIsTriedAgainWhenThereIsRoom|TestFilesOfTheDirectoryTakeOnlyPartOfTheLimit
+# Compiling takes most of this target's time, so the largest dependencies are not optimised.
+RACE_GCFLAGS := -gcflags=all=-dwarf=false $(foreach module,k8s.io sigs.k8s.io github.com/aws github.com/Azure github.com/google,'-gcflags=$(module)/...=-dwarf=false -N -l')
 race:
 	hack/test-tool.sh etcd kube-apiserver kubectl >/dev/null
-	CGO_ENABLED=1 go test -race -short -vet=off -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
+	CGO_ENABLED=1 go test -race $(RACE_GCFLAGS) -short -vet=off -count=1 -timeout 30m -skip '^($(MEMORY_TESTS))$$' ./host/... ./sdk/...
 
 # CLUSTER_AUTOSCALER names the real Cluster Autoscaler binary. RUN picks tests by a regular expression.
 WITH_AUTOSCALER = CLUSTER_AUTOSCALER='$(if $(findstring /,$(CLUSTER_AUTOSCALER)),$(abspath $(CLUSTER_AUTOSCALER)),$(CLUSTER_AUTOSCALER))'
@@ -95,6 +97,7 @@ fuzz:
 soak:
 	go test -count=1 -tags soak -timeout 60m -run Soak -v ./host/internal/provider ./test/suites/soak
 
+# Tests run natively. Those of a plugin that import Kubernetes or a cloud's SDK are tagged !wasip1, or this would compile all that twice.
 lint:
 	linter=$$(hack/test-tool.sh golangci-lint) && "$$linter" run && GOOS=wasip1 GOARCH=wasm "$$linter" run $(GUESTS)
 	"$$(hack/test-tool.sh actionlint)"

@@ -19,7 +19,9 @@ func wantRoomToSpare(t *testing.T, h *hosttest.Host, plugin string) {
 	for _, g := range h.Report().Groups {
 		listed += g.Target - g.Placeholders
 	}
-	if used := h.Plugin(plugin).LargestInstance >> 20; listed != largestCluster || used > 128/5 {
+	used := h.Plugin(plugin).LargestInstance >> 20
+	t.Logf("%s took %d MiB", plugin, used)
+	if listed != largestCluster || used > 128/5 {
 		t.Errorf("it listed %d machines in %d MiB", listed, used)
 	}
 }

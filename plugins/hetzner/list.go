@@ -52,6 +52,7 @@ func (p *plugin) isAdopted(s server) bool { return s.cluster == "" && p.cluster 
 func (p *plugin) sortOut(servers []server, listing *sdk.Listing) (members []server) {
 	const orphanFix = "Restore the pool, or drain and delete its servers; Motley never deletes them."
 	orphans, unnamed := map[string]string{}, ""
+	members = make([]server, 0, len(servers))
 	for _, s := range servers {
 		switch {
 		case s.pool == "":
@@ -156,7 +157,7 @@ func markOutdated(p *pool, plan *plan, members []server, instances []sdk.Instanc
 	if plan.obstacle(p) != nil {
 		return // The settings may be what is wrong, and nothing could replace a server.
 	}
-	userData := sdk.Checksum(string(p.cloudInit))
+	image, userData := decimal(plan.image), sdk.Checksum(string(p.cloudInit))
 	for _, s := range members {
 		if s.pool != p.name {
 			continue
@@ -167,7 +168,7 @@ func markOutdated(p *pool, plan *plan, members []server, instances []sdk.Instanc
 			sdk.MarkOutdated(in, "type", s.serverType, plan.serverType.Name)
 		}
 		if s.image != 0 && plan.image != 0 && s.image != plan.image {
-			sdk.MarkOutdated(in, "image", decimal(s.image), decimal(plan.image))
+			sdk.MarkOutdated(in, "image", decimal(s.image), image)
 		}
 		sdk.MarkOutdated(in, "user data's checksum", s.userData, userData)
 	}

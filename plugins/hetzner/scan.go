@@ -203,6 +203,7 @@ func (s *scan) remember(ctx context.Context, newIDs []int64) {
 		next.ReadAt = s.earlier.ReadAt
 	}
 	if len(s.servers) > smallProject {
+		next.Servers = make([]savedServer, 0, len(s.servers))
 		for _, found := range s.servers {
 			next.Servers = append(next.Servers, savedServer{
 				ID: found.id, Image: found.image, Name: found.name, Pool: found.pool, Cluster: found.cluster, Type: found.serverType, UserData: found.userData,
