@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -77,6 +78,10 @@ func Start(tb testing.TB, opts Options) *Host {
 // Launch is Start without the wait.
 func Launch(tb testing.TB, opts Options) *Host {
 	tb.Helper()
+	// `make race` passes -short. The detector sees nothing inside a module, and takes a minute to compile each.
+	if testing.Short() && slices.ContainsFunc(opts.Bundled, func(name string) bool { return name != "hetzner" }) {
+		tb.Skip("in short mode, Hetzner stands for all bundled plugins")
+	}
 	if opts.Clock == nil {
 		opts.Clock = NewClock()
 	}

@@ -62,6 +62,8 @@ func runRig(t *testing.T, name string, api *cluster, test func(r *rig)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r := &rig{t: t, api: api, ledger: &store{}}
+			// Replicas share one handler, whose lock guards the buffer.
+			r.config.Log = slog.New(slog.NewTextHandler(&r.logs, nil))
 			r.boot()
 			defer func() { r.Close() }()
 			test(r)
@@ -70,7 +72,7 @@ func runRig(t *testing.T, name string, api *cluster, test func(r *rig)) {
 }
 
 func (r *rig) boot() {
-	r.config.Clock, r.config.Log, r.config.Replica = clock.RealClock{}, slog.New(slog.NewTextHandler(&r.logs, nil)), "replica"
+	r.config.Clock, r.config.Replica = clock.RealClock{}, "replica"
 	r.config.Commands.Flags = []string{"--namespace", "ns"}
 	r.config.Ledger, r.config.Pauses = r.ledger, &r.pauseStore
 	r.config.Refused = func(refusal journal.Refusal) {
