@@ -52,8 +52,8 @@ type formerMembers struct {
 	disownedNode string
 }
 
-// memberMarks is for the ledger: by these a successor can tell a listing that lacks machines from a smaller group.
-func (g *Group) memberMarks() []byte {
+// Members is for the ledger: by these a successor can tell a listing that lacks machines from a smaller group.
+func (g *Group) Members() []byte {
 	all := slices.Collect(maps.Keys(g.lapsed))
 	for _, in := range g.Instances {
 		if in.mark != (mark{}) && in.Deletion == nil {
@@ -62,9 +62,6 @@ func (g *Group) memberMarks() []byte {
 	}
 	return encodeMarks(all)
 }
-
-// Members returns a short record of the machines that have had a Node so far, for Among.
-func (g *Group) Members() []byte { return g.memberMarks() }
 
 // Among reports whether it is one of a group's Members.
 func (in *Instance) Among(members []byte) bool {

@@ -34,7 +34,7 @@ func (inv *Inventory) Records(now time.Time) []ledger.Group {
 }
 
 func (g *Group) record(now time.Time) ledger.Group {
-	record := ledger.Group{Plugin: g.Plugin.Name, Name: g.Entry.Name, Members: g.memberMarks(), Disowned: encodeMarks(slices.Collect(maps.Keys(g.disowned)))}
+	record := ledger.Group{Plugin: g.Plugin.Name, Name: g.Entry.Name, Members: g.Members(), Disowned: encodeMarks(slices.Collect(maps.Keys(g.disowned)))}
 	for _, ph := range g.Placeholders {
 		if ph.Order != nil {
 			record.Orders = append(record.Orders, ph.Order.record())

@@ -115,14 +115,16 @@ func (r *Replacer) drain(x *replacement, a *answer) {
 
 // limitDrain is for a loop in which no step can be taken. The old Node must not stay cordoned for that through a pause, or past its time.
 func (r *Replacer) limitDrain(why string) {
-	switch x := r.current; {
-	case x == nil || x.Step != ledger.Draining:
-	case r.paused(x) != nil:
-		r.suspend(x, r.paused(x).Cause)
-	default:
-		x.Drained = false
-		r.wait(x, x.drainTimeout(), why)
+	x := r.current
+	if x == nil || x.Step != ledger.Draining {
+		return
 	}
+	if pause := r.paused(x); pause != nil {
+		r.suspend(x, pause.Cause)
+		return
+	}
+	x.Drained = false
+	r.wait(x, x.drainTimeout(), why)
 }
 
 // suspend lets pods onto the old Node again for as long as a pause lasts.

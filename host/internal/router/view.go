@@ -61,7 +61,7 @@ func (r *Router) ReplaceView(objects []guard.Node) {
 
 // UpdateView takes in a Node that came or changed.
 func (r *Router) UpdateView(object guard.Node) {
-	before := r.viewed(object.Name)
+	before := r.Named(object.Name)
 	if before != nil && *before.Object == object {
 		return
 	}
@@ -87,12 +87,13 @@ func (r *Router) UpdateView(object guard.Node) {
 
 // RemoveFromView takes in a Node's deletion.
 func (r *Router) RemoveFromView(name string) {
-	if n := r.viewed(name); n != nil {
+	if n := r.Named(name); n != nil {
 		r.forgetDeleted(n)
 	}
 }
 
-func (r *Router) viewed(name string) *Node {
+// Named returns the Node that the API server has under this name, or nil.
+func (r *Router) Named(name string) *Node {
 	nodes := r.byName[strings.ToLower(name)]
 	if i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Object != nil }); i >= 0 {
 		return nodes[i]
@@ -112,7 +113,7 @@ func (r *Router) Drains() (drains []guard.Drain) {
 
 // UnderDrain returns the Node if the view still has it under this drain, or nil.
 func (r *Router) UnderDrain(drain guard.Drain) *Node {
-	if n := r.viewed(drain.Node); n != nil && n.Object.Drain() == drain {
+	if n := r.Named(drain.Node); n != nil && n.Object.Drain() == drain {
 		return n
 	}
 	return nil

@@ -43,6 +43,6 @@ func PrintCost(w io.Writer, c diagnose.Cost) error {
 	if c.Cap != nil {
 		limit = "The cap is " + guard.Amount(*c.Cap) + "."
 	}
-	_, err := fmt.Fprintf(w, "%s\n%s. %s\n", table(rows), sum, limit)
+	_, err := fmt.Fprintf(w, "%s\n%s. %s\n", Table(rows), sum, limit)
 	return err
 }

@@ -58,6 +58,6 @@ func PrintHistory(w io.Writer, history []ledger.Change) error {
 	for _, c := range history {
 		rows = append(rows, []string{c.At.UTC().Format(time.RFC3339), c.Action, c.Group, c.Machine, cmp.Or(c.ProviderID, c.ID), c.Reason})
 	}
-	_, err := io.WriteString(w, table(rows))
+	_, err := io.WriteString(w, Table(rows))
 	return err
 }

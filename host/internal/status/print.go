@@ -47,11 +47,11 @@ func (r Report) Print(w io.Writer, now time.Time) error {
 	for _, g := range r.Groups {
 		groups = append(groups, []string{g.ID, g.Plugin, strconv.Itoa(g.MinSize), strconv.Itoa(g.Target), strconv.Itoa(g.MaxSize), strconv.Itoa(g.Placeholders), groupState(g)})
 	}
-	out.WriteString("\n" + table(plugins) + "\n")
+	out.WriteString("\n" + Table(plugins) + "\n")
 	if len(r.Groups) == 0 {
 		out.WriteString("No groups.\n")
 	} else {
-		out.WriteString(table(groups))
+		out.WriteString(Table(groups))
 	}
 	fmt.Fprintf(&out, "\nNodes: %d managed, %d fixed, %d unmanaged, %d quarantined\n",
 		r.Nodes[diagnose.Managed], r.Nodes[diagnose.Fixed], r.Nodes[diagnose.Unmanaged], r.Nodes[diagnose.Quarantined])
@@ -121,7 +121,7 @@ func PrintRoutes(w io.Writer, routes []diagnose.Route) error {
 	for _, r := range routes {
 		rows = append(rows, []string{r.Name, r.ProviderID, r.Plugin, string(r.State), r.Group, r.Reason})
 	}
-	_, err := io.WriteString(w, table(rows))
+	_, err := io.WriteString(w, Table(rows))
 	return err
 }
 
@@ -138,7 +138,8 @@ func subject(p diagnose.Problem) string {
 	return strings.Join(parts, ", ") + ": "
 }
 
-func table(rows [][]string) string {
+// Table lines up rows for a terminal. It makes every cell printable, and puts a dash in an empty one.
+func Table(rows [][]string) string {
 	var out strings.Builder
 	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
