@@ -25,6 +25,8 @@ CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/t
 # Builds, tests and linters share these settings, so that each package is compiled once.
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
+# Its cache names files by their full path. Shared with another checkout, it would read that one's nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 # No test may look for a cloud identity.
 export AWS_EC2_METADATA_DISABLED := true
 export SYFT_CHECK_FOR_APP_UPDATE := false
