@@ -1,9 +1,10 @@
 package diagnose
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/motley/motley/host/internal/text"
 )
 
 // Commands writes the commands by which an operator overrules the guard, ready to paste.
@@ -35,13 +36,5 @@ func (c Commands) advise(condition, otherwise, command string, args ...string) s
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
 		words = slices.Concat(c.Flags, []string{"--"}, args)
 	}
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return condition + ", run `motley " + command + " " + strings.Join(words, " ") + "`."
+	return condition + ", run `motley " + command + " " + text.ShellWords(words...) + "`."
 }
-
-// plainWord is what a shell leaves alone. Names come from plugins.
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:=@+-]+$`)

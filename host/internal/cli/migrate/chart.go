@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/motley/motley/host/internal/source"
+	"github.com/motley/motley/host/internal/text"
 )
 
 const (
@@ -61,7 +62,7 @@ func (m Migration) toChart() (Output, error) {
 		s.run(m.kubectl("get", m.object(), "--output", "go-template="+m.secretTemplate(hidden)) + " |\n  " + m.kubectl("apply", "--server-side", "--filename", "-"))
 	}
 	s.step("Two autoscalers must never run at once. The old one starts again if the chart cannot be installed.")
-	s.run("trap " + quote(restart) + " EXIT")
+	s.run("trap " + text.ShellWords(restart) + " EXIT")
 	s.run(m.kubectl("scale", m.object(), "--replicas", "0"))
 	s.run(m.kubectl("wait", "pods", "--selector", selector.String(), "--for", "delete", "--timeout", "5m"))
 	s.run(m.kubectl("delete", "configmap", source.AutoscalerConfigMap, "--ignore-not-found"))

@@ -8,6 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/motley/motley/host/internal/text"
 )
 
 // image never upgrades a sidecar unasked. Without a registry, it is the name that `make image` gives.
@@ -37,7 +39,7 @@ func (m Migration) refuseGuess(s *script) {
 		return
 	}
 	s.step("The running autoscaler would stop before the new one has started, so the image must not be a guess.")
-	s.run(quote("echo", "Nothing was changed. Run motley migrate again, and name the image with --image.") + " >&2")
+	s.run(text.ShellWords("echo", "Nothing was changed. Run motley migrate again, and name the image with --image.") + " >&2")
 	s.run("exit 1")
 }
 

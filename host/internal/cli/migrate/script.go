@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/motley/motley/host/internal/text"
@@ -44,19 +43,6 @@ func (s *script) runOn(command, yaml string) {
 	fmt.Fprintf(s, "%s <<'END OF YAML'\n%sEND OF YAML\n", command, yaml)
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = word
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
-
 // command is a program and its arguments, for the Deployment's cluster and namespace.
 func (m Migration) command(program string, args ...string) string {
 	words := append(append([]string{program}, args...), "--namespace", m.Deployment.Namespace)
@@ -70,7 +56,7 @@ func (m Migration) command(program string, args ...string) string {
 	default:
 		words = append(words, "--context", m.Context)
 	}
-	return quote(words...)
+	return text.ShellWords(words...)
 }
 
 func (m Migration) kubectl(args ...string) string { return m.command("kubectl", args...) }
