@@ -87,6 +87,9 @@ func (m Migration) check() error {
 	if d.Flags().InTree() == autoscaler.Azure && d.Sidecar() == nil && !maySet(d.Autoscaler(), "ARM_RESOURCE_GROUP") {
 		return fmt.Errorf("the Deployment %s has no ARM_RESOURCE_GROUP, and Motley does not read azure.json; give it the ARM_* variables first, which the in-tree provider takes too", d)
 	}
+	if sidecar := d.Sidecar(); sidecar != nil && m.Image == "" && autoscaler.FlagsOf(sidecar).Last(autoscaler.FollowFlag) == "" {
+		return fmt.Errorf("the Motley in the Deployment %s runs without --follow, so its image %q may be the first release, which could not start after the migration; name this version's image with --image", d, sidecar.Image)
+	}
 	if strings.ContainsAny(m.Image, " \t\r\n") {
 		return fmt.Errorf("--image %q has white space in it", m.Image)
 	}

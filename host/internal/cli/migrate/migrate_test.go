@@ -126,6 +126,12 @@ spec:
 	if _, err := m.To(OfficialChart); err == nil || !strings.Contains(err.Error(), "ROBOT_PASSWORD") {
 		t.Errorf("values with a literal password: %v", err)
 	}
+	m.Image = ""
+	for _, target := range []Target{Patch, OfficialChart, Chart} {
+		if _, err := m.To(target); err == nil || !strings.Contains(err.Error(), `"example.com/motley:0" may be the first release`) {
+			t.Errorf("%s with an image that may lack --follow: %v", target, err)
+		}
+	}
 }
 
 func TestNoTargetPrintsALiteralSecret(t *testing.T) {
