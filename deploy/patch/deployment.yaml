@@ -9,7 +9,7 @@ spec:
       initContainers:
         - name: motley
           restartPolicy: Always
-          image: example.com/motley:0.1.0 # CHANGE
+          image: example.com/motley:0.2.0 # CHANGE
           args:
             - serve
             - --listen=127.0.0.1:8086
