@@ -39,7 +39,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	opts := pluginFlags(flags)
 	f := &serveFlags{opts: opts}
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:8086", "`address` for gRPC: HOST:PORT or unix:///PATH; beyond loopback it needs mutual TLS")
-	flags.StringVar(&opts.HTTP, "http", defaultHTTP, "`address` for /healthz, /readyz, /metrics, /status and /routes")
+	flags.StringVar(&opts.HTTP, "http", defaultHTTP, "`address` for /healthz, /readyz, /metrics, /status, /routes and /history")
 	allowFlags(flags, opts)
 	flags.BoolVar(&opts.NoConfigMapPlugins, "no-configmap-plugins", false, "load no plugin from a ConfigMap; status, pauses, Secrets and the ledger still work")
 	flags.StringVar(&opts.StateDir, "state-dir", "", "keep the ledger in this `folder`, and not in the ConfigMap motley-state")

@@ -75,7 +75,7 @@ func (s *Sources) findInChanges(f findings, g *inventory.Group) {
 		case retry.Lowering:
 			f.add(Warning, "cancelled capacity stays", "",
 				fmt.Sprintf("the cloud still aims for %d machines that Cluster Autoscaler cancelled: %s", g.WrittenOff(), retry.Err.Message),
-				cmp.Or(retry.Err.Fix, "Any that arrive are adopted, and scaled down if not needed."))
+				cmp.Or(retry.Err.Fix, "Any that arrive join the group, and are scaled down if not needed."))
 		case retry.Instance == nil:
 			f.failure(Warning, "scale-up is being retried", retry.Err)
 		case retry.Err.Kind == abi.InProgress:
