@@ -90,10 +90,13 @@ func emptyGo(tb testing.TB, proxies ...string) []string {
 	cache, err := exec.Command("go", "env", "GOMODCACHE").Output()
 	must(tb, err)
 	proxies = append(proxies, "file://"+filepath.Join(strings.TrimSpace(string(cache)), "cache", "download"))
+	empty := tb.TempDir()
+	// Go leaves modules read-only, so that only root could remove them. A program that sets its own GOFLAGS would drop -modcacherw.
+	tb.Cleanup(func() { must(tb, exec.Command("chmod", "-R", "u+w", empty).Run()) })
 	return []string{
-		"GOPROXY=" + strings.Join(proxies, ","), "GOSUMDB=off", "GOMODCACHE=" + tb.TempDir(),
+		"GOPROXY=" + strings.Join(proxies, ","), "GOSUMDB=off", "GOMODCACHE=" + empty,
 		// With make's flags, the dependencies are already compiled.
-		"GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0",
+		"GOFLAGS=-trimpath", "CGO_ENABLED=0",
 	}
 }
 
