@@ -6,7 +6,7 @@ GUEST_SOURCES := go.mod $(shell find sdk $(addprefix plugins/,$(PLUGINS)) \( -na
 # Packages that are compiled to WASM.
 GUESTS := ./sdk/... $(addprefix ./plugins/,$(addsuffix /...,$(PLUGINS))) ./test/harness/fixtures/... $(if $(wildcard examples),./examples/...)
 
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo dev)
 # gRPC's trace pages use text/template, with which the linker must keep every exported method. The binary is a third smaller without them.
 BUILD = go build -tags grpcnotrace
 RELEASE_BUILD = $(BUILD) -ldflags '-s -w -X main.version=$(VERSION) -X main.publishedTo=$(REGISTRY)'
@@ -14,7 +14,9 @@ BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH | cut -d: -f1)/bin)
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # Where `make publish` pushes, such as ghcr.io/OWNER. The packaged chart and `motley migrate` then take the image from there.
-export REGISTRY ?=
+# An image's name has no capitals, though an owner's may.
+override REGISTRY := $(shell echo '$(REGISTRY:/=)' | tr A-Z a-z)
+export REGISTRY
 COSIGN_FLAGS ?=
 
 CONTAINER_TOOL ?= docker
@@ -31,15 +33,19 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 export AWS_EC2_METADATA_DISABLED := true
 export SYFT_CHECK_FOR_APP_UPDATE := false
 
-.PHONY: build plugins test test-openstack test-vm race e2e bench bench-e2e fuzz soak lint docs demo install dist image image-layout release test-release publish govulncheck clean
+.PHONY: build plugins test test-openstack test-vm race e2e bench bench-e2e fuzz soak lint docs demo install check-names dist image image-layout release test-release publish govulncheck clean
+# Under -j, `make release publish` would publish while it builds.
+.NOTPARALLEL:
 
 build: plugins
 	$(BUILD) -o bin/motley ./host/cmd/motley
 
 # Packs the bundled plugins into bin/plugins, and into the folder that the binary embeds.
-plugins: bin/plugins/.built
+# A module holds Go's runtime, so another Go packs them again.
+PACKED := bin/plugins/.built-$(firstword $(shell go env GOVERSION))
+plugins: $(PACKED)
 
-bin/plugins/.built: $(GUEST_SOURCES)
+$(PACKED): $(GUEST_SOURCES)
 	rm -rf bin/plugins plugins/packed/*.wasm*
 	mkdir -p bin/plugins
 	cd bin/plugins && go run ../../host/cmd/motley plugin build --must-fit $(addprefix $(MODULE)/plugins/,$(MUST_FIT))
@@ -126,12 +132,22 @@ install: plugins
 GORELEASER = goreleaser=$$(hack/test-tool.sh goreleaser) && \
 	sed 's|targets: .*|targets: [$(subst /,_,$(DIST_PLATFORMS:%=%,))]|' .goreleaser.yaml | \
 	VERSION='$(VERSION)' "$$goreleaser" release --config - --snapshot --clean --parallelism 1 --timeout 2h
+GORELEASER_NOTES = dist/artifacts.json dist/config.yaml dist/metadata.json
 BUILD_IMAGE = VERSION='$(VERSION)' IMAGE='$(IMAGE)' CA_ROOTS='$(CA_ROOTS)' hack/image.sh
 # Helm insists on a semantic version, which a clone without tags does not have.
-CHART_VERSION = $(or $(shell echo '$(VERSION)' | sed -nE 's/^v?([0-9]+\.[0-9]+\.[0-9]+)/\1/p'),0.0.0-build-$(VERSION))
+SEMANTIC = ((0|[1-9][0-9]*)\.){2}(0|[1-9][0-9]*)(-[0-9A-Za-z.-]+)?
+CHART_VERSION = $(or $(shell echo '$(VERSION)' | sed -nE 's/^v?($(SEMANTIC))$$/\1/p'),0.0.0-build-$(subst .,-,$(subst _,-,$(VERSION))))
 
-dist: plugins
+# Otherwise a name that no registry takes would be built in, and fail when it is pushed or pulled.
+check-names:
+	@echo '$(VERSION)' | grep -Eqx '[A-Za-z0-9_][A-Za-z0-9._-]*' || \
+		{ echo 'VERSION is "$(VERSION)", but the tag of an image has only letters, digits, ".", "_" and "-"' >&2; exit 1; }
+	@echo '$(REGISTRY)' | grep -Eqx '((localhost|[a-z0-9.-]+(\.[a-z0-9-]+|:[0-9]+))(/[a-z0-9._-]+)*)?' || \
+		{ echo 'REGISTRY is "$(REGISTRY)": write a host and a path, such as ghcr.io/OWNER' >&2; exit 1; }
+
+dist: check-names plugins
 	$(GORELEASER) --skip sbom
+	rm $(GORELEASER_NOTES)
 
 image: plugins
 	IMAGE_PLATFORMS='$(IMAGE_PLATFORMS)' $(BUILD_IMAGE) load '$(CONTAINER_TOOL)'
@@ -141,25 +157,25 @@ image-layout: plugins
 	IMAGE_PLATFORMS='$(IMAGE_PLATFORMS)' $(BUILD_IMAGE) layout dist/image
 
 # syft cannot look into a WASM module, so go.mod has an SBOM too: it names what the plugins are built from.
-release: plugins
+release: check-names plugins
 	syft=$$(hack/test-tool.sh syft) && export PATH="$${syft%/*}:$$PATH" && $(GORELEASER)
-	rm dist/artifacts.json dist/config.yaml dist/metadata.json
+	rm $(GORELEASER_NOTES)
 	IMAGE_PLATFORMS='$(filter linux/%,$(DIST_PLATFORMS))' $(BUILD_IMAGE) layout dist/image 'dist/motley_$(VERSION)_image'
 	cp -R deploy/chart dist/chart
-	sed 's|^  repository: ""$$|  repository: "$(REGISTRY:%=%/motley)"|' deploy/chart/values.yaml >dist/chart/values.yaml
+	$(if $(REGISTRY),sed -e '/No image is published/d' -e 's|^  repository: ""$$|  repository: "$(REGISTRY)/motley"|' deploy/chart/values.yaml >dist/chart/values.yaml)
 	"$$(hack/test-tool.sh helm)" package dist/chart --destination dist --version '$(CHART_VERSION)' --app-version '$(VERSION)'
 	rm -r dist/chart
 	cp bin/plugins/*.wasm* dist/
 	SYFT_GOLANG_USE_PACKAGES_LIB=false "$$(hack/test-tool.sh syft)" scan file:go.mod --source-name $(MODULE) --source-version '$(VERSION)' \
 		--output 'spdx-json=dist/motley_$(VERSION)_source.spdx.json'
-	cd dist && shasum -a 256 *.tgz *.wasm* *_image_*.spdx.json *_source.spdx.json >>SHA256SUMS
+	cd dist && shasum -a 256 *.tgz *.wasm* *_image.digest *_image_*.spdx.json *_source.spdx.json >>SHA256SUMS
 
 # Checks what `make release` left, and publishes it to a registry on loopback. Give it the same DIST_PLATFORMS and REGISTRY.
 test-release:
 	DIST_PLATFORMS='$(DIST_PLATFORMS)' REGISTRY='$(REGISTRY)' go test -count=1 -tags release -timeout 30m -run '^TestRelease' -v ./test/suites/install
 
 # Without a key in COSIGN_FLAGS, cosign signs through Sigstore's public services.
-publish:
+publish: check-names
 	VERSION='$(VERSION)' CHART_VERSION='$(CHART_VERSION)' hack/publish.sh dist '$(REGISTRY)' $(COSIGN_FLAGS)
 
 clean:

@@ -1,10 +1,11 @@
 #!/bin/sh
-# Usage: hack/image.sh layout DIRECTORY [SBOM_PREFIX] | load CONTAINER_TOOL
+# Usage: hack/image.sh layout DIRECTORY [PREFIX] | load CONTAINER_TOOL
 # Builds the image without a container engine, and writes it as an OCI layout or loads it into an engine.
+# With PREFIX it also writes PREFIX.digest, and an SBOM for each platform as PREFIX_ARCH.spdx.json.
 # The Makefile sets VERSION, REGISTRY, IMAGE, IMAGE_PLATFORMS and CA_ROOTS.
 set -eu
 
-action=$1 destination=$2 sboms=${3:-}
+action=$1 destination=$2 prefix=${3:-}
 platforms=$(echo "$IMAGE_PLATFORMS" | tr , ' ')
 source=https://$(go list -m)
 ko=$(hack/test-tool.sh ko)
@@ -53,7 +54,7 @@ write_sbom() {
 	architecture=$(echo "${platform#*/}" | tr / _)
 	anonymous "$crane" pull --format oci "$image" "$work/$architecture"
 	SYFT_CHECK_FOR_APP_UPDATE=false "$(hack/test-tool.sh syft)" scan "oci-dir:$work/$architecture" \
-		--source-name motley --source-version "$VERSION" --output "spdx-json=${sboms}_$architecture.spdx.json"
+		--source-name motley --source-version "$VERSION" --output "spdx-json=${prefix}_$architecture.spdx.json"
 }
 
 pack_base
@@ -67,10 +68,11 @@ for platform in $platforms; do
 	image=$(anonymous "$crane" mutate "$built" --entrypoint /motley --cmd serve --user 65532:65532 \
 		--annotation org.opencontainers.image.base.name=scratch \
 		--label "org.opencontainers.image.version=$VERSION" --label "org.opencontainers.image.source=$source")
-	[ -z "$sboms" ] || write_sbom
+	[ -z "$prefix" ] || write_sbom
 	set -- "$@" --manifest "$image"
 done
 index=$(anonymous "$crane" index append "$@" --tag "$registry/motley:index")
+[ -z "$prefix" ] || echo "${index#*@}" >"$prefix.digest"
 
 # crane cannot give the image a name of our choice in a layout, so index.json is written here.
 write_layout() {

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: hack/publish.sh DIST REGISTRY [COSIGN_FLAG]...
 # Pushes the image, the chart and the plugins that `make release` left in DIST, and signs each of them and SHA256SUMS.
-# It prints what it has pushed, by digest. The Makefile sets VERSION and CHART_VERSION.
+# It prints what it has pushed, by digest. The Makefile sets VERSION, CHART_VERSION and REGISTRY.
+# Only a test pushes to another registry than that variable names.
 set -eu
 
 dist=$1 registry=$2
@@ -18,9 +19,17 @@ fail() {
 }
 
 [ -n "$registry" ] || fail "set REGISTRY to where the release goes, such as ghcr.io/OWNER"
-[ -f "$chart" ] || fail "$dist has no release of $VERSION: run make release"
+# This line is the last that make release writes.
+grep -qsF " motley_${VERSION}_source.spdx.json" "$dist/SHA256SUMS" || fail "$dist has no complete release of $VERSION: run make release"
 [ -x "$motley" ] || fail "the plugins are pushed with $motley: add this machine's platform to DIST_PLATFORMS"
 (cd "$dist" && shasum -a 256 --check --quiet SHA256SUMS) >&2 || fail "$dist has changed since make release"
+grep -qsFf "$dist/motley_${VERSION}_image.digest" "$dist/image/index.json" || fail "$dist/image has changed since make release"
+repository=$("$helm" show values "$chart" --jsonpath '{.image.repository}')
+case $repository in
+"$REGISTRY/motley") ;;
+"") echo "$0: the release was built without REGISTRY, so the chart's users must set image.repository" >&2 ;;
+*) fail "the chart takes its image from $repository: run make release with REGISTRY=$REGISTRY" ;;
+esac
 
 # Signing comes first here, so that a key or an identity that does not work fails before anything is pushed.
 "$cosign" sign-blob --yes "$@" --bundle "$dist/SHA256SUMS.sigstore.json" "$dist/SHA256SUMS" >&2

@@ -32,4 +32,4 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/toolchain
-      - run: make release test-release DIST_PLATFORMS=linux/amd64
+      - run: make release test-release DIST_PLATFORMS=linux/amd64 REGISTRY=registry.example.com/trial

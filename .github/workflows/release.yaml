@@ -26,6 +26,7 @@ jobs:
       id-token: write
     env:
       VERSION: ${{ github.ref_name }}
+      REGISTRY: ghcr.io/${{ github.repository_owner }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -34,8 +35,6 @@ jobs:
         with:
           # Nothing that another run has left goes into a release.
           cache: "false"
-      - name: Name the registry
-        run: echo "REGISTRY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_ENV"
       - run: make release test-release
       - name: Log in to the registry
         env:
@@ -46,7 +45,13 @@ jobs:
       - name: Create the GitHub release
         env:
           GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
           PRERELEASE: ${{ contains(github.ref_name, '-') }}
         run: |
           mapfile -t files < <(find dist -maxdepth 1 -type f)
-          gh release create "$VERSION" --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes --prerelease="$PRERELEASE" "${files[@]}"
+          # The release exists already if its tag was made on GitHub's page for releases, or if this job runs again.
+          if gh release view "$VERSION" >/dev/null 2>&1; then
+            gh release upload "$VERSION" --clobber "${files[@]}"
+          else
+            gh release create "$VERSION" --verify-tag --generate-notes --prerelease="$PRERELEASE" "${files[@]}"
+          fi

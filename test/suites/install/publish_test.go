@@ -4,8 +4,8 @@ package install_test
 
 import (
 	"crypto/x509"
-	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -16,29 +16,55 @@ import (
 	"github.com/motley/motley/test/harness/cosign"
 	"github.com/motley/motley/test/harness/install"
 	"github.com/motley/motley/test/harness/modules"
+	"github.com/motley/motley/test/sim/registrysim"
 )
 
-// publisher is a registry on loopback, and the tools that reach it.
+// publisher is a registry on loopback that wants a token as ghcr.io does, and the tools that reach it.
 type publisher struct {
+	server        *registrysim.Registry
 	registry, dir string
 	env           []string
 }
 
 func newPublisher(t *testing.T) publisher {
 	t.Helper()
-	address, dir := controlplane.FreeAddress(t), t.TempDir()
-	controlplane.StartProcess(t, command("", nil, controlplane.Tool(t, "crane"), "registry", "serve", "--address", address))
-	eventually(t, "the registry answers", func() bool {
-		reply, err := http.Get("http://" + address + "/v2/")
-		return err == nil && reply.Body.Close() == nil
-	})
+	server, dir := registrysim.New(t, registrysim.Options{}), t.TempDir()
+	server.Set(registrysim.Behaviour{Login: "token"})
 	// These may have to be downloaded, which the proxy below would prevent.
 	controlplane.Tool(t, "cosign")
 	controlplane.Tool(t, "helm")
 	// Loopback bypasses a proxy, so a tool that turned to Sigstore's services would end at the registry, which is none.
-	return publisher{address + "/acme", dir, []string{
-		"HTTPS_PROXY=http://" + address, "NO_PROXY=", "no_proxy=", "COSIGN_PASSWORD=", "DOCKER_CONFIG=" + dir, "TUF_ROOT=" + filepath.Join(dir, "tuf"),
+	p := publisher{server, server.Host + "/acme", dir, []string{
+		"HTTPS_PROXY=http://" + server.Host, "NO_PROXY=", "no_proxy=", "TUF_MIRROR=http://" + server.Host, "TUF_ROOT=" + filepath.Join(dir, "tuf"),
+		"COSIGN_PASSWORD=", "DOCKER_CONFIG=" + dir,
 	}}
+	p.run(t, "crane", "auth", "login", server.Host, "--username", registrysim.Username, "--password", registrysim.Password)
+	return p
+}
+
+// publish returns the command behind `make publish`, for the release in a folder.
+func (p publisher) publish(d dist, folder string, env ...string) *exec.Cmd {
+	args := append([]string{folder, p.registry, "--key", filepath.Join(p.dir, "ours.key")}, cosign.Offline...)
+	env = slices.Concat(p.env, []string{"VERSION=" + d.version, "CHART_VERSION=" + d.chartVersion()}, env)
+	return command(modules.Root(), env, "hack/publish.sh", args...)
+}
+
+func (d dist) chartVersion() string {
+	return strings.TrimSuffix(strings.TrimPrefix(d.chart, "motley-"), ".tgz")
+}
+
+// linked returns a folder of links into dist, so that a test's changes and signatures do not end up there.
+func (d dist) linked(t *testing.T) string {
+	t.Helper()
+	links := t.TempDir()
+	entries, err := os.ReadDir(d.dir)
+	must(t, err)
+	for _, entry := range entries {
+		if entry.Name() != "SHA256SUMS.sigstore.json" {
+			must(t, os.Symlink(filepath.Join(d.dir, entry.Name()), filepath.Join(links, entry.Name())))
+		}
+	}
+	return links
 }
 
 func (p publisher) run(t *testing.T, tool string, args ...string) string {
@@ -49,7 +75,7 @@ func (p publisher) run(t *testing.T, tool string, args ...string) string {
 // verifies reports whether cosign accepts a signature under a public key.
 func (p publisher) verifies(t *testing.T, key, verb string, args ...string) bool {
 	t.Helper()
-	offline := []string{verb, "--key", key, "--insecure-ignore-tlog", "--trusted-root", "root.json"}
+	offline := []string{verb, "--key", key, "--insecure-ignore-tlog"}
 	output, err := command(p.dir, p.env, controlplane.Tool(t, "cosign"), append(offline, args...)...).CombinedOutput()
 	if err != nil {
 		t.Logf("cosign %s under %s: %s", verb, key, output)
@@ -74,9 +100,8 @@ func (p publisher) expectImage(t *testing.T, d dist, image, platform string) {
 	}
 	root, files := t.TempDir(), filepath.Join(t.TempDir(), "files.tar")
 	p.run(t, "crane", "export", "--platform", platform, image, files)
-	run(t, root, nil, "tar", "-xf", files, "--exclude=*kodata*", "--exclude=*var/run*")
-	// ko makes the binary's folder read-only, which would keep it from being removed.
-	run(t, root, nil, "chmod", "-R", "u+w", ".")
+	// The folders are left out: ko's are read-only, so only root could unpack into them.
+	run(t, root, nil, "tar", "-xf", files, "motley", "/ko-app/motley", "etc/ssl/certs/ca-certificates.crt")
 	if !x509.NewCertPool().AppendCertsFromPEM([]byte(read(t, root, "etc/ssl/certs/ca-certificates.crt"))) {
 		t.Error("the image has no root certificates")
 	}
@@ -87,19 +112,8 @@ func TestReleaseIsPublishedAndSigned(t *testing.T) {
 	d, p := readDist(t), newPublisher(t)
 	p.run(t, "cosign", "generate-key-pair", "--output-key-prefix", "ours")
 	p.run(t, "cosign", "generate-key-pair", "--output-key-prefix", "theirs")
-	p.run(t, "cosign", "trusted-root", "create", "--out", "root.json")
-	// The signature by this test's key must not end up in dist.
-	links := t.TempDir()
-	entries, err := os.ReadDir(d.dir)
-	must(t, err)
-	for _, entry := range entries {
-		if entry.Name() != "SHA256SUMS.sigstore.json" {
-			must(t, os.Symlink(filepath.Join(d.dir, entry.Name()), filepath.Join(links, entry.Name())))
-		}
-	}
-	chartVersion := strings.TrimSuffix(strings.TrimPrefix(d.chart, "motley-"), ".tgz")
-	args := append([]string{links, p.registry, "--key", filepath.Join(p.dir, "ours.key")}, cosign.Offline...)
-	pushed := strings.Fields(run(t, modules.Root(), append(p.env, "VERSION="+d.version, "CHART_VERSION="+chartVersion), "hack/publish.sh", args...))
+	links, chartVersion := d.linked(t), d.chartVersion()
+	pushed := strings.Fields(controlplane.Output(t, p.publish(d, links)))
 
 	image, chart := p.registry+"/motley:"+d.version, p.registry+"/charts/motley"
 	plugin := func(name string) string { return p.registry + "/motley/plugins/" + name + ":" + d.version }
@@ -111,6 +125,9 @@ func TestReleaseIsPublishedAndSigned(t *testing.T) {
 		}
 		if len(pushed) != len(references) {
 			t.Errorf("it reports %q, want %q", pushed, references)
+		}
+		if want := image + "@" + strings.TrimSpace(read(t, d.dir, d.imageDigest())); !slices.Contains(pushed, want) {
+			t.Errorf("it reports %q, without %s", pushed, want)
 		}
 		// A node may pull one platform's image by its digest.
 		for _, platform := range d.imagePlatforms() {
@@ -139,6 +156,7 @@ func TestReleaseIsPublishedAndSigned(t *testing.T) {
 		}
 	})
 	t.Run("plugin", func(t *testing.T) {
+		p.server.Set(registrysim.Behaviour{})
 		folder := t.TempDir()
 		must(t, os.WriteFile(filepath.Join(folder, "dedicated.yaml"), []byte("image: "+plugin("robot")), 0o600))
 		status := install.Serve(t, filepath.Join(d.dir, runtime.GOOS, runtime.GOARCH, "motley"), nil,
@@ -151,6 +169,35 @@ func TestReleaseIsPublishedAndSigned(t *testing.T) {
 			t.Errorf("the published module should run under --trusted-key, and be the bundled one: %+v", status.Plugins)
 		}
 	})
+}
+
+func TestReleaseThatIsNotAsBuiltIsNotPublished(t *testing.T) {
+	d, p := readDist(t), newPublisher(t)
+	p.run(t, "cosign", "generate-key-pair", "--output-key-prefix", "ours")
+	expectRefusal := func(want, folder string, env ...string) {
+		t.Helper()
+		output, err := p.publish(d, folder, env...).CombinedOutput()
+		if requests := p.server.Requests(); err == nil || !strings.Contains(string(output), want) || len(requests) > 0 {
+			t.Errorf("want the refusal %q, got %v after %d requests:\n%s", want, err, len(requests), output)
+		}
+	}
+	changed := func(file, content string) string {
+		folder := d.linked(t)
+		top, _, _ := strings.Cut(file, "/")
+		must(t, os.Remove(filepath.Join(folder, top)))
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, file)), 0o700))
+		must(t, os.WriteFile(filepath.Join(folder, file), []byte(content), 0o600))
+		return folder
+	}
+	expectRefusal("has changed since", changed(d.modules["robot"], "another module"))
+	// `make image-layout` writes to the same folder.
+	expectRefusal("image has changed since", changed("image/index.json", `{"schemaVersion": 2, "manifests": []}`))
+	firstSum, _, _ := strings.Cut(read(t, d.dir, "SHA256SUMS"), "\n")
+	expectRefusal("no complete release", changed("SHA256SUMS", firstSum+"\n"))
+	expectRefusal("no complete release", d.linked(t), "VERSION=another")
+	if built := os.Getenv("REGISTRY"); built != "" {
+		expectRefusal("takes its image from "+built, d.linked(t), "REGISTRY="+p.registry)
+	}
 }
 
 // No engine runs in tests, so a script takes the archive that one would load, and crane reads that as Docker's.

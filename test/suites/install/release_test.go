@@ -72,6 +72,8 @@ func (d dist) binarySBOMs() (files []string) {
 	return files
 }
 
+func (d dist) imageDigest() string { return "motley_" + d.version + "_image.digest" }
+
 func (d dist) sourceSBOM() string { return "motley_" + d.version + "_source.spdx.json" }
 
 // expectBinary checks what can be checked on any machine, and runs the binary if it is for this one.
@@ -105,7 +107,7 @@ func decode[T any](t *testing.T, text string) (value T) {
 
 func TestReleaseHasEveryFileAndItsChecksum(t *testing.T) {
 	d := readDist(t)
-	files := slices.Concat(d.binarySBOMs(), slices.Collect(maps.Values(d.modules)), []string{d.chart, d.sourceSBOM()})
+	files := slices.Concat(d.binarySBOMs(), slices.Collect(maps.Values(d.modules)), []string{d.chart, d.imageDigest(), d.sourceSBOM()})
 	for _, platform := range d.platforms {
 		files = append(files, d.archive(platform))
 	}
@@ -171,6 +173,27 @@ func TestReleaseChartRunsTheReleasedImage(t *testing.T) {
 	}
 	if got, want := run(t, "", nil, controlplane.Tool(t, "helm"), args...), repository+":"+d.version; !strings.Contains(got, want) {
 		t.Errorf("the chart does not run %s:\n%s", want, got)
+	}
+}
+
+func TestReleaseNamesAreCleanedOrRefused(t *testing.T) {
+	for variable, want := range map[string]string{
+		"REGISTRY=GHCR.io/Acme/":        "'ghcr.io/acme'",
+		"REGISTRY=127.0.0.1:5000":       "'127.0.0.1:5000'",
+		"REGISTRY=https://ghcr.io/acme": "write a host and a path",
+		"REGISTRY=acme":                 "write a host and a path",
+		"VERSION=v1.2.3-rc.1":           "CHART_VERSION='1.2.3-rc.1'",
+		"VERSION=0123456-dirty":         "CHART_VERSION='0.0.0-build-0123456-dirty'",
+		"VERSION=2026.01.05_2":          "CHART_VERSION='0.0.0-build-2026-01-05-2'",
+		"VERSION=v1.2.3+mine":           "the tag of an image",
+	} {
+		output, err := command(modules.Root(), nil, "make", "check-names", variable).CombinedOutput()
+		if err == nil {
+			output = []byte(run(t, modules.Root(), nil, "make", "--dry-run", "--assume-old=check-names", "publish", variable))
+		}
+		if !strings.Contains(string(output), want) {
+			t.Errorf("%s: want %s in\n%s", variable, want, output)
+		}
 	}
 }
 
