@@ -112,6 +112,9 @@ func (v *value) losingVariable(host *Host) string {
 		return ""
 	}
 	name := v.Default.Env + v.Default.FileFromEnv
+	if name == "" {
+		return ""
+	}
 	if winner, loser := host.Getenv(v.Env), host.Getenv(name); winner == "" || loser == "" || winner == loser {
 		return ""
 	}

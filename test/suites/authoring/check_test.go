@@ -125,9 +125,9 @@ func TestCheckFailsWhatTheHostWouldRefuse(t *testing.T) {
 func TestCheckShowsNoSecretAndNoEscape(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, "PASSWORD=open-sesame")
-	s.write("faulty.yaml", `config: {prefix: {$env: PASSWORD, $sensitive: true}, groups: [{name: a, template: {capacity: {cpu: "\e[2J"}}}]}`)
+	s.write("faulty.yaml", `config: {prefix: {$env: PASSWORD, $sensitive: true, $default: other}, groups: [{name: a, template: {capacity: {cpu: "\e[2J"}}}]}`)
 	output := s.fails(check(s.module("test/harness/fixtures/faulty"))...)
-	if output.has(`reads +\$PASSWORD`, `\[masked\]`, ` \[2J cpu`); strings.Contains(output.text, "open-sesame") || strings.Contains(output.text, "\x1b") {
+	if output.has(`reads +\$PASSWORD\n`, `\[masked\]`, ` \[2J cpu`); strings.Contains(output.text, "open-sesame") || strings.Contains(output.text, "\x1b") {
 		t.Errorf("it printed:\n%q", output.text)
 	}
 }
