@@ -38,6 +38,9 @@ const (
 	workersShare = 2
 	// A claim has no cloud to read, so it has no reason to be large. More than this many times its first size is not kept for it.
 	claimsGrowth = 2
+	// Unused instances are kept this long. A loop's new nodes are claimed in one burst, while listings and changes follow each other for a while.
+	claimsSpare  = 500 * time.Millisecond
+	workersSpare = 20 * time.Second
 )
 
 var optionalExports = []string{abi.ExportConfigure, abi.ExportGroups, abi.ExportCreate, abi.ExportFinish, abi.ExportResize, abi.ExportDelete}
@@ -129,16 +132,16 @@ func (m *Module) makePools() {
 	m.cache = budget.NewAccount(budget.Limit())
 	shared := m.env
 	shared.Vars, shared.Turns = &sandbox.Vars{Account: m.cache}, sandbox.NewTurns(turns)
-	newPool := func(size int, share *sandbox.Share, env sandbox.Env) pool {
+	newPool := func(size int, spareFor time.Duration, share *sandbox.Share, env sandbox.Env) pool {
 		start := func(ctx context.Context, account *memory.Account) (*sandbox.Instance, error) {
 			own := env
 			own.Account = account
 			return m.start(ctx, own)
 		}
-		return pool{sandbox.NewPool(size, share, start), share}
+		return pool{sandbox.NewPool(size, spareFor, share, start), share}
 	}
-	m.claims = newPool(claimInstances, sandbox.NewShare(budget.NewAccount(claimsMemory*limit), claimsShare, claimsGrowth), m.env)
-	m.workers = newPool(backend.MaxChanges+1, sandbox.NewShare(budget.NewAccount(workersMemory*limit), workersShare, 0), shared)
+	m.claims = newPool(claimInstances, claimsSpare, sandbox.NewShare(budget.NewAccount(claimsMemory*limit), claimsShare, claimsGrowth), m.env)
+	m.workers = newPool(backend.MaxChanges+1, workersSpare, sandbox.NewShare(budget.NewAccount(workersMemory*limit), workersShare, 0), shared)
 }
 
 // extismConfig serves modules that read their settings with Extism's config_get: text as it is, other values as JSON.

@@ -147,7 +147,7 @@ func newPool(t *testing.T, module *Module, budget *memory.Budget, wait func()) *
 		return abi.HTTPResponse{Status: 200, Body: []byte("{}")}, nil
 	}
 	env.Config = map[string]string{"url": "https://cloud.example/"}
-	pool := NewPool(12, share, func(ctx context.Context, account *memory.Account) (*Instance, error) {
+	pool := NewPool(12, spareFor, share, func(ctx context.Context, account *memory.Account) (*Instance, error) {
 		own := env
 		own.Account = account
 		return module.Instantiate(ctx, own, ample)

@@ -11,18 +11,15 @@ import (
 	"github.com/motley/motley/sdk/abi"
 )
 
-const (
-	// spareFor is how long an unused instance is kept.
-	spareFor = 20 * time.Second
-	// A pool keeps its last instance for good if making one takes longer than this, as with a large config.
-	cheapStart = 200 * time.Millisecond
-)
+// A pool keeps its last instance for good if making one takes longer than this, as with a large config.
+const cheapStart = 200 * time.Millisecond
 
 // Pool runs calls side by side, each in an instance of its own, and replaces those that break.
 // Where memory is short, it runs fewer at a time.
 type Pool struct {
-	start func(context.Context, *memory.Account) (*Instance, error)
-	slots chan struct{}
+	start    func(context.Context, *memory.Account) (*Instance, error)
+	slots    chan struct{}
+	spareFor time.Duration
 
 	mu        sync.Mutex
 	share     *Share
@@ -39,9 +36,10 @@ type spare struct {
 	since time.Time
 }
 
-// NewPool runs up to size calls at a time, in instances that start makes when they are needed. It takes share over.
-func NewPool(size int, share *Share, start func(context.Context, *memory.Account) (*Instance, error)) *Pool {
-	p := &Pool{start: start, share: share, slots: make(chan struct{}, size)}
+// NewPool runs up to size calls at a time, in instances that start makes when they are needed,
+// and keeps an unused instance for spareFor. It takes share over.
+func NewPool(size int, spareFor time.Duration, share *Share, start func(context.Context, *memory.Account) (*Instance, error)) *Pool {
+	p := &Pool{start: start, share: share, slots: make(chan struct{}, size), spareFor: spareFor}
 	share.account.OnReclaim(p.closePastShare)
 	return p
 }
@@ -167,7 +165,7 @@ func (p *Pool) putLocked(in *Instance) {
 	_ = in.env.Account.Reserve(0) // Less always fits.
 	p.idle = append(p.idle, spare{in, time.Now()})
 	if p.trimming == nil {
-		p.trimming = time.AfterFunc(spareFor, p.trim)
+		p.trimming = time.AfterFunc(p.spareFor, p.trim)
 	}
 }
 
@@ -207,12 +205,12 @@ func (p *Pool) trim() {
 	if p.startTook > cheapStart {
 		kept = 1
 	}
-	for len(p.idle) > kept && time.Since(p.idle[0].since) >= spareFor {
+	for len(p.idle) > kept && time.Since(p.idle[0].since) >= p.spareFor {
 		p.closeOldestLocked(1)
 	}
 	p.trimming = nil
 	if len(p.idle) > kept {
-		p.trimming = time.AfterFunc(spareFor-time.Since(p.idle[0].since), p.trim)
+		p.trimming = time.AfterFunc(p.spareFor-time.Since(p.idle[0].since), p.trim)
 	}
 }
 

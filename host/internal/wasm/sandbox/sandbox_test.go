@@ -29,6 +29,8 @@ const (
 	brief = 100 * time.Millisecond
 
 	plenty = 4 << 30
+
+	spareFor = 20 * time.Second
 )
 
 func tryCompile(t *testing.T, engine *Engine, wasm []byte) (*Module, error) {
@@ -88,7 +90,7 @@ func wantCrash(t *testing.T, err error, cause string) {
 func TestAGoGuestThatMisbehavesIsStoppedAndReplaced(t *testing.T) {
 	module := mustCompile(t, modules.CacheDir(), modules.Build(t, "test/harness/fixtures/faulty"))
 	started := 0
-	pool := NewPool(1, NewShare(newAccount(plenty), 1, plenty), func(ctx context.Context, account *memory.Account) (*Instance, error) {
+	pool := NewPool(1, spareFor, NewShare(newAccount(plenty), 1, plenty), func(ctx context.Context, account *memory.Account) (*Instance, error) {
 		started++
 		env := testEnv()
 		env.Account = account
@@ -170,7 +172,7 @@ func TestUnusedInstancesGoUnlessTheyAreSlowToMake(t *testing.T) {
 	for startTakes, wantStarts := range map[time.Duration]int{0: 2, time.Second: 1} {
 		synctest.Test(t, func(t *testing.T) {
 			starts := 0
-			pool := NewPool(1, NewShare(newAccount(plenty), 1, plenty), func(ctx context.Context, account *memory.Account) (*Instance, error) {
+			pool := NewPool(1, spareFor, NewShare(newAccount(plenty), 1, plenty), func(ctx context.Context, account *memory.Account) (*Instance, error) {
 				starts++
 				time.Sleep(startTakes)
 				env := testEnv()

@@ -27,7 +27,7 @@ type plugin struct{ *Pool }
 
 func newPlugin(t *testing.T, module *Module, share *Share) plugin {
 	t.Helper()
-	pool := NewPool(3, share, func(ctx context.Context, account *memory.Account) (*Instance, error) {
+	pool := NewPool(3, spareFor, share, func(ctx context.Context, account *memory.Account) (*Instance, error) {
 		env := testEnv()
 		env.Account, env.MemoryLimit = account, 128*mib
 		return module.Instantiate(ctx, env, ample)
