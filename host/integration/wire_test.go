@@ -125,6 +125,14 @@ func TestOldAndNewReleasesAreAnsweredAlikeOverAUnixSocket(t *testing.T) {
 	}
 
 	check("options of a plain group", len(call("NodeGroupGetOptions", field(1, "acme/plain"), field(2, intField(7, 1)))), 0)
+	oldProvision, _ := (&metav1.Duration{Duration: time.Minute}).Marshal()
+	check("options of a plain group before 1.35", len(call("NodeGroupGetOptions", field(1, "acme/plain"), field(2, field(5, oldProvision)))), 0)
+	newProvision := field(2, field(10, intField(1, 60)))
+	_, err = try("NodeGroupGetOptions", field(1, "acme/plain"), newProvision)
+	check("options of a plain group since 1.35", grpcstatus.Code(err), codes.Unimplemented)
+	check("options of a tuned group since 1.35", call("NodeGroupGetOptions", tuned, newProvision).sub(1).sub(8).int(1), int64(60))
+	_, err = try("NodeGroupGetOptions", field(1, "never"), newProvision)
+	check("options of a group that never existed", grpcstatus.Code(err), codes.NotFound)
 	oldUnready, _ := (&metav1.Duration{Duration: 7 * time.Minute}).Marshal()
 	for _, defaults := range [][]byte{field(4, oldUnready), field(9, intField(1, 7*60))} {
 		got := call("NodeGroupGetOptions", tuned, field(2, slices.Concat(defaults, intField(7, 1)))).sub(1)

@@ -41,7 +41,9 @@ func (c *conn) Close() error {
 	return c.Conn.Close()
 }
 
-func connectionOf(ctx context.Context) *provider.Connection {
+func localAddress(ctx context.Context) address {
 	client, _ := peer.FromContext(ctx) // A server's calls all have one.
-	return client.LocalAddr.(address).connection
+	return client.LocalAddr.(address)
 }
+
+func connectionOf(ctx context.Context) *provider.Connection { return localAddress(ctx).connection }

@@ -188,13 +188,24 @@ func (s *service) NodeGroupTemplateNodeInfo(_ context.Context, req *pb.GroupRequ
 	return &pb.Template{OldNode: encoded, NewNode: encoded}, rpcError(err)
 }
 
-var noOptions = &pb.OptionsReply{}
+var (
+	noOptions    = &pb.OptionsReply{}
+	errNoOptions = status.Error(codes.Unimplemented, "")
+)
 
-func (s *service) NodeGroupGetOptions(_ context.Context, req *pb.OptionsRequest) (*pb.OptionsReply, error) {
+func (s *service) NodeGroupGetOptions(ctx context.Context, req *pb.OptionsRequest) (*pb.OptionsReply, error) {
 	oldForm, newForm := req.GetDefaults().GetOldProvisionTime(), req.GetDefaults().GetNewProvisionTime()
 	overrides, err := s.provider.Options(req.GetId(), provider.Defaults{ProvisionTime: duration(oldForm, newForm, 0), OldForm: oldForm != nil && newForm == nil})
-	if overrides == nil {
-		return noOptions, rpcError(err)
+	switch {
+	case err != nil:
+		return nil, rpcError(err)
+	case overrides != nil:
+		return &pb.OptionsReply{Options: mergeOptions(req.GetDefaults(), overrides)}, nil
+	case newForm != nil && localAddress(ctx).Network() == "unix":
+		// CA asks four times a node in every loop, and answers any reply that has a body with a ping. This one has none.
+		// It means "keep your defaults" to every caller only from 1.35 on, and clients over TCP may count on the empty reply.
+		return nil, errNoOptions
+	default:
+		return noOptions, nil
 	}
-	return &pb.OptionsReply{Options: mergeOptions(req.GetDefaults(), overrides)}, nil
 }
