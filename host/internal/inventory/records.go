@@ -43,7 +43,7 @@ func (g *Group) record(now time.Time) ledger.Group {
 	for _, o := range g.unconfirmed {
 		record.Orders = append(record.Orders, o.record())
 	}
-	record.Owed, record.OwedSince = g.owedToRecord()
+	record.Owed, record.OwedSince = g.owedToRecord(now)
 	if g.unfilled > 0 {
 		record.Unfilled, record.UnfilledSince = g.unfilled, g.unfilledSince
 	}
@@ -64,14 +64,14 @@ func (o *Order) record() ledger.Order {
 }
 
 // owedToRecord is nothing while a successor could take a stranger in the group for a launch.
-func (g *Group) owedToRecord() (int, time.Time) {
+func (g *Group) owedToRecord(now time.Time) (int, time.Time) {
 	switch {
 	case g.owedEarlier > 0:
 		return g.owedEarlier, g.owedSince
 	case !g.Sized() || len(g.Placeholders) == 0 || len(g.unaccounted()) > 0:
 		return 0, time.Time{}
 	}
-	return len(g.Placeholders), g.Placeholders[0].addedAt
+	return len(g.Placeholders), g.owedFrom(now, g.Placeholders)
 }
 
 func (in *Instance) record() ledger.Machine {

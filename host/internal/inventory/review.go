@@ -100,7 +100,21 @@ func (in *Instance) stays(now time.Time, node Presence, nodesKnown bool) bool {
 	if !node.Born.IsZero() && !node.Asked && in.Deletion == nil {
 		in.Group.lapsed[in.mark] = true
 	}
+	if in.Group.Sized() && in.Deletion == nil && in.State != abi.Deleting {
+		in.Group.noteVacated(in.earliestNode(node), now)
+	}
 	return false
+}
+
+// earliestNode is the earliest that a Node which is this machine can date from. It is zero if that may be any time.
+func (in *Instance) earliestNode(node Presence) time.Time {
+	switch {
+	case !node.Born.IsZero():
+		return node.NotBefore
+	case in.Evidence != guard.NoEvidence:
+		return in.Since
+	}
+	return time.Time{}
 }
 
 func (in *Instance) failIfLate(now time.Time) {
@@ -131,9 +145,7 @@ func (g *Group) doubtLaunches(now time.Time, nodes Nodes) {
 		}
 	}
 	if spared {
-		// Such a machine is about to leave the inventory, and may be what fills its own place later.
-		g.noteUnfilled(g.size, time.Time{}, now)
-		g.unfilledSince = time.Time{}
+		g.noteVacated(time.Time{}, now) // Such a machine is about to leave the inventory.
 	}
 	for _, in := range g.Instances {
 		switch {

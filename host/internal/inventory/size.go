@@ -76,6 +76,25 @@ func (g *Group) noteUnfilled(size int, since, now time.Time) {
 	}
 }
 
+// noteVacated is for a machine that leaves the inventory with no word that it is gone, and whose Node may date from since.
+// Under another ID, it may be what fills its own place later.
+func (g *Group) noteVacated(since, now time.Time) {
+	g.noteUnfilled(g.size, since, now)
+	g.unfilledSince = earlier(g.unfilledSince, since)
+}
+
+// owedFrom is the earliest that a machine which fills one of these placeholders may have had a Node.
+func (g *Group) owedFrom(since time.Time, placeholders []*Placeholder) time.Time {
+	for _, ph := range placeholders {
+		since = earlier(since, ph.addedAt)
+	}
+	if g.unfilled > 0 {
+		// Capacity that was owed before Motley looked may have been filled, unlisted, at any time.
+		since = earlier(since, g.unfilledSince)
+	}
+	return since
+}
+
 // shrunk notes that Motley has deleted one of its machines.
 func (g *Group) shrunk(in *Instance, now time.Time) {
 	g.noteLowered(g.size, now)
@@ -125,14 +144,8 @@ func (g *Group) requested() []*Placeholder {
 
 // explainArrivals gives evidence to the machines that the cloud has launched, unless they are more than it would.
 func (g *Group) explainArrivals(e backend.Entry, arrivals []*Instance, watched bool, lastListed time.Time) {
-	requested, since := g.requested(), lastListed
-	for _, ph := range requested {
-		since = earlier(since, ph.addedAt)
-	}
-	if g.unfilled > 0 {
-		// Capacity that was owed before Motley looked may have been filled, unlisted, at any time.
-		since = earlier(since, g.unfilledSince)
-	}
+	requested := g.requested()
+	since := g.owedFrom(lastListed, requested)
 	owed, live := len(requested)+g.writtenOff, countLive(e.Instances)
 	unordered := max(len(arrivals)-owed, 0)
 	// The size comes from the same listing, so it explains only a few machines that the last one did not.

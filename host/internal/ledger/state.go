@@ -34,7 +34,7 @@ type Group struct {
 	AbsentSince time.Time `json:"absentSince,omitzero"`
 	// Orders are the creates that may have been sent, and whose machines are not known yet.
 	Orders []Order `json:"orders,omitempty"`
-	// Owed is how many machines a group that the cloud runs has been asked for, since OwedSince, and has not launched.
+	// Owed is how many machines a group that the cloud runs has been asked for, and has not listed. Their Nodes date from OwedSince or later.
 	Owed      int       `json:"owed,omitempty"`
 	OwedSince time.Time `json:"owedSince,omitzero"`
 	// Unfilled is the highest size that such a group has had, since UnfilledSince, without the machines to match.
