@@ -11,6 +11,7 @@ import (
 
 	"github.com/motley/motley/host/internal/backend"
 	"github.com/motley/motley/host/internal/guard"
+	"github.com/motley/motley/host/internal/text"
 	"github.com/motley/motley/sdk/abi"
 )
 
@@ -31,19 +32,19 @@ var (
 
 // decode takes no data for a ledger that was never written.
 func decode(data []byte) (State, error) {
-	if len(bytes.TrimSpace(data)) == 0 {
-		return State{}, nil
-	}
 	if len(data) > largest {
 		return State{}, fmt.Errorf("%w: it is over %d KiB", ErrDamaged, largest>>10)
 	}
+	if len(bytes.TrimSpace(text.WithoutBOM(data))) == 0 {
+		return State{}, nil
+	}
 	// A newer format may give other types to the same keys.
 	var header struct{ Version int }
-	if json.Unmarshal(data, &header) == nil && header.Version > version {
+	if Unmarshal(data, &header) == nil && header.Version > version {
 		return State{}, fmt.Errorf("%w, in format %d; this one reads format %d", ErrNewer, header.Version, version)
 	}
 	var state State
-	err := json.Unmarshal(data, &state)
+	err := Unmarshal(data, &state)
 	if err == nil {
 		err = state.check()
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/motley/motley/host/internal/guard"
 )
 
@@ -35,6 +37,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 func TestUnusableLedgers(t *testing.T) {
 	for data, want := range map[string]error{
 		"":                                  nil,
+		"\ufeff\r\n":                        nil,
 		" \n":                               nil,
 		format1[:100]:                       ErrDamaged,
 		"{}":                                ErrDamaged,
@@ -102,4 +105,23 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestALedgerAsEditorsSaveIt(t *testing.T) {
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(format1)
+	for _, saved := range []string{"\ufeff" + format1 + "\r\n", wide} {
+		state, err := decode([]byte(saved))
+		if again, _ := encode(state, state.Holder); err != nil || string(again) != format1 {
+			t.Errorf("%.20q came back as %.80s, %v", saved, again, err)
+		}
+	}
+	for saved, place := range map[string]string{
+		"{\r\n\"version\": 1,\r\n}": "line 3, column 1: invalid character '}'",
+		"\n{\"holder\": 5}":         "line 2, column 12: ",
+		"{":                         "line 1, column 1: unexpected end",
+	} {
+		if _, err := decode([]byte(saved)); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), place) {
+			t.Errorf("%q gives %v, want %q", saved, err, place)
+		}
+	}
 }

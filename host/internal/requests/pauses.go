@@ -1,13 +1,14 @@
 package requests
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -49,11 +50,7 @@ func ReadPauses(ctx context.Context, store ledger.Store) ([]guard.Pause, error) 
 }
 
 func decodePauses(data []byte) (all []guard.Pause, _ error) {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
-	if len(data) == 0 {
-		return nil, nil
-	}
-	if err := json.Unmarshal(data, &all); err != nil {
+	if err := ledger.Unmarshal(data, &all); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamagedPauses, err)
 	}
 	if len(all) > mostPauses+2 { // The pauses of all groups, one in each direction, always have room.
@@ -61,7 +58,7 @@ func decodePauses(data []byte) (all []guard.Pause, _ error) {
 	}
 	for i := range all {
 		p := &all[i]
-		p.Group, p.Reason = text.Line(p.Group, longestGroup), text.Line(p.Reason, LongestReason)
+		p.Group, p.Reason = text.Line(cmp.Or(strings.TrimSpace(p.Group), p.Group), longestGroup), text.Line(p.Reason, LongestReason)
 		if !p.Up && !p.Down {
 			p.Up, p.Down = true, true // As the command does without a direction.
 		}
@@ -71,6 +68,10 @@ func decodePauses(data []byte) (all []guard.Pause, _ error) {
 
 // Pause stores a pause. In its directions, it takes the place of an earlier one of the same group.
 func Pause(ctx context.Context, store ledger.Store, p guard.Pause) error {
+	// It would be read back under another ID, which Resume could not name.
+	if text.Line(p.Group, longestGroup) != p.Group {
+		return fmt.Errorf("%.80q is no group's ID: one has at most %d bytes, and no tab, line break or other control character", p.Group, longestGroup)
+	}
 	return update(ctx, store, func(data []byte) ([]byte, error) {
 		all, err := decodePauses(data)
 		if err != nil {

@@ -59,6 +59,13 @@ func TestPausesAsPeopleWriteThem(t *testing.T) {
 	}
 	write("\ufeff[{\"Group\": \"a\",\r\n\"reason\": \"one\\ntwo\\u001b\"}]\r\n")
 	expectPauses(t, store, "a|scaling is paused: one two ")
+	write("\xff\xfe" + strings.Join(strings.Split(`[{"group":"a "}]`, ""), "\x00") + "\x00") // UTF-16, as PowerShell writes it.
+	expectPauses(t, store, "a|scaling is paused")
+	for _, id := range []string{"a\tb", strings.Repeat("a", longestGroup+1)} {
+		if err := Pause(t.Context(), store, guard.Pause{Group: id, Up: true}); err == nil || !strings.Contains(err.Error(), "is no group's ID") {
+			t.Errorf("pausing %.20q gives %v", id, err)
+		}
+	}
 	expectPauses(t, PausesInFolder(file)) // A --state-dir that is no folder.
 
 	for _, damaged := range []string{`{"up":true}`, `[{"until":"soon"}]`, "[" + strings.Repeat("{},", 2*mostPauses) + "{}]"} {
@@ -86,5 +93,12 @@ func TestPausesAsPeopleWriteThem(t *testing.T) {
 	}
 	if err := Pause(t.Context(), store, guard.Pause{Up: true, Down: true}); err != nil {
 		t.Errorf("all groups cannot be paused at the limit: %v", err)
+	}
+}
+
+func TestRequestsMayStartWithAByteOrderMark(t *testing.T) {
+	all, err := decode([]byte("\ufeff[{\"action\": \"thaw\", \"group\": \"a\"}]\r\n"))
+	if err != nil || len(all) != 1 || all[0].Action != Thaw || all[0].Group != "a" {
+		t.Errorf("got %+v, %v", all, err)
 	}
 }

@@ -67,10 +67,7 @@ func Read(ctx context.Context, store ledger.Store) ([]Request, error) {
 }
 
 func decode(data []byte) (all []Request, _ error) {
-	if len(bytes.TrimSpace(data)) == 0 {
-		return nil, nil
-	}
-	if err := json.Unmarshal(data, &all); err != nil {
+	if err := ledger.Unmarshal(data, &all); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return all, nil

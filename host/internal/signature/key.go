@@ -19,8 +19,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/motley/motley/host/internal/text"
 )
 
 // Largest is the size limit of a signature or a key file. A bundle with a log's entry has about 5 KiB.
@@ -71,7 +70,7 @@ func ReadFile(path string) ([]byte, error) {
 // ParseKeys reads the text of a key file.
 func ParseKeys(data []byte) (Keys, error) {
 	var keys Keys
-	data = plainText(data)
+	data = bytes.ReplaceAll(plainText(data), []byte("\ufeff"), nil) // Each of several joined files may have had one.
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		key, err := parseKey(block)
 		if err != nil {
@@ -107,10 +106,7 @@ func parseKey(block *pem.Block) (Key, error) {
 
 // plainText undoes what editors and shells do to a text file.
 func plainText(data []byte) []byte {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
-	}
-	return bytes.TrimSpace(data)
+	return bytes.TrimSpace(text.WithoutBOM(data))
 }
 
 // hashes lists what cosign may have hashed a message with. Some of its commands use SHA-256 for every curve.

@@ -106,6 +106,9 @@ func TestKeyFiles(t *testing.T) {
 	if keys, err := read(append(asSaved(first), slices.Concat(first, second))...); len(keys) != 2 {
 		t.Errorf("two keys in several spellings are %d: %v", len(keys), err)
 	}
+	if keys, err := read(slices.Concat([]byte("\ufeff"), first, []byte("\ufeff"), second)); len(keys) != 2 {
+		t.Errorf("two joined files with byte order marks have %d keys: %v", len(keys), err)
+	}
 	edwards, _, _ := ed25519.GenerateKey(rand.Reader)
 	for cause, data := range map[string][]byte{
 		"no PEM public key":           nil,
