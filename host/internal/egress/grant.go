@@ -78,13 +78,16 @@ type Budget struct {
 // ParsePrefix reads a URL below which others may lie.
 func ParsePrefix(raw string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(raw))
+	valid := err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != ""
 	switch {
-	case err != nil:
-		return nil, errors.Unwrap(err) // The URL itself may hold a password.
-	case u.User != nil:
+	// A password does not parse as one if the scheme is missing, or if it has a slash.
+	case (!valid && strings.Contains(raw, "@")) || (valid && u.User != nil):
 		return nil, errors.New("a URL cannot hold a user name or password")
-	case (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "":
-		return nil, fmt.Errorf("%q does not start with https://HOST or http://HOST", raw)
+	case err != nil && strings.Contains(raw, "://"):
+		return nil, errors.Unwrap(err) // That leaves out the URL, whose query may hold a token.
+	case !valid:
+		beforeQuery, _, _ := strings.Cut(raw, "?")
+		return nil, fmt.Errorf("%.200q does not start with https://HOST or http://HOST", beforeQuery)
 	case u.RawQuery != "" || u.Fragment != "":
 		return nil, fmt.Errorf("%s://%s%s cannot have a query or fragment", u.Scheme, u.Host, u.Path)
 	case climbs(u):
