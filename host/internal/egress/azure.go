@@ -11,6 +11,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/motley/motley/host/internal/text"
 )
 
 // AzureApplication logs in to Microsoft Entra ID with the first that is set of ClientSecret, Certificate and TokenFile.
@@ -40,7 +42,7 @@ func (a AzureApplication) credential(options azcore.ClientOptions) (azcore.Token
 		return azidentity.NewClientSecretCredential(a.TenantID, a.ClientID, a.ClientSecret,
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	case len(a.Certificate) > 0:
-		chain, key, err := azidentity.ParseCertificates(a.Certificate, []byte(a.CertificatePassword))
+		chain, key, err := azidentity.ParseCertificates(text.WithoutBOM(a.Certificate), []byte(a.CertificatePassword))
 		if err != nil {
 			return nil, errors.New("the certificate is neither PEM with an unencrypted RSA key, nor PKCS #12 that its password opens")
 		}
@@ -53,7 +55,9 @@ func (a AzureApplication) credential(options azcore.ClientOptions) (azcore.Token
 			return nil, err
 		}
 		return azidentity.NewClientAssertionCredential(a.TenantID, a.ClientID,
-			func(context.Context) (string, error) { return strings.TrimSpace(string(assertion)), nil },
+			func(context.Context) (string, error) {
+				return strings.TrimSpace(string(text.WithoutBOM(assertion))), nil
+			},
 			&azidentity.ClientAssertionCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	}
 }

@@ -152,7 +152,7 @@ func (h *Host) env(operator bool, names ...string) string {
 		return ""
 	}
 	for _, name := range names {
-		if text := strings.TrimSpace(h.Getenv(name)); text != "" {
+		if text := strings.TrimSpace(h.variable(name)); text != "" {
 			return text
 		}
 	}

@@ -118,3 +118,21 @@ func TestManagedIdentityReachesTheMetadataServiceAndThePluginDoesNot(t *testing.
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAzuresIdentityMayStartWithAByteOrderMark(t *testing.T) {
+	const mark = "\ufeff"
+	for name, grant := range map[string]string{
+		"ARM_CLIENT_SECRET": "azure: {}", "ARM_CLIENT_CERT_PATH": "azure: {}", "AZURE_FEDERATED_TOKEN_FILE": "azure: {}",
+		"OWN_SECRET": "azure: {clientSecret: {$env: OWN_SECRET}}",
+	} {
+		s := newSite(t)
+		s.setenv("AZURE_AUTHORITY_HOST=SIM/")
+		s.env["ARM_TENANT_ID"], s.env["ARM_CLIENT_ID"] = mark+loginsim.Tenant, mark+loginsim.User
+		s.env[name] = map[string]string{
+			"SECRET": mark + loginsim.Password + "\r\n", "FILE": s.write("token", mark+loginsim.FederatedToken),
+			"PATH": s.write("both.pem", mark+loginsim.Key()+loginsim.Certificate("a")),
+		}[name[strings.LastIndex(name, "_")+1:]]
+		s.load(api(grant), fromOperator)
+		s.wantServed("grant://api/")
+	}
+}

@@ -82,7 +82,7 @@ func readAmbientCloud(x *reading, name string) (cloud openstackCloud) {
 		return cloud
 	}
 	// Spaces may be part of a password.
-	cloud.Auth.Password = cmp.Or(cloud.Auth.Password, strings.TrimRight(x.host.Getenv("OS_PASSWORD"), "\r\n"))
+	cloud.Auth.Password = cmp.Or(cloud.Auth.Password, strings.TrimRight(x.host.variable("OS_PASSWORD"), "\r\n"))
 	return cloud
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,7 +86,7 @@ func dockerCredential(x *reading, config, host string) auth.Credential {
 	if x.standIn || x.err != nil {
 		return auth.EmptyCredential
 	}
-	store, err := credentials.NewMemoryStoreFromDockerConfig([]byte(config))
+	store, err := dockerLogins(config)
 	if err != nil {
 		x.fail("dockerConfig is not in the form of Docker's config.json") // The error could quote it.
 		return auth.EmptyCredential
@@ -96,11 +97,29 @@ func dockerCredential(x *reading, config, host string) auth.Credential {
 	}
 	for _, name := range names {
 		if credential, err := store.Get(context.Background(), name); err == nil && credential != auth.EmptyCredential {
+			credential.Password = strings.TrimRight(credential.Password, "\r\n") // As `echo USER:PASSWORD | base64` leaves it.
 			return credential
 		}
 	}
 	x.fail("dockerConfig has no login for %s", host)
 	return auth.EmptyCredential
+}
+
+// dockerLogins puts the registries' names into lower case, as a Reference has them.
+func dockerLogins(config string) (credentials.Store, error) {
+	var file struct {
+		Auths map[string]json.RawMessage `json:"auths"`
+	}
+	if err := json.Unmarshal([]byte(config), &file); err != nil {
+		return nil, err
+	}
+	written := file.Auths
+	file.Auths = map[string]json.RawMessage{}
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		file.Auths[strings.ToLower(name)] = written[name]
+	}
+	lowered, _ := json.Marshal(file) // It has just been decoded.
+	return credentials.NewMemoryStoreFromDockerConfig(lowered)
 }
 
 // WithoutImage returns a manifest that has been parsed in a form that says nothing of where its module is.

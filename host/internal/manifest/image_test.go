@@ -208,3 +208,14 @@ func TestASecretForCertainModulesIsNotToldToAdmitAll(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADockerConfigAsPeopleWriteIt(t *testing.T) {
+	s := newImageSite(t, true)
+	s.Set(registrysim.Behaviour{Login: "token", Realm: "https://example.com/token"})
+	login := base64.StdEncoding.EncodeToString([]byte(registrysim.Username + ":" + registrysim.Password + "\n"))
+	s.secret.Data["config"] = fmt.Appendf(nil, `{"auths": {"Example.com": {"auth": %q}}}`, login)
+	const written = "image: Example.com/acme:1\nimagePull: {caBundle: {$secret: s/ca.crt}, dockerConfig: {$secret: s/config}}"
+	if err := s.pull(t.Context(), written, false); err != nil {
+		t.Error(err)
+	}
+}

@@ -90,13 +90,13 @@ func (v *value) find(host *Host, plugin string, operator bool) (f found, err err
 	case !operator:
 		err = operatorOnly{errors.New("only a manifest in the --plugins directory can name the host's environment or files; use $secret")}
 	case v.Env != "":
-		f.text, f.sensitive = host.Getenv(v.Env), v.Sensitive
+		f.text, f.sensitive = host.variable(v.Env), v.Sensitive
 	case v.File != "":
 		f.sensitive = true
 		f.text, err = readText(v.File)
 	case host.Getenv(v.FileFromEnv) != "":
 		f.sensitive = true
-		if f.text, err = readText(strings.TrimSpace(host.Getenv(v.FileFromEnv))); err != nil {
+		if f.text, err = readText(strings.TrimSpace(host.variable(v.FileFromEnv))); err != nil {
 			err = fmt.Errorf("%s: %w", v.FileFromEnv, err)
 		}
 	}
@@ -140,6 +140,9 @@ func flagValues(host *Host, flag, match string) ([]string, error) {
 	}
 	return slices.DeleteFunc(slices.Clone(host.Flags[flag]), func(spec string) bool { return !pattern.MatchString(spec) }), nil
 }
+
+// variable drops the byte order mark that a Secret keeps of the file that it was made from.
+func (h *Host) variable(name string) string { return strings.TrimPrefix(h.Getenv(name), "\ufeff") }
 
 func readText(path string) (string, error) {
 	file, err := os.Open(path)
