@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"math"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,9 @@ const (
 	unlimited = 1 << 60
 )
 
+// A quantity would spend minutes on an exponent like 1e999999999.
+var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
+
 // findLimit takes the variable's value if there is one, and else the cgroup's limit, as the file system at root shows it.
 func findLimit(variable string, root fs.FS) (int64, error) {
 	written := strings.TrimSpace(variable)
@@ -33,10 +37,14 @@ func findLimit(variable string, root fs.FS) (int64, error) {
 		}
 		return assumedLimit, nil
 	}
+	invalid := fmt.Errorf("%s is %.40q; it takes bytes or a Kubernetes quantity, such as 1Gi or 512Mi", LimitVariable, written)
+	if longExponent.MatchString(written) {
+		return 0, invalid
+	}
 	quantity, err := resource.ParseQuantity(written)
 	switch {
 	case err != nil || quantity.CmpInt64(unlimited) >= 0:
-		return 0, fmt.Errorf("%s is %.40q; it takes bytes or a Kubernetes quantity, such as 1Gi or 512Mi", LimitVariable, written)
+		return 0, invalid
 	case quantity.CmpInt64(leastLimit) < 0:
 		return 0, fmt.Errorf("%s is %q, and Motley needs at least %dMi; a number without a unit is bytes, and m is a thousandth", LimitVariable, written, leastLimit>>20)
 	}

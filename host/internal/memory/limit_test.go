@@ -23,6 +23,7 @@ func TestTheVariableComesBeforeTheCgroup(t *testing.T) {
 	}
 	for written, cause := range map[string]string{
 		"1GB": "such as 1Gi", "1gi": "such as 1Gi", "lots": "such as 1Gi", "1e30": "such as 1Gi",
+		"1e999999999": "such as 1Gi", "1e-999999999": "such as 1Gi",
 		"1024": "without a unit is bytes", "512m": "m is a thousandth", "0": "at least 128Mi", "-1Gi": "at least 128Mi",
 	} {
 		if _, err := findLimit(written, root); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), LimitVariable) {
