@@ -58,7 +58,7 @@ func (costCap) Type() string { return "amount" }
 func (c costCap) Set(value string) error {
 	amount, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
 	if inRange := amount >= 0 && amount <= backend.HighestPrice; err != nil || !inRange {
-		return errors.New("it is 0 or a positive number, without a currency, such as 12.50")
+		return fmt.Errorf("it is 0 or a positive number, without a currency, such as 12.50, and at most %s", guard.Amount(backend.HighestPrice))
 	}
 	*c.amount = &amount
 	return nil

@@ -28,6 +28,7 @@ func historyCommand() *cobra.Command {
 	host, format := runningHostFlags(cmd), outputFlag(cmd)
 	stateDir := cmd.Flags().String("state-dir", "", "read the ledger in this `folder`, for a Motley that runs with --state-dir")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args = trimmed(args)
 		history, err := readHistory(cmd.Context(), host, *stateDir, cmd.ErrOrStderr())
 		if err != nil {
 			return err

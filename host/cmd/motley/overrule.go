@@ -95,6 +95,14 @@ func releases(r status.Report, group string, names []string, all bool) ([]reques
 	return made, nil
 }
 
+// trimmed drops the carriage return that a name keeps from a list that was saved on Windows, and spaces around it.
+func trimmed(names []string) (clean []string) {
+	for _, name := range names {
+		clean = append(clean, strings.TrimSpace(name))
+	}
+	return clean
+}
+
 // findGroup names the ID that may have been meant, since one usually starts with its plugin's name.
 func findGroup(r status.Report, id string) (diagnose.GroupStatus, error) {
 	hint := "`motley status` lists them"
@@ -190,7 +198,7 @@ func (o overruling) attach(cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		made, err := o.requests(report, args)
+		made, err := o.requests(report, trimmed(args))
 		if err != nil {
 			return err
 		}

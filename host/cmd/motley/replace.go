@@ -66,6 +66,7 @@ func nodeNames(args []string) (names []string) {
 }
 
 func (r *replacing) run(ctx context.Context, nodes []string) error {
+	r.outdated = strings.TrimSpace(r.outdated)
 	switch {
 	case !r.cancel && (r.outdated == "") == (len(nodes) == 0):
 		return errors.New("name the nodes to replace, or a group with --outdated")

@@ -21,6 +21,7 @@ func rollbackCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("to-revision", "list")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args = trimmed(args)
 		if *number < 0 {
 			return errors.New("--to-revision takes a number that --list shows")
 		}
