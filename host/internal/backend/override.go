@@ -50,13 +50,22 @@ type Overrides map[string]Override
 // Apply changes the listed groups, whose IDs have this prefix or, where such an ID is taken, the plugin's name.
 func (all Overrides) Apply(listing *Listing, groupPrefix, plugin string) {
 	listing.Overridden = map[int]string{}
+	listed, applied := slices.Clone(listing.Groups), map[int]string{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		i := slices.IndexFunc(listing.Groups, func(g abi.Group) bool {
 			return g.Name == name || groupPrefix+"/"+g.Name == name || plugin+"/"+g.Name == name
 		})
 		if i >= 0 {
 			g := &listing.Groups[i]
-			least, most := g.MinSize, g.MaxSize
+			if earlier, twice := applied[i]; twice {
+				g.Warnings = append(g.Warnings, abi.Problem{
+					Cause: fmt.Sprintf("its manifest has overrides for both %q and %q, and where they differ the second counts", earlier, name),
+					Fix:   "Merge them into one.",
+				})
+			}
+			applied[i] = name
+			least, most := listed[i].MinSize, listed[i].MaxSize
+			delete(listing.Overridden, i)
 			all[name].apply(g, "overrides."+name)
 			if g.MinSize != least || g.MaxSize != most {
 				listing.Overridden[i] = fmt.Sprintf("its plugin gives it %d to %d machines, and the overrides in the manifest make that %d to %d", least, most, g.MinSize, g.MaxSize)

@@ -69,7 +69,7 @@ func Parse(data []byte) (*Manifest, error) {
 		err = unmarshalMerged(data, m)
 	}
 	if err != nil {
-		return nil, placeUnknownKey(data, plainError(err))
+		return nil, placeUnknownKey(data, placeOverride(data, plainError(err)))
 	}
 	if m.Overrides == nil && hasOverridesKey(data) {
 		m.Overrides = map[string]backend.WrittenOverride{}
@@ -122,6 +122,9 @@ func plainError(err error) error {
 	if mistyped := (*json.UnmarshalTypeError)(nil); errors.As(err, &mistyped) {
 		if mistyped.Field == "" {
 			return errors.New("it is not a YAML mapping of keys to values")
+		}
+		if number, ok := strings.CutPrefix(mistyped.Value, "number "); ok {
+			return fmt.Errorf("%s cannot be the number %.40s", mistyped.Field, number)
 		}
 		return fmt.Errorf("%s cannot be a %s", mistyped.Field, strings.Fields(mistyped.Value)[0])
 	}

@@ -3,11 +3,13 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -21,6 +23,22 @@ func hasOverridesKey(data []byte) bool {
 		Overrides json.RawMessage `json:"overrides"`
 	}
 	return yaml.Unmarshal(data, &keys) == nil && keys.Overrides != nil
+}
+
+// placeOverride names the group whose override has a value of the wrong type, which the decoder does not. Any other error stays as it is.
+func placeOverride(data []byte, err error) error {
+	var keys struct {
+		Overrides map[string]json.RawMessage `json:"overrides"`
+	}
+	if !strings.HasPrefix(err.Error(), "overrides") || yaml.Unmarshal(data, &keys) != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(keys.Overrides)) {
+		if own := json.Unmarshal(keys.Overrides[name], &backend.WrittenOverride{}); own != nil {
+			return fmt.Errorf("overrides.%s: %w", text.Line(name, 260), plainError(own))
+		}
+	}
+	return err
 }
 
 // OverBundled returns the plugin's bundled manifest with m's overrides, if m has nothing else. Otherwise it returns m.
