@@ -38,7 +38,7 @@ func TestModelWithReplacements(t *testing.T) {
 
 // runModel returns how often a machine was deleted after a drain of Motley's own.
 func runModel(t *testing.T, firstSeed, seeds uint64, steps int) (replaced int) {
-	for seed := firstSeed; seed < firstSeed+seeds && !t.Failed(); seed++ {
+	for seed := firstSeed; seed < firstSeed+seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				m := newModel(t, seed)

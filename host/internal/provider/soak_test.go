@@ -48,10 +48,15 @@ func TestSoakModelCanFail(t *testing.T) {
 		{ruleAgree, "inventory", "noteMissing", "return"},
 	} {
 		t.Run(f.function, func(t *testing.T) {
-			output, _ := exec.Command("go", "test", "-count=1", "-vet=off", "-overlay", f.overlay(t), "-run", "^TestModel", "-failfast", ".").CombinedOutput()
-			if !strings.Contains(string(output), "broken rule: "+f.rule) {
-				t.Errorf("the model did not catch it as %q:\n%.600s", f.rule, output)
+			var output []byte
+			// A fault may break other rules too, so the first seed that fails need not name this one.
+			for _, seeds := range []string{"-failfast", "-failfast=false"} {
+				output, _ = exec.Command("go", "test", "-count=1", "-vet=off", "-overlay", f.overlay(t), "-run", "^TestModel", seeds, ".").CombinedOutput()
+				if strings.Contains(string(output), "broken rule: "+f.rule) {
+					return
+				}
 			}
+			t.Errorf("the model did not catch it as %q:\n%.600s", f.rule, output)
 		})
 	}
 }
