@@ -23,7 +23,8 @@ func BenchmarkSteadyLoop(b *testing.B) {
 	const pairs = 11
 	c, idle := newCluster(b, nodes), startIdleServer(b)
 	api := c.register()
-	motley, ca := c.startRouted(api)
+	// Under a cap, each answer about a node also sums the cost of all groups.
+	motley, ca := c.startRouted(api, "--max-hourly-cost=1000")
 	c.sendHeartbeats(api)
 	c.loop(idle)
 	claimed, cpu := claims(b, motley), cpuSeconds(b, motley)

@@ -137,8 +137,8 @@ func (c *cluster) connect(motley *motleyproc.Process, err error) (*motleyproc.Pr
 }
 
 // startRouted starts Motley cold and in a cluster, where it also watches ConfigMaps and publishes its status, and has it route every node.
-func (c *cluster) startRouted(api *controlplane.Cluster) (*motleyproc.Process, *autoscaler.Client) {
-	motley, ca := c.startMotley("--cache-dir", c.b.TempDir(), "--kubeconfig", api.Kubeconfig, "--namespace", api.Namespace(c.b))
+func (c *cluster) startRouted(api *controlplane.Cluster, flags ...string) (*motleyproc.Process, *autoscaler.Client) {
+	motley, ca := c.startMotley(append(flags, "--cache-dir", c.b.TempDir(), "--kubeconfig", api.Kubeconfig, "--namespace", api.Namespace(c.b))...)
 	await(c.b, "Hetzner", func() bool { return pluginStatus(c.b, motley, "hetzner").State == "active" })
 	c.routeAll(motley, ca)
 	return motley, ca
