@@ -182,13 +182,13 @@ func (p *Process) Metric(series string) (float64, error) {
 	return strconv.ParseFloat(value, 64)
 }
 
-// CPU returns the time that it has spent on the CPU, in steps of 10 ms. It works on Linux.
+// CPU returns the time that it and the compiles that have ended have spent on the CPU, in steps of 10 ms. It works on Linux.
 func (p *Process) CPU() (time.Duration, error) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
 	if err != nil {
 		return 0, err
 	}
-	var user, system time.Duration
-	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
-	return (user + system) * 10 * time.Millisecond, err
+	var user, system, childrenUser, childrenSystem time.Duration
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:17], " "), &user, &system, &childrenUser, &childrenSystem)
+	return (user + system + childrenUser + childrenSystem) * 10 * time.Millisecond, err
 }

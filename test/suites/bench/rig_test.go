@@ -239,7 +239,9 @@ func metric(b *testing.B, motley *motleyproc.Process, series string) float64 {
 }
 
 func cpuSeconds(b *testing.B, motley *motleyproc.Process) float64 {
-	return metric(b, motley, "process_cpu_seconds_total")
+	spent, err := motley.CPU()
+	must(b, err)
+	return spent.Seconds()
 }
 
 func awaitQuiet(b *testing.B, motley *motleyproc.Process) {
