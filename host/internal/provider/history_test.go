@@ -90,8 +90,11 @@ func TestTheHistoryKeepsItsLastLines(t *testing.T) {
 	inBubble(t, "", func(r *rig) {
 		c := newCloud("c", pool("w", 0, 600))
 		r.start([]*cloud{c})
-		r.must(r.IncreaseSize("w", 510))
-		time.Sleep(time.Minute)
+		// The creates of one scale-up end in any order.
+		for _, machines := range []int{1, 509} {
+			r.must(r.IncreaseSize("w", machines))
+			time.Sleep(time.Minute)
+		}
 		history := r.History()
 		equal(r, "lines", len(history), 500)
 		equal(r, "has the first", slices.ContainsFunc(history, func(c ledger.Change) bool { return c.ID == "c://1" }), false)
